@@ -1,0 +1,192 @@
+#include "cuda/cuda_backend.hpp"
+
+#include <sharded/core/fail.hpp>
+
+#include "cuda/devices.hpp"
+#include "cuda/gpu_memory.hpp"
+#include "cuda/handles.hpp"
+#include "cuda/scopes.hpp"
+
+#include <nvtx3/nvToolsExt.h>
+
+#include <exception>
+#include <string>
+#include <utility>
+
+namespace sharded::detail {
+namespace gpu {
+namespace {
+
+gpu_stream& as_gpu(stream_handle& stream) noexcept {
+  return static_cast<gpu_stream&>(stream);
+}
+
+gpu_event& as_gpu(event_handle& event) noexcept {
+  return static_cast<gpu_event&>(event);
+}
+
+class nvtx_range {
+ public:
+  explicit nvtx_range(const std::string& label) noexcept { nvtxRangePushA(label.c_str()); }
+  nvtx_range(const nvtx_range&) = delete;
+  nvtx_range& operator=(const nvtx_range&) = delete;
+  ~nvtx_range() { nvtxRangePop(); }
+};
+
+class cuda_backend final : public backend {
+ public:
+  explicit cuda_backend(std::span<const place_spec> specs)
+      : places_(make_places(specs)), memory_(places_, devices_of(specs)) {
+    for (const gpu_place& where : places_) {
+      descriptions_.push_back(where.description());
+    }
+  }
+
+  [[nodiscard]] backend_kind kind() const noexcept override { return backend_kind::cuda; }
+  [[nodiscard]] std::span<const place> places() const noexcept override { return descriptions_; }
+  [[nodiscard]] simulation* simulator() noexcept override { return nullptr; }
+
+  std::unique_ptr<handle> activate(std::size_t place) override {
+    return std::make_unique<context_scope>(places_.at(place).context());
+  }
+
+  void* allocate(stream_handle& stream, std::size_t bytes, std::size_t alignment,
+                 const origin& from) override {
+    const gpu_stream& on = as_gpu(stream);
+    const unsafe_call_scope scope(on.primary());
+    return memory_.allocate(on.where(), on.get(), bytes, alignment, from.label);
+  }
+
+  void free(stream_handle& stream, void* memory, const origin& from) noexcept override {
+    const unsafe_call_scope scope(as_gpu(stream).primary());
+    try {
+      memory_.free(as_gpu(stream).get(), memory, from.label);
+    } catch (const std::exception&) {
+      const std::scoped_lock lock(mutex_);
+      pending_ = pending_ ? pending_ : std::current_exception();
+    }
+  }
+
+  std::size_t granularity() override { return memory_.granularity(); }
+
+  void* map(std::size_t /*bytes*/, std::span<const granule_run> runs, const origin& from) override {
+    const unsafe_call_scope scope(places_.front().primary());
+    return memory_.map(runs, from.label);
+  }
+
+  void unmap(void* memory, const origin& /*from*/) noexcept override {
+    const unsafe_call_scope scope(places_.front().primary());
+    memory_.unmap(memory);
+  }
+
+  void check_reach(std::span<const std::byte> memory, const origin& from) override {
+    const unsafe_call_scope scope(places_.front().primary());
+    if (!memory.empty()) {
+      for (const std::byte* address : {&memory.front(), &memory.back()}) {
+        cudaPointerAttributes attributes{};
+        check(cudaPointerGetAttributes(&attributes, address), from.label,
+              "cudaPointerGetAttributes");
+        if (attributes.type == cudaMemoryTypeUnregistered) {
+          refuse(from.label, "the ", memory.size(), " bytes at ", memory.data(),
+                 " are not memory that a GPU can reach; use allocate and copy_from_host");
+        }
+      }
+    }
+  }
+
+  std::unique_ptr<handle> adopt(std::span<const std::byte> memory, const origin& from) override {
+    check_reach(memory, from);
+    return std::make_unique<handle>();
+  }
+
+  std::unique_ptr<stream_handle> make_stream(std::size_t place, std::string_view) override {
+    return std::make_unique<gpu_stream>(places_.at(place), drain_);
+  }
+
+  std::unique_ptr<stream_handle> borrow_stream(native_stream stream,
+                                               std::optional<std::size_t> place) override {
+    const gpu_place* const where = place ? &places_.at(*place) : nullptr;
+    return std::make_unique<gpu_stream>(
+        stream, place ? where->primary() : primary_context(cuda_current_device()), where);
+  }
+
+  std::unique_ptr<event_handle> make_event(stream_handle& stream, event_timing timing) override {
+    return std::make_unique<gpu_event>(as_gpu(stream).primary(), timing);
+  }
+
+  void record(event_handle& event, stream_handle& stream) override {
+    const context_scope scope(as_gpu(stream).primary());
+    check(cudaEventRecord(as_gpu(event).get(), as_gpu(stream).get()), "record", "cudaEventRecord");
+  }
+
+  void wait(stream_handle& stream, event_handle& event) override {
+    const context_scope scope(as_gpu(stream).primary());
+    check(cudaStreamWaitEvent(as_gpu(stream).get(), as_gpu(event).get(), 0), "wait",
+          "cudaStreamWaitEvent");
+  }
+
+  void synchronize(stream_handle& stream) override {
+    const unsafe_call_scope scope(as_gpu(stream).primary());
+    check(cudaStreamSynchronize(as_gpu(stream).get()), "sync", "earlier work on the GPU");
+  }
+
+  void synchronize(event_handle& event) override { as_gpu(event).synchronize(); }
+  bool finished(event_handle& event) override { return as_gpu(event).finished(); }
+
+  double elapsed(event_handle& start, event_handle& stop) override {
+    const unsafe_call_scope scope(as_gpu(stop).primary());
+    float milliseconds = 0;
+    check(cudaEventElapsedTime(&milliseconds, as_gpu(start).get(), as_gpu(stop).get()), "elapsed",
+          "cudaEventElapsedTime");
+    return static_cast<double>(milliseconds) * 1e-3;
+  }
+
+  void copy(stream_handle& stream, const copy_request& request, const origin& from) override {
+    const context_scope scope(as_gpu(stream).primary());
+    const nvtx_range range{std::string(from.label)};
+    check(cudaMemcpyAsync(request.to, request.from, request.bytes, cudaMemcpyDefault,
+                          as_gpu(stream).get()),
+          from.label, "cudaMemcpyAsync");
+  }
+
+  [[nodiscard]] bool can_run(const task& work) const noexcept override {
+    return static_cast<bool>(work.entries.device);
+  }
+
+  void submit(stream_handle& stream, task work) override {
+    if (!can_run(work)) {
+      fail(error_code::no_device_code, work.label, "the task has no device entry");
+    }
+    const gpu_stream& on = as_gpu(stream);
+    const context_scope scope(on.primary());
+    const nvtx_range range(work.label);
+    // An error that the caller's own CUDA call left behind is not this task's.
+    static_cast<void>(cudaGetLastError());
+    work.entries.device({.stream = on.get(), .sm_count = on.where().description().sm_count});
+    check(cudaGetLastError(), work.label, "the launch");
+  }
+
+  void throw_pending() override {
+    const std::scoped_lock lock(mutex_);
+    if (pending_) {
+      std::rethrow_exception(std::exchange(pending_, nullptr));
+    }
+  }
+
+ private:
+  std::vector<gpu_place> places_;
+  std::vector<place> descriptions_;
+  gpu_memory memory_;
+  stream_drain drain_;  // Destroyed first, so the places and their memory outlast all work.
+  std::mutex mutex_;
+  std::exception_ptr pending_;
+};
+
+}  // namespace
+}  // namespace gpu
+
+std::unique_ptr<backend> make_cuda_backend(std::span<const place_spec> specs) {
+  return std::make_unique<gpu::cuda_backend>(specs);
+}
+
+}  // namespace sharded::detail

@@ -1,0 +1,95 @@
+#include "cuda/gpu_memory.hpp"
+
+#include <sharded/core/fail.hpp>
+
+#include <algorithm>
+#include <utility>
+
+namespace sharded::detail::gpu {
+namespace {
+
+constexpr std::size_t pool_alignment = 256;
+
+}  // namespace
+
+gpu_memory::gpu_memory(std::span<const gpu_place> places, std::vector<int> devices)
+    : places_(places), devices_(std::move(devices)) {}
+
+template <class Attempt>
+void* gpu_memory::with_trim(const Attempt& attempt) {
+  try {
+    return attempt();
+  } catch (const error& failure) {
+    if (failure.code() != error_code::out_of_memory) {
+      throw;
+    }
+  }
+  for (const gpu_place& place : places_) {
+    ignore(cudaMemPoolTrimTo(place.pool(), 0));
+  }
+  return attempt();
+}
+
+void* gpu_memory::allocate(const gpu_place& where, cudaStream_t stream, std::size_t bytes,
+                           std::size_t alignment, std::string_view call) {
+  const std::size_t padding = alignment > pool_alignment ? alignment : 0;
+  std::size_t space = bytes + padding;
+  void* const memory = with_trim([&] {
+    void* fresh = nullptr;
+    const cudaError_t status = cudaMallocFromPoolAsync(&fresh, space, where.pool(), stream);
+    if (status != cudaSuccess) {
+      check(status, call, concat("allocating ", bytes, " bytes"));
+    }
+    return fresh;
+  });
+  void* aligned = memory;
+  std::align(alignment, bytes, aligned, space);
+  if (aligned != memory) {
+    const std::scoped_lock lock(mutex_);
+    padded_.emplace(aligned, memory);
+  }
+  return aligned;
+}
+
+void gpu_memory::free(cudaStream_t stream, void* memory, std::string_view call) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto entry = padded_.extract(memory)) {
+      memory = entry.mapped();
+    }
+  }
+  check(cudaFreeAsync(memory, stream), call, "cudaFreeAsync");
+}
+
+std::size_t gpu_memory::granularity() const {
+  std::size_t bytes = 1;
+  for (const gpu_place& place : places_) {
+    bytes = std::max(bytes, mapping_granularity(place.description()));
+  }
+  return bytes;
+}
+
+void* gpu_memory::map(std::span<const granule_run> runs, std::string_view call) {
+  std::size_t total = 0;
+  for (const granule_run& run : runs) {
+    total += run.bytes;
+  }
+  return with_trim([&] {
+    auto range = std::make_unique<mapped_range>(total, call);
+    for (const granule_run& run : runs) {
+      range->append(places_[run.place].description(), run.bytes);
+    }
+    range->grant(devices_);
+    void* const memory = range->data();
+    const std::scoped_lock lock(mutex_);
+    ranges_.emplace(memory, std::move(range));
+    return memory;
+  });
+}
+
+void gpu_memory::unmap(void* memory) {
+  const std::scoped_lock lock(mutex_);
+  ranges_.erase(memory);
+}
+
+}  // namespace sharded::detail::gpu

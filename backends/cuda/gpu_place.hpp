@@ -1,0 +1,52 @@
+#pragma once
+
+#include <sharded/seam/place_spec.hpp>
+
+#include "cuda/sm_split.hpp"
+
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace sharded::detail::gpu {
+
+/// What CUDA holds for one place: its SMs and its memory pool. Its streams must be idle and
+/// destroyed before it is.
+class gpu_place {
+ public:
+  /// With no SMs given, the place is its whole device. `devices` may all reach its pool.
+  gpu_place(place description, sm_set sms, std::span<const int> devices);
+
+  [[nodiscard]] const place& description() const noexcept { return description_; }
+  /// The device's primary context, which owns memory, events and modules.
+  [[nodiscard]] CUcontext primary() const noexcept { return primary_; }
+  /// The context whose streams run on this place's SMs.
+  [[nodiscard]] CUcontext context() const noexcept { return context_; }
+  [[nodiscard]] cudaMemPool_t pool() const noexcept { return pool_.get(); }
+
+  /// A non-blocking stream confined to this place. The caller destroys it.
+  [[nodiscard]] cudaStream_t make_stream() const;
+
+ private:
+  struct release {
+    void operator()(CUgreenCtx green) const noexcept { driver().green_destroy(green); }
+    void operator()(cudaMemPool_t pool) const noexcept { ignore(cudaMemPoolDestroy(pool)); }
+  };
+
+  void confine_to(sm_set& sms);
+  void make_pool(std::span<const int> devices);
+
+  place description_;
+  CUcontext primary_;
+  CUcontext context_;
+  std::unique_ptr<CUgreenCtx_st, release> green_;
+  std::unique_ptr<CUmemPoolHandle_st, release> pool_;
+};
+
+/// The devices of the specs, each once.
+[[nodiscard]] std::vector<int> devices_of(std::span<const place_spec> specs);
+
+/// Makes the places, with peer access among their devices.
+[[nodiscard]] std::vector<gpu_place> make_places(std::span<const place_spec> specs);
+
+}  // namespace sharded::detail::gpu

@@ -1,0 +1,148 @@
+#include "sim/checker.hpp"
+
+#include <algorithm>
+#include <optional>
+
+namespace sharded::detail::simulated {
+namespace {
+
+bool is_empty(const memory_access& access) noexcept {
+  return access.bytes == 0 || access.count == 0;
+}
+
+void check_inside(report::action use, interval bytes, const block& owner) {
+  if (owner.freed) {
+    throw report::use_after_free(use, bytes, owner);
+  }
+  if (bytes.end > owner.bytes().end) {
+    throw report::out_of_bounds(use, bytes, report::region::of(owner));
+  }
+}
+
+void check_in_block(const step& what, access_mode mode, const byte_runs& runs, const block& owner,
+                    const vector_clock& now) {
+  const report::action use{report::verb(mode), &what};
+  check_inside(use, {.begin = runs.first, .end = runs.end()}, owner);
+  // A race comes first: the wait that mends it also orders the use after the allocation.
+  if (const std::optional<conflict> with = owner.accesses.find_conflict(runs, mode, now)) {
+    throw report::race(mode, what, *with, report::region::of(owner));
+  }
+  if (!now.follows(*owner.allocated)) {
+    throw report::use_before_allocation(use, owner);
+  }
+  if (mode != access_mode::write) {
+    if (const std::optional<address> missing = owner.written.first_missing(runs)) {
+      throw report::uninitialized_read(use, *missing, owner);
+    }
+  }
+}
+
+}  // namespace
+
+void checker::admit(const step_ptr& what, std::span<const declared_access> accesses,
+                    const vector_clock& now) {
+  std::vector<std::pair<const memory_access*, block*>> checked;
+  checked.reserve(accesses.size());
+  for (const declared_access& declared : accesses) {
+    if (!is_empty(declared.access)) {
+      checked.emplace_back(&declared.access, check(*what, declared, now));
+    }
+  }
+  for (const auto& [access, owner] : checked) {
+    const byte_runs runs = byte_runs::of(*access);
+    (owner != nullptr ? owner->accesses : outside_).add(runs, access->mode, what);
+    if (owner != nullptr && access->mode == access_mode::write) {
+      owner->written.add(runs);
+    }
+  }
+}
+
+block* checker::check(const step& what, const declared_access& declared,
+                      const vector_clock& now) const {
+  const access_mode mode = declared.access.mode;
+  const byte_runs runs = byte_runs::of(declared.access);
+  if (block* const owner = heap_->find(runs.first)) {
+    check_in_block(what, mode, runs, *owner, now);
+    return owner;
+  }
+  const interval hull{.begin = runs.first, .end = runs.end()};
+  const report::region in =
+      declared.within == reach::places
+          ? adopted_region({report::verb(mode), &what}, hull)
+          : report::region{.kind = report::memory_kind::host, .bytes = hull, .made = nullptr};
+  if (const std::optional<conflict> with = outside_.find_conflict(runs, mode, now)) {
+    throw report::race(mode, what, *with, in);
+  }
+  return nullptr;
+}
+
+report::region checker::adopted_region(report::action use, interval bytes) const {
+  const auto region_of = [](const auto& entry) {
+    return report::region{.kind = report::memory_kind::adopted,
+                          .bytes = {.begin = entry.first, .end = entry.second.end},
+                          .made = entry.second.by.get()};
+  };
+  std::optional<report::region> too_short;
+  for (auto next = adoptions_.upper_bound(bytes.begin); next != adoptions_.begin();) {
+    const report::region in = region_of(*--next);
+    if (in.bytes.end >= bytes.end) {
+      return in;
+    }
+    if (in.bytes.end > bytes.begin) {
+      too_short = in;
+    }
+  }
+  if (too_short) {
+    throw report::out_of_bounds(use, bytes, *too_short);
+  }
+  if (const block* const ahead = heap_->find_start(bytes)) {
+    throw report::out_of_bounds(use, bytes, report::region::of(*ahead));
+  }
+  if (const auto ahead = adoptions_.upper_bound(bytes.begin);
+      ahead != adoptions_.end() && ahead->first < bytes.end) {
+    throw report::out_of_bounds(use, bytes, region_of(*ahead));
+  }
+  throw report::unknown_memory(use, bytes.end - bytes.begin);
+}
+
+bool can_free(const step& free, address pointer, const block* owner) noexcept {
+  return owner != nullptr && !owner->freed && pointer == owner->bytes().begin &&
+         (free.stream == nullptr) == (owner->allocated->stream == nullptr);
+}
+
+void checker::check_free(const step& free, address pointer, const block* owner,
+                         const vector_clock& now) {
+  if (owner != nullptr && owner->freed) {
+    throw report::double_free(free, *owner);
+  }
+  if (owner == nullptr || !can_free(free, pointer, owner)) {
+    throw report::invalid_free(free, pointer, owner);
+  }
+  if (const std::optional<conflict> with =
+          owner->accesses.find_conflict(byte_runs::of(owner->bytes()), access_mode::write, now)) {
+    throw report::free_during_use(free, *with, *owner);
+  }
+  if (!now.follows(*owner->allocated)) {
+    throw report::use_before_allocation({"free", &free}, *owner);
+  }
+}
+
+void checker::adopt(interval bytes, const step_ptr& by) {
+  if (block* const owner = heap_->find(bytes.begin)) {
+    check_inside({"adopt", by.get()}, bytes, *owner);
+    owner->written.add(byte_runs::of(bytes));
+  } else {
+    adoptions_.emplace(bytes.begin, adoption{.end = bytes.end, .by = by});
+  }
+}
+
+void checker::end_adoption(interval bytes, const step& by) noexcept {
+  const auto [first, last] = adoptions_.equal_range(bytes.begin);
+  const auto own =
+      std::find_if(first, last, [&by](const auto& entry) { return entry.second.by.get() == &by; });
+  if (own != last) {
+    adoptions_.erase(own);
+  }
+}
+
+}  // namespace sharded::detail::simulated

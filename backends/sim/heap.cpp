@@ -1,0 +1,122 @@
+#include "sim/heap.hpp"
+
+#include <sharded/core/fail.hpp>
+
+#include <algorithm>
+#include <iterator>
+
+namespace sharded::detail::simulated {
+namespace {
+
+constexpr std::size_t max_quarantined_blocks = 2048;
+constexpr std::size_t max_quarantined_bytes = 2 * host_buffer::max_poisoned;
+
+std::size_t resident_when_freed(const block& freed) noexcept {
+  return std::min(freed.memory.size(), host_buffer::max_poisoned);
+}
+
+}  // namespace
+
+void block::mark_freed(const step_ptr& by) {
+  freed = by;
+  accesses = {};
+  written = written_bytes({});
+}
+
+heap::heap(const sim::options& options)
+    : capacities_(options.capacities), used_(options.devices * options.domains) {}
+
+block* heap::allocate(std::size_t bytes, std::size_t alignment,
+                      std::span<const granule_run> charges, const step_ptr& by) {
+  check_capacity(charges, *by);
+  // The host would promise more than it has, and kill the process when that is used.
+  if (bytes > host_room_ || alignment > host_room_ - bytes) {
+    return nullptr;
+  }
+  host_buffer memory(bytes, alignment);
+  if (memory.data() == nullptr) {
+    return nullptr;
+  }
+  const address first = address_of(memory.data());
+  block made{.memory = std::move(memory),
+             .charges = {charges.begin(), charges.end()},
+             .allocated = by,
+             .written = written_bytes({.begin = first, .end = first + bytes})};
+  block& kept = blocks_.emplace(first, std::move(made)).first->second;
+  host_room_ -= bytes;
+  for (const granule_run& charge : charges) {
+    used_[charge.place] += charge.bytes;
+  }
+  return &kept;
+}
+
+void heap::check_capacity(std::span<const granule_run> charges, const step& by) const {
+  if (capacities_.empty()) {
+    return;
+  }
+  std::map<std::size_t, std::size_t> wanted;
+  for (const granule_run& charge : charges) {
+    wanted[charge.place] += charge.bytes;
+  }
+  for (const auto& [place, bytes] : wanted) {
+    if (bytes > capacities_[place] - used_[place]) {
+      fail(error_code::out_of_memory, by.label, "place ", place, " has no room for ", bytes,
+           " bytes, with ", used_[place], " of its ", capacities_[place],
+           " in use; free some, or raise sim::options::capacities");
+    }
+  }
+}
+
+void heap::release(const block& freed) {
+  quarantine_.push_back(&freed);
+  quarantined_bytes_ += resident_when_freed(freed);
+  host_room_ += freed.memory.size();
+  for (const granule_run& charge : freed.charges) {
+    used_[charge.place] -= charge.bytes;
+  }
+}
+
+bool heap::quarantine_is_full() const noexcept {
+  return quarantine_.size() > max_quarantined_blocks || quarantined_bytes_ >= max_quarantined_bytes;
+}
+
+void heap::halve_quarantine() noexcept {
+  shrink_quarantine(max_quarantined_blocks / 2, max_quarantined_bytes / 2);
+}
+
+void heap::empty_quarantine() noexcept {
+  shrink_quarantine(0, 0);
+}
+
+void heap::shrink_quarantine(std::size_t blocks, std::size_t bytes) noexcept {
+  while (quarantine_.size() > blocks || quarantined_bytes_ > bytes) {
+    const block& oldest = *quarantine_.front();
+    quarantine_.pop_front();
+    quarantined_bytes_ -= resident_when_freed(oldest);
+    blocks_.erase(oldest.bytes().begin);
+  }
+}
+
+block* heap::find(address byte) noexcept {
+  const auto next = blocks_.upper_bound(byte);
+  block* const before = next == blocks_.begin() ? nullptr : &std::prev(next)->second;
+  return before != nullptr && byte < before->bytes().end ? before : nullptr;
+}
+
+const block* heap::find_start(interval bytes) const noexcept {
+  const auto next = blocks_.lower_bound(bytes.begin);
+  return next != blocks_.end() && next->first < bytes.end ? &next->second : nullptr;
+}
+
+std::vector<const block*> heap::live_blocks() const {
+  std::vector<const block*> live;
+  for (const auto& [first, candidate] : blocks_) {
+    if (!candidate.freed) {
+      live.push_back(&candidate);
+    }
+  }
+  std::ranges::sort(live, {}, [](const block* each) { return each->allocated->serial; });
+  return live;
+}
+
+}  // namespace sharded::detail::simulated

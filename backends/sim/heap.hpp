@@ -1,0 +1,72 @@
+#pragma once
+
+#include <sharded/core/granules.hpp>
+#include <sharded/seam/sim_options.hpp>
+
+#include "sim/history.hpp"
+#include "sim/host_buffer.hpp"
+#include "sim/written_bytes.hpp"
+
+#include <cstddef>
+#include <deque>
+#include <map>
+#include <span>
+#include <vector>
+
+namespace sharded::detail::simulated {
+
+/// An allocation or a mapping, live or in quarantine.
+struct block {
+  host_buffer memory;
+  std::vector<granule_run> charges;
+  step_ptr allocated;  ///< On no stream, for a mapping.
+  written_bytes written;
+  step_ptr freed{};
+  history accesses{};
+
+  /// For the checker the block has ended, though it may still take up its places' capacity.
+  void mark_freed(const step_ptr& by);
+
+  [[nodiscard]] interval bytes() const noexcept {
+    const address first = address_of(memory.data());
+    return {.begin = first, .end = first + memory.size()};
+  }
+};
+
+/// The places' memory. Freed blocks keep their addresses for a while, so that a stale pointer is
+/// recognized and never mistaken for one into a new block.
+class heap {
+ public:
+  explicit heap(const sim::options& options);
+
+  /// Throws `error_code::out_of_memory` if a place has no room. Null if the host has none.
+  [[nodiscard]] block* allocate(std::size_t bytes, std::size_t alignment,
+                                std::span<const granule_run> charges, const step_ptr& by);
+  /// Gives the places their capacity back, and puts a block that is marked freed in quarantine.
+  void release(const block& freed);
+
+  [[nodiscard]] bool quarantine_is_full() const noexcept;
+  /// Each returns blocks to the host, oldest first, so no work may be pending.
+  void halve_quarantine() noexcept;
+  void empty_quarantine() noexcept;
+
+  /// The block that has this byte, or null.
+  [[nodiscard]] block* find(address byte) noexcept;
+  /// The first block that starts inside `bytes`, or null.
+  [[nodiscard]] const block* find_start(interval bytes) const noexcept;
+  /// The blocks that were not freed, in program order.
+  [[nodiscard]] std::vector<const block*> live_blocks() const;
+
+ private:
+  void check_capacity(std::span<const granule_run> charges, const step& by) const;
+  void shrink_quarantine(std::size_t blocks, std::size_t bytes) noexcept;
+
+  std::vector<std::size_t> capacities_;
+  std::vector<std::size_t> used_;
+  std::size_t host_room_ = host_memory_bytes();
+  std::map<address, block> blocks_;
+  std::deque<const block*> quarantine_;
+  std::size_t quarantined_bytes_ = 0;
+};
+
+}  // namespace sharded::detail::simulated

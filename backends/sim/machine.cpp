@@ -1,0 +1,249 @@
+#include "sim/machine.hpp"
+
+#include <sharded/core/fail.hpp>
+
+#include <algorithm>
+#include <ostream>
+
+namespace sharded::detail::simulated {
+
+machine::machine(const sim::options& options, std::ostream& log)
+    : log_(&log),
+      checking_(options.hazard_checks == sim::checks::on),
+      heap_(options),
+      checker_(heap_),
+      timeline_(options),
+      scheduler_(options.seed, failures_) {}
+
+machine::~machine() {
+  begin_teardown();
+  try {
+    scheduler_.run_all();
+    failures_.print(*log_);
+    if (checking_) {
+      report::print_leaks(*log_, heap_.live_blocks());
+    }
+  } catch (...) {
+    return;  // The log is broken or memory has run out, so there is no way left to say so.
+  }
+}
+
+stream_point machine::make_stream(std::size_t place, std::string_view name) {
+  const lane made{
+      .id = ++streams_,
+      .place = place,
+      .name = name.empty() ? concat("user stream ", ++unnamed_streams_) : std::string(name)};
+  return {.stream = std::make_shared<lane>(made), .queued = scheduler::make_queue()};
+}
+
+step_ptr machine::make_step(const stream_point* end, std::string label,
+                            std::source_location where) {
+  return std::make_shared<const step>(step{.label = std::move(label),
+                                           .where = where,
+                                           .stream = end != nullptr ? end->stream : nullptr,
+                                           .serial = ++steps_});
+}
+
+void machine::enqueue(stream_point& end, operation next) {
+  if (scheduler_.has_dropped() && !unwinding()) {
+    refuse(next.label,
+           "an exception destroyed the simulated group, and its pending work was dropped; keep the "
+           "group alive as long as its containers");
+  }
+  const step_ptr what = make_step(&end, std::move(next.label), next.where);
+  try {
+    if (checking_) {
+      checker_.admit(what, next.accesses, end.order);
+      watches_.note(what, next.accesses);
+    }
+  } catch (const sim::hazard_error& hazard) {
+    failures_.throw_now(hazard);
+  }
+  end.order.advance(*what);
+  end.time = timeline_.run(what, next.load, end.time);
+  scheduler_.push(end.queued, std::move(next.work));
+}
+
+stream_point machine::record(const stream_point& end) const {
+  stream_point point = end;
+  point.time = std::max(end.time, timeline_.host_now());
+  return point;
+}
+
+void machine::wait(stream_point& end, const stream_point& awaited) {
+  end.order.join(awaited.order);
+  end.time = std::max(end.time, awaited.time);
+  scheduler_.push_wait(end.queued, awaited.queued);
+}
+
+// The point is a copy because the work that runs here may add to its stream, or destroy it.
+void machine::finish(stream_point point) {
+  if (scheduler_.inside_task()) {
+    refuse("sync", "it was called from inside a task; a kernel cannot wait for a stream");
+  }
+  scheduler_.run_until(point.queued);
+  point.order.show_to_host();
+  timeline_.host_waits_until(point.time);
+}
+
+void machine::poll(const stream_point& point) {
+  polled_.add(point.order);
+  polled_until_ = std::max(polled_until_, point.time);
+  // A copy, because the work that runs here may destroy the point.
+  scheduler_.run_until(scheduler::position(point.queued));
+}
+
+void machine::finish_polled() noexcept {
+  polled_.show_to_host();
+  timeline_.host_waits_until(polled_until_);
+}
+
+void machine::run_pending() noexcept {
+  try {
+    scheduler_.run_all();
+  } catch (...) {
+    failures_.keep_current(failure_source::noexcept_call);
+  }
+}
+
+void machine::begin_teardown() noexcept {
+  if (unwinding()) {
+    scheduler_.drop_pending();
+  }
+}
+
+void* machine::allocate(stream_point* end, std::size_t bytes, std::size_t alignment,
+                        std::span<const granule_run> charges, const origin& from) {
+  const step_ptr by = make_step(end, std::string(from.label), from.where);
+  const block* made = heap_.allocate(bytes, alignment, charges, by);
+  if (made == nullptr && !scheduler_.inside_task()) {
+    scheduler_.run_all();
+    heap_.empty_quarantine();
+    made = heap_.allocate(bytes, alignment, charges, by);
+  }
+  if (made == nullptr) {
+    fail(error_code::out_of_memory, from.label, "the host has no room for ", bytes,
+         " bytes of simulated memory; use a smaller problem");
+  }
+  if (end != nullptr) {
+    end->order.advance(*by);
+  }
+  watches_.forget(made->bytes());
+  return made->memory.data();
+}
+
+void machine::free(stream_point* end, void* memory, const origin& from) noexcept {
+  try {
+    if (end == nullptr && retired_.contains(address_of(memory))) {
+      unmap_retired(address_of(memory), from);
+    } else if (memory != nullptr) {
+      release(end, address_of(memory), from);
+    }
+  } catch (...) {
+    failures_.keep_current(failure_source::noexcept_call);
+  }
+}
+
+void machine::retire(void* memory, std::span<const stream_point> last_uses, const origin& from) {
+  const address pointer = address_of(memory);
+  const step_ptr by = make_step(nullptr, std::string(from.label), from.where);
+  retirement pending{.range = heap_.find(pointer), .last_uses = {}, .sound = false};
+  vector_clock after;
+  for (const stream_point& use : last_uses) {
+    after.join(use.order);
+    pending.last_uses.push_back(use.queued);
+  }
+  pending.sound = passes_check(*by, pointer, after);
+  if (can_free(*by, pointer, pending.range)) {
+    pending.range->mark_freed(by);
+    retired_.emplace(pointer, std::move(pending));
+  }
+}
+
+void machine::unmap_retired(address pointer, const origin& from) {
+  const retirement& pending = retired_.at(pointer);
+  if (!std::ranges::all_of(pending.last_uses, scheduler::reached)) {
+    refuse(from.label,
+           "a retired range may still be in use; unmap it once its events have finished");
+  }
+  heap_.release(*pending.range);
+  if (pending.sound) {
+    pending.range->memory.retire();
+  }
+  retired_.erase(pointer);
+  trim_quarantine();
+}
+
+bool machine::passes_check(const step& free, address pointer, const vector_clock& now) {
+  try {
+    if (checking_) {
+      checker::check_free(free, pointer, heap_.find(pointer), now);
+    }
+    return true;
+  } catch (const sim::hazard_error&) {
+    if (!failures_.unwinding_from_hazard()) {
+      failures_.keep_current(failure_source::noexcept_call);
+    }
+    return false;
+  }
+}
+
+void machine::release(stream_point* end, address pointer, const origin& from) {
+  const step_ptr by = make_step(end, std::string(from.label), from.where);
+  const vector_clock host;
+  const bool sound = passes_check(*by, pointer, end != nullptr ? end->order : host);
+  block* const owner = heap_.find(pointer);
+  if (!can_free(*by, pointer, owner)) {
+    return;
+  }
+  owner->mark_freed(by);
+  heap_.release(*owner);
+  // Memory whose free was reported is left as it is, since work may yet use it.
+  if (end != nullptr) {
+    end->order.advance(*by);
+    if (sound) {
+      scheduler_.push(end->queued, [owner](const host_launch&) { owner->memory.retire(); });
+    }
+  } else if (sound) {
+    owner->memory.retire();
+  }
+  trim_quarantine();
+}
+
+void machine::trim_quarantine() {
+  if (heap_.quarantine_is_full() && !scheduler_.inside_task()) {
+    scheduler_.run_all();
+    heap_.halve_quarantine();
+  }
+}
+
+step_ptr machine::adopt(interval bytes, const origin& from) {
+  step_ptr by = make_step(nullptr, std::string(from.label), from.where);
+  if (checking_ && bytes.begin != bytes.end) {
+    checker_.adopt(bytes, by);
+  }
+  return by;
+}
+
+void machine::end_adoption(interval bytes, const step& adoption) noexcept {
+  checker_.end_adoption(bytes, adoption);
+  if (heap_.find(bytes.begin) == nullptr) {
+    watches_.forget(bytes);
+  }
+  run_pending();  // The owner may now free the memory.
+}
+
+std::shared_ptr<const watched_bytes> machine::watch(std::vector<interval> original,
+                                                    const origin& from) {
+  return watches_.add(std::move(original), make_step(nullptr, std::string(from.label), from.where));
+}
+
+void machine::check_unchanged(const watched_bytes& original, const origin& use) {
+  if (original.overwritten) {
+    const step_ptr by = make_step(nullptr, std::string(use.label), use.where);
+    run_pending();  // The exception may unwind past the host buffers of pending copies.
+    failures_.throw_now(report::stale_replica(*by, *original.copied, *original.overwritten));
+  }
+}
+
+}  // namespace sharded::detail::simulated

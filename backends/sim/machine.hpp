@@ -1,0 +1,106 @@
+#pragma once
+
+#include <sharded/seam/backend.hpp>
+
+#include "sim/checker.hpp"
+#include "sim/failures.hpp"
+#include "sim/heap.hpp"
+#include "sim/operations.hpp"
+#include "sim/scheduler.hpp"
+#include "sim/timeline.hpp"
+#include "sim/watches.hpp"
+
+#include <cstddef>
+#include <exception>
+#include <iosfwd>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace sharded::detail::simulated {
+
+/// A point in a stream, as the checker, the clock and the scheduler each see it.
+struct stream_point {
+  std::shared_ptr<lane> stream{};
+  vector_clock order{};
+  instant time{};
+  scheduler::position queued{};
+};
+
+/// The simulated hardware, for one thread at a time. A stream is given as the point at its end.
+class machine {
+ public:
+  /// The options are valid.
+  machine(const sim::options& options, std::ostream& log);
+  machine(const machine&) = delete;
+  machine& operator=(const machine&) = delete;
+  ~machine();
+
+  [[nodiscard]] stream_point make_stream(std::size_t place, std::string_view name);
+  void enqueue(stream_point& end, operation next);
+  [[nodiscard]] stream_point record(const stream_point& end) const;
+  void wait(stream_point& end, const stream_point& awaited);
+  /// Runs the work before the point, and orders the host after it.
+  void finish(stream_point point);
+  /// Runs the work before the point, and orders nothing until `finish_polled`. Not inside a task.
+  void poll(const stream_point& point);
+  void finish_polled() noexcept;
+  /// Runs all the work. That orders nothing, so it hides no hazard.
+  void run_pending() noexcept;
+  void begin_teardown() noexcept;
+  [[nodiscard]] bool inside_task() const noexcept { return scheduler_.inside_task(); }
+
+  /// `end` is null for a mapping, which is not in stream order.
+  [[nodiscard]] void* allocate(stream_point* end, std::size_t bytes, std::size_t alignment,
+                               std::span<const granule_run> charges, const origin& from);
+  void free(stream_point* end, void* memory, const origin& from) noexcept;
+  /// Frees a mapping after the points. It takes up its places' capacity until `free` unmaps it.
+  void retire(void* memory, std::span<const stream_point> last_uses, const origin& from);
+
+  [[nodiscard]] step_ptr adopt(interval bytes, const origin& from);
+  void end_adoption(interval bytes, const step& adoption) noexcept;
+
+  [[nodiscard]] std::shared_ptr<const watched_bytes> watch(std::vector<interval> original,
+                                                           const origin& from);
+  void check_unchanged(const watched_bytes& original, const origin& use);
+
+  [[nodiscard]] failures& pending() noexcept { return failures_; }
+  [[nodiscard]] const timeline& clock() const noexcept { return timeline_; }
+
+ private:
+  struct retirement {
+    block* range;
+    std::vector<scheduler::position> last_uses;
+    bool sound;
+  };
+
+  [[nodiscard]] step_ptr make_step(const stream_point* end, std::string label,
+                                   std::source_location where);
+  [[nodiscard]] bool passes_check(const step& free, address pointer, const vector_clock& now);
+  void release(stream_point* end, address pointer, const origin& from);
+  void unmap_retired(address pointer, const origin& from);
+  void trim_quarantine();
+  [[nodiscard]] bool unwinding() const noexcept {
+    return std::uncaught_exceptions() > exceptions_at_start_;
+  }
+
+  std::ostream* log_;
+  bool checking_;
+  std::uint64_t streams_ = 0;
+  std::uint64_t unnamed_streams_ = 0;
+  std::uint64_t steps_ = 0;
+  int exceptions_at_start_ = std::uncaught_exceptions();
+  std::map<address, retirement> retired_;
+  polled_steps polled_;
+  instant polled_until_{};
+  failures failures_;
+  heap heap_;
+  checker checker_;
+  watches watches_;
+  timeline timeline_;
+  scheduler scheduler_;
+};
+
+}  // namespace sharded::detail::simulated

@@ -1,0 +1,134 @@
+#include "sim/scheduler.hpp"
+
+#include <list>
+#include <vector>
+
+namespace sharded::detail::simulated {
+
+struct scheduler::item {
+  host_entry work{};  // Empty for a wait.
+  position awaited{};
+  std::uint64_t serial = 0;
+};
+
+struct scheduler::queue {
+  std::list<item> items;
+  std::uint64_t done = 0;
+  // Queues that are stopped until `done` reaches the key.
+  std::multimap<std::uint64_t, std::shared_ptr<queue>> waiters;
+};
+
+namespace {
+
+constexpr std::size_t max_backlog = 4096;
+
+}  // namespace
+
+bool scheduler::reached(const position& goal) noexcept {
+  return !goal.of || goal.of->done >= goal.count;
+}
+
+scheduler::position scheduler::make_queue() {
+  return {.of = std::make_shared<queue>()};
+}
+
+void scheduler::push(position& end, host_entry work) {
+  append(end, {.work = std::move(work)});
+}
+
+void scheduler::push_wait(position& end, const position& awaited) {
+  if (!reached(awaited)) {
+    append(end, {.awaited = awaited});
+  }
+}
+
+void scheduler::run_until(const position& goal) {
+  while (!inside_task_ && !reached(goal)) {
+    run_one();
+  }
+}
+
+void scheduler::run_all() {
+  run_while_more_than(0);
+}
+
+void scheduler::append(position& end, item next) {
+  next.serial = ++appended_;
+  end.of->items.push_back(std::move(next));
+  ++end.count;
+  ++backlog_;
+  if (end.of->items.size() == 1) {
+    settle(end.of);
+  }
+  if (backlog_ > max_backlog) {
+    run_while_more_than(max_backlog / 2);
+  }
+}
+
+// Takes a queue with a new first item past its satisfied waits, until it is empty, ready or
+// stopped, and then does the same for the queues that this releases.
+void scheduler::settle(std::shared_ptr<queue> changed) {
+  std::vector<std::shared_ptr<queue>> unsettled;
+  unsettled.push_back(std::move(changed));
+  while (!unsettled.empty()) {
+    const std::shared_ptr<queue> current = std::move(unsettled.back());
+    unsettled.pop_back();
+    std::list<item>& items = current->items;
+    while (!items.empty() && !items.front().work && reached(items.front().awaited)) {
+      items.pop_front();
+      ++current->done;
+      --backlog_;
+    }
+    auto& waiters = current->waiters;
+    while (!waiters.empty() && waiters.begin()->first <= current->done) {
+      unsettled.push_back(std::move(waiters.extract(waiters.begin()).mapped()));
+    }
+    if (items.empty()) {
+      continue;
+    }
+    if (const item& first = items.front(); first.work) {
+      ready_.emplace(std::pair(draw(), first.serial), current);
+    } else {
+      first.awaited.of->waiters.emplace(first.awaited.count, current);
+    }
+  }
+}
+
+void scheduler::run_while_more_than(std::size_t backlog) {
+  while (!inside_task_ && backlog_ > backlog) {
+    run_one();
+  }
+}
+
+// A wait is only ever for earlier work, so something is ready whenever there is a backlog.
+void scheduler::run_one() {
+  const std::shared_ptr<queue> chosen = std::move(ready_.extract(ready_.begin()).mapped());
+  // Destroyed last, when the queues are in order again.
+  const host_entry work = std::move(chosen->items.front().work);
+  inside_task_ = true;
+  try {
+    if (chosen->items.front().serial > dropped_until_) {
+      work({.index_seed = draw()});
+    }
+  } catch (...) {
+    failures_->keep_current(failure_source::task);
+  }
+  inside_task_ = false;
+  chosen->items.pop_front();
+  ++chosen->done;
+  --backlog_;
+  settle(chosen);
+}
+
+// SplitMix64, made never to give zero. With seed zero it gives nothing else.
+std::uint64_t scheduler::draw() noexcept {
+  if (seed_ == 0) {
+    return 0;
+  }
+  std::uint64_t mixed = random_state_ += 0x9e3779b97f4a7c15U;
+  mixed = (mixed ^ (mixed >> 30U)) * 0xbf58476d1ce4e5b9U;
+  mixed = (mixed ^ (mixed >> 27U)) * 0x94d049bb133111ebU;
+  return (mixed ^ (mixed >> 31U)) | 1U;
+}
+
+}  // namespace sharded::detail::simulated

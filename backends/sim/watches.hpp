@@ -1,0 +1,31 @@
+#pragma once
+
+#include "sim/checker.hpp"
+
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace sharded::detail::simulated {
+
+/// Memory that was copied into a replica.
+struct watched_bytes {
+  std::vector<interval> ranges{};
+  step_ptr copied{};
+  step_ptr overwritten{};  ///< The first write since, if there was one.
+};
+
+/// Notes the first write to each original, for as long as someone holds it.
+class watches {
+ public:
+  [[nodiscard]] std::shared_ptr<const watched_bytes> add(std::vector<interval> ranges,
+                                                         step_ptr copied);
+  void note(const step_ptr& by, std::span<const declared_access> accesses);
+  /// These addresses no longer hold what was copied, so writes to them mean nothing.
+  void forget(interval bytes) noexcept;
+
+ private:
+  std::vector<std::weak_ptr<watched_bytes>> live_;
+};
+
+}  // namespace sharded::detail::simulated

@@ -1,0 +1,46 @@
+# The targets that users link: sharded::sharded and sharded::cusparse.
+
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+
+add_library(sharded STATIC)
+add_library(sharded::sharded ALIAS sharded)
+foreach(layer core seam kernels places array algorithm sparse io)
+  sharded_add_sources(sharded src/sharded/${layer})
+endforeach()
+sharded_add_sources(sharded backends)
+sharded_set_warnings(sharded)
+set_target_properties(sharded PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(
+  sharded
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>
+  PRIVATE ${PROJECT_SOURCE_DIR}/backends)
+target_compile_features(sharded PUBLIC cxx_std_20)
+target_compile_options(
+  sharded PUBLIC "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--expt-relaxed-constexpr>"
+          PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+target_link_libraries(sharded PUBLIC Threads::Threads PRIVATE ZLIB::ZLIB)
+
+if(SHARDED_ENABLE_CUDA)
+  # Not cuda_std_20: CMake 3.25.1 ignores it, and a consumer that has no CUDA language rejects it.
+  target_compile_options(sharded PUBLIC $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
+  target_link_libraries(sharded PUBLIC CUDA::cudart_static)
+  # Since CUDA 13, libcu++ is in a directory that only nvcc searches by itself.
+  foreach(directory IN LISTS CUDAToolkit_INCLUDE_DIRS)
+    if(EXISTS ${directory}/cccl)
+      target_include_directories(sharded SYSTEM PUBLIC $<BUILD_INTERFACE:${directory}/cccl>)
+    endif()
+  endforeach()
+  set_property(SOURCE src/sharded/places/factory.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+                                                                     SHARDED_HAS_CUDA)
+endif()
+
+if(SHARDED_ENABLE_CUSPARSE)
+  add_library(sharded_cusparse STATIC)
+  add_library(sharded::cusparse ALIAS sharded_cusparse)
+  sharded_add_sources(sharded_cusparse src/sharded/cusparse)
+  sharded_set_warnings(sharded_cusparse)
+  set_target_properties(sharded_cusparse PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_definitions(sharded_cusparse INTERFACE SHARDED_HAS_CUSPARSE)
+  target_link_libraries(sharded_cusparse PUBLIC sharded::sharded CUDA::cusparse)
+endif()

@@ -1,0 +1,46 @@
+# The build's switches, and the CUDA toolchain where it is wanted.
+
+if(NOT DEFINED SHARDED_ENABLE_CUDA)
+  include(CheckLanguage)
+  check_language(CUDA)
+endif()
+if(CMAKE_CUDA_COMPILER)
+  set(sharded_found_nvcc ON)
+else()
+  set(sharded_found_nvcc OFF)
+endif()
+
+option(SHARDED_ENABLE_CUDA "Build the CUDA backend" ${sharded_found_nvcc})
+option(SHARDED_ENABLE_CUSPARSE "Build the cuSPARSE engine, sharded::cusparse" OFF)
+option(SHARDED_BUILD_COMMAND "Build the sharded command" ${PROJECT_IS_TOP_LEVEL})
+option(SHARDED_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(SHARDED_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(SHARDED_UNITY_BUILD "Compile each directory's host sources as one file" OFF)
+option(SHARDED_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  endif()
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set(CMAKE_CXX_EXTENSIONS OFF)
+  set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+endif()
+
+if(SHARDED_ENABLE_CUSPARSE AND NOT SHARDED_ENABLE_CUDA)
+  message(FATAL_ERROR "SHARDED_ENABLE_CUSPARSE needs SHARDED_ENABLE_CUDA, and so nvcc")
+endif()
+
+if(SHARDED_ENABLE_CUDA)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
+  endif()
+  enable_language(CUDA)
+  # The kernels need compute capability 8.0, and nvcc's own default is older.
+  list(FILTER CMAKE_CUDA_ARCHITECTURES EXCLUDE REGEX "^[1-7][0-9](-|$)")
+  if(NOT CMAKE_CUDA_ARCHITECTURES)
+    set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
+  endif()
+  # Green-context streams came with 12.5.
+  find_package(CUDAToolkit 12.5 REQUIRED)
+endif()

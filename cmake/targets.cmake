@@ -1,0 +1,72 @@
+# What every target of this project has in common.
+
+# Adds the sources under each directory to a target.
+#
+#   *.cpp          host code
+#   *.cu           code with callables: nvcc builds it if CUDA is on, else the host compiler
+#   cuda/*         code that needs CUDA, left out if CUDA is off
+function(sharded_add_sources target)
+  foreach(directory IN LISTS ARGN)
+    cmake_path(ABSOLUTE_PATH directory)
+    file(GLOB_RECURSE found CONFIGURE_DEPENDS RELATIVE ${directory} ${directory}/*.cpp
+         ${directory}/*.cu)
+    if(NOT SHARDED_ENABLE_CUDA)
+      list(FILTER found EXCLUDE REGEX "(^|/)cuda/")
+    endif()
+    list(TRANSFORM found PREPEND ${directory}/)
+    sharded_add_files(${target} ${found})
+    sharded_unite(${target} ${found})
+  endforeach()
+endfunction()
+
+# Reading headers is most of the cost of a host source, so those of one directory can be compiled as
+# one. Files that differ with CUDA stay apart, so that ccache can share the rest between presets.
+function(sharded_unite target)
+  if(SHARDED_UNITY_BUILD)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+    foreach(source IN LISTS ARGN)
+      cmake_path(NORMAL_PATH source OUTPUT_VARIABLE name)
+      cmake_path(RELATIVE_PATH name BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+      if(NOT name MATCHES "/cuda/|/(factory|backends|main)\\.cpp$" AND name MATCHES "([^/]+)/[^/]+\\.cpp$")
+        set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${CMAKE_MATCH_1})
+      endif()
+    endforeach()
+  endif()
+endfunction()
+
+function(sharded_add_files target)
+  target_sources(${target} PRIVATE ${ARGN})
+  if(NOT SHARDED_ENABLE_CUDA)
+    # Only .cu files: the flag that this adds would keep ccache from sharing the others' objects.
+    list(FILTER ARGN INCLUDE REGEX "\\.cu$")
+    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX)
+  endif()
+endfunction()
+
+function(sharded_set_warnings target)
+  set(strict
+      -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion -Wold-style-cast
+      -Wcast-qual -Wnon-virtual-dtor -Woverloaded-virtual -Wdouble-promotion -Wformat=2
+      -Wimplicit-fallthrough)
+  # The host code that nvcc generates does not pass the pedantic and cast warnings.
+  set(strict_nvcc -Xcompiler=-Wall,-Wextra,-Wshadow,-Wconversion)
+  if(SHARDED_WARNINGS_AS_ERRORS)
+    list(APPEND strict -Werror)
+    list(APPEND strict_nvcc -Xcompiler=-Werror --Werror=all-warnings)
+  endif()
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${strict}>"
+                                           "$<$<COMPILE_LANGUAGE:CUDA>:${strict_nvcc}>")
+endfunction()
+
+# A program of this project, made of the given files.
+function(sharded_add_program target)
+  add_executable(${target})
+  if(ARGN)
+    sharded_add_files(${target} ${ARGN})
+  endif()
+  sharded_set_warnings(${target})
+  target_link_libraries(${target} PRIVATE sharded::sharded)
+  if(TARGET sharded::cusparse)
+    target_link_libraries(${target} PRIVATE sharded::cusparse)
+  endif()
+endfunction()

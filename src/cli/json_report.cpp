@@ -1,0 +1,80 @@
+#include "machine.hpp"
+#include "report.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <cmath>
+
+namespace sharded::cli {
+namespace {
+
+using json = nlohmann::ordered_json;
+
+/// JSON has no numbers for what is not finite.
+json number(double value) {
+  if (std::isfinite(value)) {
+    return value;
+  }
+  if (std::isnan(value)) {
+    return "nan";
+  }
+  return value > 0 ? "inf" : "-inf";
+}
+
+/// A file's name can hold any bytes, and those that are not UTF-8 become U+FFFD.
+std::string line_of(const json& object) {
+  return object.dump(-1, ' ', false, json::error_handler_t::replace) + '\n';
+}
+
+json group_object(const place_group& group) {
+  return {{"backend", to_string(group.backend())}, {"places", group.size()}};
+}
+
+json split_object(const split_record& split) {
+  json shards = json::array();
+  for (const shard_record& shard : split.shards) {
+    shards.push_back({{"rows", shard.rows}, {"nnz", shard.nnz}, {"seconds", shard.seconds}});
+  }
+  return {{"split", split.cuts}, {"shards", shards}, {"product_seconds", split.product_seconds}};
+}
+
+}  // namespace
+
+std::string info_json(const place_group& group) {
+  json object = group_object(group);
+  for (const place& each : group.places()) {
+    object["place_list"].push_back({{"kind", to_string(each.kind)},
+                                    {"device", each.device},
+                                    {"domain", each.domain ? json(*each.domain) : json()},
+                                    {"sm_count", each.sm_count},
+                                    {"device_name", each.device_name}});
+  }
+  object["engines"] = built_engines();
+  object["version"] = SHARDED_VERSION;
+  return line_of(object);
+}
+
+std::string spmv_json(const request& wanted, const place_group& group, const spmv_result& result) {
+  json object = group_object(group);
+  object.update({{"place_kind", to_string(group.place(0).kind)},
+                 {"engine", result.engine},
+                 {"matrix", wanted.matrix},
+                 {"rows", result.rows},
+                 {"cols", result.cols},
+                 {"nnz", result.nnz},
+                 {"columns", wanted.columns},
+                 {"transposed", wanted.transpose},
+                 {"digest", result.y.digest},
+                 {"sum_y", number(result.y.sum)},
+                 {"norm2_y", number(result.y.norm2)},
+                 {"time_source", to_string(result.source)}});
+  object.update(split_object(result.split));
+  if (result.before) {
+    object["rebalance"] = {{"changed", result.moved()},
+                           {"splits_tried", result.splits_tried},
+                           {"before", split_object(*result.before)}};
+  }
+  return line_of(object);
+}
+
+}  // namespace sharded::cli

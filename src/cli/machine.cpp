@@ -1,0 +1,115 @@
+#include "machine.hpp"
+
+#if defined(SHARDED_HAS_CUSPARSE)
+#include <sharded/cusparse.hpp>
+#endif
+
+#include "settings.hpp"
+#include "usage.hpp"
+
+#include <numeric>
+
+namespace sharded::cli {
+namespace {
+
+template <class Value, class Parse>
+std::optional<Value> or_environment(std::optional<Value> flag, const char* variable, Parse parse) {
+  const std::string_view text = environment(variable);
+  return flag || text.empty() ? flag : parse(variable, text);
+}
+
+void refuse_flags_of_other_backend(const request& wanted, backend_kind backend) {
+  const auto needs = [backend](backend_kind needed, std::string_view flag) {
+    if (backend != needed) {
+      bad_usage("{} needs --backend {}, and the backend is {}", flag, to_string(needed),
+                to_string(backend));
+    }
+  };
+  if (wanted.places.kind) {
+    needs(backend_kind::cuda, "--place-kind");
+  }
+  if (wanted.engine == engine_kind::cusparse) {
+    needs(backend_kind::cuda, "--engine cusparse");
+  }
+  if (wanted.places.seed) {
+    needs(backend_kind::sim, "--seed");
+  }
+  if (wanted.trace) {
+    needs(backend_kind::sim, "--trace");
+  }
+}
+
+place_group simulated_places(const request& wanted, std::optional<std::size_t> count) {
+  sim::options options;
+  options.domains = count.value_or(options.domains);
+  options.seed =
+      or_environment(wanted.places.seed, "SHARDED_SEED", parse_seed).value_or(options.seed);
+  options.trace = wanted.trace ? sim::tracing::on : sim::tracing::off;
+  return place_group::simulated(options);
+}
+
+place_group gpu_places(std::optional<place_kind> kind, std::optional<std::size_t> count) {
+  constexpr std::size_t default_count = 2;
+  if (place_group::device_count() == 0) {
+    throw error(error_code::no_device,
+                "the cuda backend needs a GPU, its driver and a build with CUDA; --backend sim is "
+                "the simulator");
+  }
+  if (kind == place_kind::device) {
+    std::vector<int> devices(count.value_or(0));
+    std::iota(devices.begin(), devices.end(), 0);
+    return place_group::by_devices(devices);
+  }
+  if (kind == place_kind::green_context) {
+    return place_group::by_green_contexts(count.value_or(default_count));
+  }
+  if (kind == place_kind::locality_domain) {
+    place_group all = place_group::by_locality_domains();
+    if (count.value_or(all.size()) != all.size()) {
+      bad_usage("--place-kind domains gives {} here, not {} places; use --place-kind green",
+                all.size(), *count);
+    }
+    return all;
+  }
+  place_group domains = place_group::by_locality_domains({0});
+  if (count ? count == domains.size() : domains.size() > 1) {
+    return domains;
+  }
+  return place_group::by_green_contexts(count.value_or(default_count));
+}
+
+}  // namespace
+
+place_group make_places(const request& wanted) {
+  std::optional<backend_kind> backend =
+      or_environment(wanted.places.backend, "SHARDED_BACKEND", parse_backend);
+  if (!backend) {
+    backend = place_group::device_count() > 0 ? backend_kind::cuda : backend_kind::sim;
+  }
+  refuse_flags_of_other_backend(wanted, *backend);
+  const std::optional<std::size_t> count =
+      or_environment(wanted.places.count, "SHARDED_PLACES", parse_place_count);
+  return backend == backend_kind::sim ? simulated_places(wanted, count)
+                                      : gpu_places(wanted.places.kind, count);
+}
+
+sparse_engine make_engine(engine_kind kind) {
+  if (kind == engine_kind::native) {
+    return native_engine();
+  }
+#if defined(SHARDED_HAS_CUSPARSE)
+  return cusparse_engine();
+#else
+  bad_usage("--engine cusparse: this build lacks it; configure with -DSHARDED_ENABLE_CUSPARSE=ON");
+#endif
+}
+
+std::vector<std::string_view> built_engines() {
+#if defined(SHARDED_HAS_CUSPARSE)
+  return {native_engine().name(), cusparse_engine().name()};
+#else
+  return {native_engine().name()};
+#endif
+}
+
+}  // namespace sharded::cli

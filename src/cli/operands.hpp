@@ -1,0 +1,22 @@
+#pragma once
+
+#include <sharded/core/host_csr.hpp>
+
+#include "request.hpp"
+#include "terminal.hpp"
+
+#include <vector>
+
+namespace sharded::cli {
+
+struct operands {
+  host_csr<double> matrix;  ///< Not yet transposed.
+  std::vector<double> x;    ///< Row-major, with all its columns.
+};
+
+/// Reads or generates the matrix and x. Whatever the matrix's size alone rules out is refused
+/// before its entries are read.
+[[nodiscard]] operands load_operands(const request& wanted, backend_kind backend,
+                                     const progress_line& progress);
+
+}  // namespace sharded::cli

@@ -1,0 +1,69 @@
+#include "outputs.hpp"
+
+#include <sharded/io/output_file.hpp>
+
+#include "usage.hpp"
+
+#include <sys/stat.h>
+
+#include <filesystem>
+
+namespace sharded::cli {
+namespace {
+
+/// Whether both name one existing file or pipe. A terminal or /dev/null may be shared freely.
+bool same_file(const std::string& a, const std::string& b) {
+  struct stat first{};
+  struct stat second{};
+  return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino && !S_ISCHR(first.st_mode);
+}
+
+/// Where a file that does not exist yet would be made.
+std::filesystem::path destination(const std::string& path) {
+  std::filesystem::path end = std::filesystem::absolute(path);
+  while (std::filesystem::is_symlink(end)) {
+    end = end.parent_path() / std::filesystem::read_symlink(end);
+  }
+  return std::filesystem::weakly_canonical(end);
+}
+
+bool same_target(const std::string& a, const std::string& b) {
+  return std::filesystem::exists(a) ? same_file(a, b) : destination(a) == destination(b);
+}
+
+void check_output(const request& wanted, std::string_view flag, const std::string& path) {
+  for (const std::optional<std::string>& input : {std::optional(wanted.matrix), wanted.x}) {
+    if (input && same_file(path, input == "-" ? "/dev/stdin" : *input)) {
+      bad_usage("{}: {:?} is also an input, which would be lost; choose another name", flag, path);
+    }
+  }
+  try {
+    output_file::check(path);
+  } catch (const error& failure) {
+    bad_usage("{}: {}", flag, failure.what());
+  }
+}
+
+}  // namespace
+
+void check_outputs(const request& wanted) {
+  if (wanted.out) {
+    check_output(wanted, "--out", *wanted.out);
+  }
+  if (wanted.trace) {
+    check_output(wanted, "--trace", *wanted.trace);
+  }
+  if (wanted.out && wanted.trace && same_target(*wanted.out, *wanted.trace)) {
+    bad_usage("--out and --trace both name {:?}; give each its own file", *wanted.out);
+  }
+}
+
+std::FILE* report_stream(const request& wanted) {
+  const auto takes_it = [](const std::optional<std::string>& path) {
+    return path && same_file(*path, "/dev/stdout");
+  };
+  return takes_it(wanted.out) || takes_it(wanted.trace) ? stderr : stdout;
+}
+
+}  // namespace sharded::cli

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <sharded/seam/place.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace sharded::cli {
+
+enum class command : std::uint8_t { info, spmv };
+enum class engine_kind : std::uint8_t { native, cusparse };
+
+/// The places to run on. What is unset falls to the environment, and then to the machine.
+struct place_request {
+  std::optional<backend_kind> backend{};
+  std::optional<place_kind> kind{};
+  std::optional<std::size_t> count{};
+  std::optional<std::uint64_t> seed{};
+};
+
+/// What the command line asks for.
+struct request {
+  command action = command::info;
+  place_request places{};
+  bool json = false;
+
+  std::string matrix{};
+  std::size_t tile = 1;
+  bool transpose = false;
+  std::size_t columns = 1;
+  std::optional<std::string> x{};
+  std::optional<std::vector<std::size_t>> split{};
+  engine_kind engine = engine_kind::native;
+  bool rebalance = false;
+  std::optional<std::string> out{};
+  std::optional<std::string> trace{};
+};
+
+}  // namespace sharded::cli

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sharded/places/place_group.hpp>
+
+#include "request.hpp"
+#include "summary.hpp"
+
+#include <cstddef>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace sharded::cli {
+
+struct shard_record {
+  std::size_t rows;
+  std::size_t nnz;
+  double seconds;  ///< Running alone.
+};
+
+struct split_record {
+  std::vector<std::size_t> cuts{};
+  std::vector<shard_record> shards{};
+  double product_seconds = 0;
+};
+
+struct spmv_result {
+  std::size_t rows = 0;
+  std::size_t cols = 0;
+  std::size_t nnz = 0;
+  std::string_view engine{};
+  time_source source = time_source::modelled;
+  split_record split{};                  ///< The one that computed y.
+  std::optional<split_record> before{};  ///< The one that --rebalance started from.
+  std::size_t splits_tried = 0;          ///< New ones, by --rebalance.
+  vector_summary y{};
+
+  [[nodiscard]] bool moved() const { return before && before->cuts != split.cuts; }
+};
+
+/// Loads the operands, times and multiplies them, and writes --out and --trace.
+[[nodiscard]] spmv_result run_spmv(const request& wanted, const place_group& group);
+
+}  // namespace sharded::cli

@@ -1,0 +1,63 @@
+#include "terminal.hpp"
+
+#include <sharded/core/error.hpp>
+
+#include "settings.hpp"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <initializer_list>
+#include <system_error>
+
+namespace sharded::cli {
+namespace {
+
+bool is_terminal(std::FILE* stream) {
+  return isatty(fileno(stream)) == 1 && environment("TERM") != "dumb";
+}
+
+bool locale_is_utf8() {
+  for (const char* variable : {"LC_ALL", "LC_CTYPE", "LANG"}) {
+    if (const std::string_view name = environment(variable); !name.empty()) {
+      const std::string_view encoding = name.substr(name.find('.') + 1);
+      return encoding.starts_with("UTF") || encoding.starts_with("utf");
+    }
+  }
+  return false;
+}
+
+bool write_all(std::FILE* stream, std::string_view text) {
+  return std::fwrite(text.data(), 1, text.size(), stream) == text.size() &&
+         std::fflush(stream) == 0;
+}
+
+}  // namespace
+
+display display_of(std::FILE* stream) {
+  display found{.unicode = locale_is_utf8(),
+                .color = is_terminal(stream) && environment("NO_COLOR").empty()};
+  if (winsize size{}; ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0) {
+    found.width = size.ws_col;
+  }
+  return found;
+}
+
+void print(std::FILE* stream, std::string_view text) {
+  if (!write_all(stream, text)) {
+    throw error(error_code::write_failed,
+                "cannot write the report: " + std::generic_category().message(errno));
+  }
+}
+
+progress_line::progress_line() : visible_(is_terminal(stderr)) {}
+
+void progress_line::show(std::string_view text) const noexcept {
+  // The cursor goes back to the margin, so that whatever is printed next starts there.
+  if (visible_ && write_all(stderr, "\r\x1B[K") && write_all(stderr, text)) {
+    write_all(stderr, "\r");
+  }
+}
+
+}  // namespace sharded::cli

@@ -1,0 +1,87 @@
+#include "machine.hpp"
+#include "report.hpp"
+#include "split_chart.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace sharded::cli {
+namespace {
+
+std::string field(std::string_view name, std::string_view value) {
+  return fmt::format("{:<8} {}\n", name, value);
+}
+
+std::string describe(const place& where) {
+  const std::string domain = where.domain ? fmt::format(", domain {}", *where.domain) : "";
+  if (where.kind == place_kind::simulated) {
+    return fmt::format("simulated, device {}{}", where.device, domain);
+  }
+  return fmt::format("{}, {} SMs of device {} ({}){}", to_string(where.kind), where.sm_count,
+                     where.device, where.device_name, domain);
+}
+
+std::string describe(const place_group& group) {
+  const place& first = group.place(0);
+  const std::string_view plural = group.size() == 1 ? "" : "s";
+  if (first.kind == place_kind::simulated) {
+    return fmt::format("sim, {} place{}", group.size(), plural);
+  }
+  return fmt::format("cuda, {} {}{} ({})", group.size(), to_string(first.kind), plural,
+                     first.device_name);
+}
+
+std::string section(std::string_view title, const split_record& split, const spmv_result& result,
+                    const display& screen) {
+  const std::string cuts =
+      split.cuts.empty() ? "" : fmt::format(" (--split {})", fmt::join(split.cuts, ","));
+  return fmt::format("\n{}{}{}{}\n{}", screen.color ? "\x1B[1m" : "", title,
+                     screen.color ? "\x1B[0m" : "", cuts, split_chart(split, result, screen));
+}
+
+std::string verdict(const spmv_result& result) {
+  if (!result.moved()) {
+    return "No faster split was found, so the first one stays.\n";
+  }
+  return fmt::format("The product is {:.2f}x as fast ({}).\n",
+                     result.before->product_seconds / result.split.product_seconds,
+                     to_string(result.source));
+}
+
+}  // namespace
+
+std::string info_text(const place_group& group) {
+  std::string text = field("version", SHARDED_VERSION) + field("backend", describe(group));
+  for (std::size_t i = 0; i < group.size(); ++i) {
+    text += field(fmt::format("place {}", i), describe(group.place(i)));
+  }
+  return text + field("engines", fmt::format("{}", fmt::join(built_engines(), ", ")));
+}
+
+std::string spmv_text(const request& wanted, const place_group& group, const spmv_result& result,
+                      const display& screen) {
+  const std::string tiled = wanted.tile > 1 ? fmt::format(", tiled {} times", wanted.tile) : "";
+  std::string text = field("matrix", fmt::format("{:?}{}{}", wanted.matrix, tiled,
+                                                 wanted.transpose ? ", transposed" : ""));
+  text += field("size", fmt::format("{} x {}, {} nonzeros", grouped(result.rows),
+                                    grouped(result.cols), grouped(result.nnz)));
+  if (wanted.columns > 1) {
+    text += field("columns", grouped(wanted.columns));
+  }
+  text += field("backend", fmt::format("{}, {} engine", describe(group), result.engine));
+
+  const std::string_view start = wanted.split ? "as given" : "by nonzeros";
+  if (result.before) {
+    text += section(fmt::format("Before: split {}", start), *result.before, result, screen);
+    text += section(result.moved() ? "After: rebalanced" : "After: unchanged", result.split, result,
+                    screen);
+    text += '\n' + verdict(result);
+  } else {
+    text += section(fmt::format("Split {}", start), result.split, result, screen);
+  }
+  return fmt::format("{}\n{}{}{}", text, field("sum y", fmt::to_string(result.y.sum)),
+                     field("norm2 y", fmt::to_string(result.y.norm2)),
+                     field("digest", result.y.digest));
+}
+
+}  // namespace sharded::cli

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <sharded/algorithm/reduction.hpp>
+#include <sharded/core/numbers.hpp>
+
+#include <concepts>
+#include <cstddef>
+#include <type_traits>
+
+// The plain forms block; the `_into` forms only enqueue.
+namespace sharded {
+namespace detail {
+
+/// It has a body for each side, as `assign_result` has, since `==` may be the user's own.
+template <class T>
+struct equals_value {
+  T value;
+};
+
+template <class T>
+bool invoke_on_host(const equals_value<T>& wanted, const T& element) {
+  return element == wanted.value;
+}
+
+#if defined(__CUDACC__)
+template <class T>
+__device__ bool invoke_on_device(const equals_value<T>& wanted, const T& element) {
+  return element == wanted.value;
+}
+#endif
+
+/// Precompiled for the `wrapping_t` types.
+template <number T>
+void count_numbers(const result_call& call, const raw_array& in, T value);
+
+inline namespace SHARDED_COMPILER_MODE {
+
+template <class Add = add_numbers, class T, class Predicate>
+void count_matches(const result_call& call, const sharded_array<T>& in,
+                   const Predicate& predicate) {
+  run_reduction<bool>(call, zip(reads(in)), predicate, std::size_t{0}, Add{},
+                      store_result<std::size_t>{call.target<std::size_t>()});
+}
+
+template <class T>
+void count_equal(const result_call& call, const sharded_array<T>& in, const T& value) {
+  if constexpr (number<T>) {
+    count_numbers(call, array_access::raw(in), static_cast<wrapping_t<T>>(value));
+  } else if constexpr (std::same_as<T, bool>) {
+    count_numbers(call, array_access::raw(in), static_cast<std::uint8_t>(value));
+  } else {
+    count_matches(call, in, equals_value<T>{value});
+  }
+}
+
+}  // namespace SHARDED_COMPILER_MODE
+}  // namespace detail
+
+inline namespace SHARDED_COMPILER_MODE {
+
+/// The elements that are `== value`: never a NaN, and either zero for a zero. Precompiled for the
+/// arithmetic types.
+template <std::equality_comparable T>
+[[nodiscard]] std::size_t count(located<place_group> group, const sharded_array<T>& in,
+                                const std::type_identity_t<T>& value) {
+  return detail::fetch<std::size_t>(group, "count", [&](const detail::result_call& call) {
+    detail::count_equal(call, in, value);
+  });
+}
+
+template <std::equality_comparable T>
+void count_into(located<place_group> group, const sharded_array<T>& in,
+                const std::type_identity_t<T>& value, device_scalar<std::size_t>& result) {
+  detail::count_equal(detail::into(group, "count_into", result), in, value);
+}
+
+/// The elements for which `predicate` is true.
+template <array_value T, std::predicate<const T&> Predicate>
+[[nodiscard]] std::size_t count_if(located<place_group> group, const sharded_array<T>& in,
+                                   const Predicate& predicate) {
+  return detail::fetch<std::size_t>(group, "count_if", [&](const detail::result_call& call) {
+    detail::count_matches(call, in, predicate);
+  });
+}
+
+template <array_value T, std::predicate<const T&> Predicate>
+void count_if_into(located<place_group> group, const sharded_array<T>& in,
+                   const Predicate& predicate, device_scalar<std::size_t>& result) {
+  detail::count_matches(detail::into(group, "count_if_into", result), in, predicate);
+}
+
+}  // namespace SHARDED_COMPILER_MODE
+}  // namespace sharded

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <sharded/algorithm/zip.hpp>
+#include <sharded/kernels/elementwise.hpp>
+#include <sharded/places/located.hpp>
+
+#include <concepts>
+#include <cstddef>
+#include <functional>
+#include <string_view>
+
+// Callables are copied, are called through a const reference, and run in no particular order.
+namespace sharded {
+namespace detail {
+inline namespace SHARDED_COMPILER_MODE {
+
+/// The one launcher behind every elementwise call.
+template <class... Uses, class Function>
+void run_elementwise(located<place_group> group, std::string_view call,
+                     const zipped<Uses...>& operands, const Function& function, blocking mode) {
+  using kernel = elementwise_twin<typename zipped<Uses...>::cursors_type, Function>;
+  const auto raw = operands.operands();
+  batch work(group_access::state(*group), {.label = call, .where = group.where()});
+  for (const piece& range : cut_into_pieces(*group, raw, call)) {
+    range.add_to(work, raw,
+                 make_entries(kernel{range.size, zipped<Uses...>::cursors_at(range), function}));
+  }
+  work.run(mode);
+}
+
+}  // namespace SHARDED_COMPILER_MODE
+
+/// Calls `visit(shard)` for each shard that has elements, ordered as an update of the array.
+void visit_shards(located<place_group> group, const raw_array& array,
+                  const std::function<void(std::size_t)>& visit, blocking mode);
+
+}  // namespace detail
+
+inline namespace SHARDED_COMPILER_MODE {
+
+/// The fused form: calls `function` for each index, with an argument for each operand of `zip`.
+/// Scalars can only be read. An output may be the very same elements as an input; any other overlap
+/// is refused.
+template <class... Uses, detail::zip_function<Uses...> Function>
+  requires(detail::zipped<Uses...>::has_array && !detail::zipped<Uses...>::writes_scalar)
+void for_each(located<place_group> group, const detail::zipped<Uses...>& operands,
+              const Function& function, blocking mode = blocking::yes) {
+  detail::run_elementwise(group, "for_each", operands, function, mode);
+}
+
+/// Calls `function(element)` or `function(element, global_index)`, which may change the element.
+template <writable_array Array, class Function>
+  requires std::invocable<const Function&, element_t<Array>&> ||
+           std::invocable<const Function&, element_t<Array>&, std::size_t>
+void for_each(located<place_group> group, Array&& array, const Function& function,
+              blocking mode = blocking::yes) {
+  if constexpr (std::invocable<const Function&, element_t<Array>&>) {
+    detail::run_elementwise(group, "for_each", zip(updates(array)), function, mode);
+  } else {
+    detail::run_elementwise(group, "for_each", zip(updates(array), global_index), function, mode);
+  }
+}
+
+/// Calls `function` once, on one place, over a `zip` of scalars. Only enqueues.
+///
+///     evaluate(group, zip(writes(alpha), reads(rho), reads(d)),
+///              [] SHARDED_FN (double& a, double r, double dd) { a = r / dd; });
+template <class... Uses, detail::zip_function<Uses...> Function>
+  requires(!detail::zipped<Uses...>::has_array &&
+           detail::zipped<Uses...>::operand_count == sizeof...(Uses))
+void evaluate(located<place_group> group, const detail::zipped<Uses...>& scalars,
+              const Function& function) {
+  detail::run_elementwise(group, "evaluate", scalars, function, blocking::no);
+}
+
+}  // namespace SHARDED_COMPILER_MODE
+
+/// Calls `visit(array_shard)` on the host, at once, for each shard that has elements and with that
+/// shard's place active. What it enqueues on the shard's stream is ordered as a call on the array.
+template <writable_array Array, std::invocable<array_shard<element_t<Array>>> Visitor>
+void for_each_shard(located<place_group> group, Array&& array, Visitor visit,
+                    blocking mode = blocking::yes) {
+  detail::visit_shards(
+      group, detail::array_access::raw(array), [&](std::size_t i) { visit(array.shard(i)); }, mode);
+}
+
+}  // namespace sharded

@@ -1,0 +1,104 @@
+#include <sharded/algorithm/pieces.hpp>
+#include <sharded/core/fail.hpp>
+
+#include <algorithm>
+
+namespace sharded::detail {
+namespace {
+
+bool is_array(const raw_operand& operand) noexcept {
+  return operand.role == operand_role::elements;
+}
+
+bool is_written(const raw_operand& operand) noexcept {
+  return operand.mode != access_mode::read;
+}
+
+const raw_operand& leader(std::span<const raw_operand> operands) {
+  const auto rank = [](const raw_operand& operand) {
+    return (is_array(operand) ? 2 : 0) + (is_written(operand) ? 1 : 0);
+  };
+  return *std::ranges::max_element(operands, {}, rank);
+}
+
+void check_shapes(const group_state& group, std::span<const raw_operand> operands,
+                  const raw_operand& lead, std::string_view call) {
+  for (const raw_operand& operand : operands) {
+    operand.array->check_group(group, call, "an operand");
+  }
+  for (const raw_operand& operand : operands) {
+    if (is_array(operand) && operand.array->size() != lead.array->size()) {
+      refuse(call, "one array has ", lead.array->size(), " elements and another ",
+             operand.array->size(), "; they must be equal, so slice the longer");
+    }
+  }
+}
+
+/// Two indices run in no particular order, so no byte that one writes may be used by another.
+void check_overlap(std::span<const raw_operand> operands, std::span<const piece> pieces,
+                   std::string_view call) {
+  for (std::size_t out = 0; out < operands.size(); ++out) {
+    for (std::size_t other = 0; other < operands.size() && is_written(operands[out]); ++other) {
+      if (other == out) {
+        continue;
+      }
+      for (const piece& a : pieces) {
+        for (const piece& b : pieces) {
+          const region& written = a.parts[out];
+          const region& used = b.parts[other];
+          const bool in_place = &a == &b && written.data == used.data &&
+                                written.bytes == used.bytes && !is_written(operands[other]);
+          if (!in_place && overlap(written, used)) {
+            refuse(call, "an output overlaps another operand; it may be the very same elements as",
+                   " an input, but otherwise needs an array of its own");
+          }
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+
+step& piece::add_to(batch& work, std::span<const raw_operand> operands,
+                    task_entries entries) const {
+  step& task = work.add(on, std::move(entries));
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    task.uses(parts[i], operands[i].mode);
+  }
+  return task;
+}
+
+std::vector<piece> cut_into_pieces(const place_group& group, std::span<const raw_operand> operands,
+                                   std::string_view call) {
+  const raw_operand& lead = leader(operands);
+  check_shapes(group_access::state(group), operands, lead, call);
+  const auto shard_at = [](const raw_operand& operand, std::size_t index) -> const extent& {
+    return *std::ranges::upper_bound(operand.array->extents(), is_array(operand) ? index : 0, {},
+                                     &extent::end);
+  };
+
+  std::vector<piece> pieces;
+  pieces.reserve(lead.array->extents().size());
+  for (std::size_t begin = 0; begin < lead.array->size(); begin += pieces.back().size) {
+    std::size_t end = lead.array->size();
+    for (const raw_operand& operand : operands) {
+      end = is_array(operand) ? std::min(end, shard_at(operand, begin).end) : end;
+    }
+    piece next{
+        .on = shard_at(lead, begin).home(), .begin = begin, .size = end - begin, .parts = {}};
+    next.parts.reserve(operands.size());
+    for (const raw_operand& operand : operands) {
+      const extent& shard = shard_at(operand, begin);
+      const std::size_t width = operand.array->type().size;
+      next.parts.push_back(is_array(operand)
+                               ? shard.memory.part((begin - shard.begin) * width, next.size * width)
+                               : shard.memory);
+    }
+    pieces.push_back(std::move(next));
+  }
+  check_overlap(operands, pieces, call);
+  return pieces;
+}
+
+}  // namespace sharded::detail

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <sharded/algorithm/transform.hpp>
+#include <sharded/core/numbers.hpp>
+#include <sharded/kernels/scan.hpp>
+
+#include <string_view>
+
+// The operator is associative, and need neither commute nor have an identity. Elements are combined
+// in an order that depends only on their global indices, so the bits of a floating-point scan are
+// the same for any split and either backend.
+//
+// `in` and `out` have equal lengths and any splits. They may be the very same elements; any other
+// overlap is refused. With `blocking::no` a scan only enqueues, and a repeated one allocates
+// nothing.
+namespace sharded {
+namespace detail {
+
+void scan_elements(located<place_group> group, std::string_view call, const raw_array& in,
+                   const raw_array& out, scan_kind kind, const scan_kernels& kernels,
+                   blocking mode);
+
+/// Exclusive if there is an `init`. Precompiled for the `wrapping_t` types.
+template <number T>
+void scan_numbers(located<place_group> group, const raw_array& in, const raw_array& out,
+                  const T* init, blocking mode);
+
+template <class Operator, class Array>
+concept binary_operator = produces<Operator, element_t<Array>, element_t<Array>, element_t<Array>>;
+
+}  // namespace detail
+
+inline namespace SHARDED_COMPILER_MODE {
+
+/// `out[i] = in[0] op … op in[i]`
+template <writable_array Out, detail::binary_operator<Out> Operator>
+void inclusive_scan(located<place_group> group, const sharded_array<element_t<Out>>& in, Out&& out,
+                    const Operator& op, blocking mode = blocking::yes) {
+  detail::scan_elements(group, "inclusive_scan", detail::array_access::raw(in),
+                        detail::array_access::raw(out), detail::scan_kind::inclusive,
+                        detail::make_scan_kernels<element_t<Out>>(op, nullptr), mode);
+}
+
+/// `out[i] = init op in[0] op … op in[i]`
+template <writable_array Out, detail::binary_operator<Out> Operator>
+void inclusive_scan(located<place_group> group, const sharded_array<element_t<Out>>& in, Out&& out,
+                    const Operator& op, const element_t<Out>& init, blocking mode = blocking::yes) {
+  detail::scan_elements(group, "inclusive_scan", detail::array_access::raw(in),
+                        detail::array_access::raw(out), detail::scan_kind::inclusive,
+                        detail::make_scan_kernels(op, &init), mode);
+}
+
+/// `out[i] = init op in[0] op … op in[i - 1]`
+template <writable_array Out, detail::binary_operator<Out> Operator>
+void exclusive_scan(located<place_group> group, const sharded_array<element_t<Out>>& in, Out&& out,
+                    const element_t<Out>& init, const Operator& op, blocking mode = blocking::yes) {
+  detail::scan_elements(group, "exclusive_scan", detail::array_access::raw(in),
+                        detail::array_access::raw(out), detail::scan_kind::exclusive,
+                        detail::make_scan_kernels(op, &init), mode);
+}
+
+/// The same three, in place.
+template <writable_array Array, detail::binary_operator<Array> Operator>
+void inclusive_scan(located<place_group> group, Array&& array, const Operator& op,
+                    blocking mode = blocking::yes) {
+  sharded::inclusive_scan(group, array, array, op, mode);
+}
+
+template <writable_array Array, detail::binary_operator<Array> Operator>
+void inclusive_scan(located<place_group> group, Array&& array, const Operator& op,
+                    const element_t<Array>& init, blocking mode = blocking::yes) {
+  sharded::inclusive_scan(group, array, array, op, init, mode);
+}
+
+template <writable_array Array, detail::binary_operator<Array> Operator>
+void exclusive_scan(located<place_group> group, Array&& array, const element_t<Array>& init,
+                    const Operator& op, blocking mode = blocking::yes) {
+  sharded::exclusive_scan(group, array, array, init, op, mode);
+}
+
+}  // namespace SHARDED_COMPILER_MODE
+
+/// `out[i] = in[0] + … + in[i]`. Integers wrap. Precompiled.
+template <writable_array Out>
+  requires number<element_t<Out>>
+void inclusive_sum(located<place_group> group, const sharded_array<element_t<Out>>& in, Out&& out,
+                   blocking mode = blocking::yes) {
+  detail::scan_numbers<detail::wrapping_t<element_t<Out>>>(
+      group, detail::array_access::raw(in), detail::array_access::raw(out), nullptr, mode);
+}
+
+/// `out[i] = init + in[0] + … + in[i - 1]`. Integers wrap. Precompiled.
+template <writable_array Out>
+  requires number<element_t<Out>>
+void exclusive_sum(located<place_group> group, const sharded_array<element_t<Out>>& in, Out&& out,
+                   element_t<Out> init = 0, blocking mode = blocking::yes) {
+  const auto first = static_cast<detail::wrapping_t<element_t<Out>>>(init);
+  detail::scan_numbers(group, detail::array_access::raw(in), detail::array_access::raw(out), &first,
+                       mode);
+}
+
+/// The same two, in place.
+template <writable_array Array>
+  requires number<element_t<Array>>
+void inclusive_sum(located<place_group> group, Array&& array, blocking mode = blocking::yes) {
+  sharded::inclusive_sum(group, array, array, mode);
+}
+
+template <writable_array Array>
+  requires number<element_t<Array>>
+void exclusive_sum(located<place_group> group, Array&& array, element_t<Array> init = 0,
+                   blocking mode = blocking::yes) {
+  sharded::exclusive_sum(group, array, array, init, mode);
+}
+
+}  // namespace sharded

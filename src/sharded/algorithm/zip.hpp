@@ -1,0 +1,109 @@
+#pragma once
+
+#include <sharded/algorithm/pieces.hpp>
+#include <sharded/array/device_scalar.hpp>
+#include <sharded/array/sharded_array.hpp>
+#include <sharded/kernels/cursors.hpp>
+#include <sharded/places/accesses.hpp>
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+namespace sharded {
+namespace detail {
+
+struct index_use {};
+
+/// What `zip` needs to know about each kind of operand.
+template <class Use>
+struct use_traits;
+
+template <access_mode Mode, class Held>
+struct use_traits<container_use<Mode, Held>> {
+  using value_type = element_t<Held>;
+  static constexpr bool is_array =
+      std::same_as<std::remove_cvref_t<Held>, sharded_array<value_type>>;
+  static constexpr bool is_written_scalar = !is_array && Mode != access_mode::read;
+  static constexpr std::size_t operands = 1;
+  using cursor = std::conditional_t<is_array || is_written_scalar, element_cursor<Mode, value_type>,
+                                    broadcast_cursor<value_type>>;
+
+  static void describe(const container_use<Mode, Held>& use, raw_operand*& next) noexcept {
+    if constexpr (is_array) {
+      *next++ = {&array_access::raw(use.container), Mode, operand_role::elements};
+    } else {
+      *next++ = {&scalar_access::raw(use.container), Mode, operand_role::broadcast};
+    }
+  }
+  static cursor at(const piece& /*range*/, const region*& next) noexcept {
+    return {(next++)->template as<value_type>()};
+  }
+};
+
+template <>
+struct use_traits<index_use> {
+  static constexpr bool is_array = false;
+  static constexpr bool is_written_scalar = false;
+  static constexpr std::size_t operands = 0;
+  using cursor = index_cursor;
+
+  static void describe(index_use /*use*/, raw_operand*& /*next*/) noexcept {}
+  static cursor at(const piece& range, const region*& /*next*/) noexcept { return {range.begin}; }
+};
+
+template <class Use>
+concept zip_operand = requires { use_traits<Use>::operands; };
+
+/// What `zip` returns.
+template <zip_operand... Uses>
+struct zipped {
+  using cursors_type = cursors<typename use_traits<Uses>::cursor...>;
+  static constexpr bool has_array = (use_traits<Uses>::is_array || ...);
+  static constexpr bool writes_scalar = (use_traits<Uses>::is_written_scalar || ...);
+  static constexpr std::size_t operand_count = (use_traits<Uses>::operands + ...);
+
+  std::tuple<Uses...> uses;
+
+  /// For `cut_into_pieces`.
+  [[nodiscard]] std::array<raw_operand, operand_count> operands() const noexcept {
+    std::array<raw_operand, operand_count> raw{};
+    raw_operand* next = raw.data();
+    std::apply([&next](const Uses&... use) { (use_traits<Uses>::describe(use, next), ...); }, uses);
+    return raw;
+  }
+
+  [[nodiscard]] static cursors_type cursors_at(const piece& range) noexcept {
+    const region* next = range.parts.data();
+    return {{use_traits<Uses>::at(range, next)}...};
+  }
+};
+
+/// Whether `Function` takes one argument for each operand.
+template <class Function, class... Uses>
+concept zip_function =
+    std::invocable<const Function&, typename use_traits<Uses>::cursor::argument...>;
+
+}  // namespace detail
+
+/// An operand of `zip` that gives the callable the element's global index, as a `std::size_t`.
+inline constexpr detail::index_use global_index{};
+
+/// The operands of a fused call, in the order of its callable's arguments:
+///
+///     for_each(group, zip(updates(x), reads(p), reads(alpha)),
+///              [] SHARDED_FN (double& xi, double pi, double a) { xi += a * pi; });
+///
+/// Each is `reads`, `writes` or `updates` of an array or a `device_scalar`, or is `global_index`.
+/// The callable gets a reference to a copy, which is stored afterwards. It must assign to all that
+/// it `writes`. The arrays have equal lengths and any splits.
+template <detail::zip_operand... Uses>
+  requires(sizeof...(Uses) > 0)
+[[nodiscard]] detail::zipped<Uses...> zip(Uses... uses) {
+  return {std::tuple<Uses...>(std::move(uses)...)};
+}
+
+}  // namespace sharded

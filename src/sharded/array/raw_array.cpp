@@ -1,0 +1,186 @@
+#include <sharded/array/raw_array.hpp>
+#include <sharded/array/storage.hpp>
+#include <sharded/core/checked.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <utility>
+
+namespace sharded::detail {
+namespace {
+
+/// What `cudaMalloc` gives, and so what kernels and libraries have come to expect.
+constexpr std::size_t least_alignment = 256;
+
+std::vector<std::size_t> byte_sizes(std::span<const placed_shard> shards, element_type type,
+                                    std::string_view call) {
+  std::vector<std::size_t> bytes;
+  bytes.reserve(shards.size());
+  for (const placed_shard& shard : shards) {
+    bytes.push_back(checked_bytes(call, shard.size, type.size));
+  }
+  static_cast<void>(checked_total(call, bytes));
+  return bytes;
+}
+
+}  // namespace
+
+raw_array::raw_array(std::shared_ptr<storage> memory, element_type type)
+    : storage_(std::move(memory)), type_(type) {
+  extents_.reserve(storage_->regions().size());
+  for (const region& part : storage_->regions()) {
+    extents_.push_back({.memory = part, .begin = size(), .end = size() + (part.bytes / type.size)});
+  }
+}
+
+raw_array raw_array::allocate(std::span<const placed_shard> shards, element_type type, backing kind,
+                              const origin& from) {
+  const std::vector<std::size_t> bytes = byte_sizes(shards, type, from.label);
+  auto memory = std::make_shared<storage>(shards, from);
+  if (kind == backing::contiguous) {
+    memory->map(bytes);
+  } else {
+    memory->allocate(bytes, std::max(type.alignment, least_alignment));
+  }
+  return {std::move(memory), type};
+}
+
+raw_array raw_array::adopt(std::span<const placed_shard> shards, std::span<void* const> memory,
+                           element_type type, const origin& from) {
+  const std::vector<std::size_t> bytes = byte_sizes(shards, type, from.label);
+  std::vector<region> parts;
+  for (std::size_t i = 0; i < shards.size(); ++i) {
+    const region part{.data = static_cast<std::byte*>(memory[i]), .bytes = bytes[i]};
+    if (part.bytes != 0 &&
+        (part.data == nullptr || std::bit_cast<std::uintptr_t>(part.data) % type.alignment != 0)) {
+      refuse(from.label, "shard ", i, " has the address ", memory[i],
+             "; it must not be null, and must be a multiple of ", type.alignment);
+    }
+    if (overlap(parts, std::span(&part, 1))) {
+      refuse(from.label, "shard ", i, " overlaps an earlier one; each needs memory of its own");
+    }
+    parts.push_back(part);
+  }
+  auto borrowed = std::make_shared<storage>(shards, from);
+  borrowed->adopt(parts);
+  return {std::move(borrowed), type};
+}
+
+storage& raw_array::memory(std::string_view call) const {
+  if (!storage_) {
+    refuse(call, "the container was moved from or never allocated; assign one to it first");
+  }
+  return *storage_;
+}
+
+const extent& raw_array::at(std::size_t shard) const {
+  if (shard >= extents_.size()) {
+    refuse("shard", "there is no shard ", shard, "; there are ", extents_.size(),
+           ", numbered from 0");
+  }
+  return extents_[shard];
+}
+
+std::vector<placed_shard> raw_array::layout() const {
+  std::vector<placed_shard> shards;
+  shards.reserve(extents_.size());
+  for (const extent& shard : extents_) {
+    shards.push_back({.size = shard.size(), .home = shard.home()});
+  }
+  return shards;
+}
+
+backing raw_array::kind() const noexcept {
+  return storage_ && storage_->contiguous() ? backing::contiguous : backing::separate;
+}
+
+std::byte* raw_array::contiguous_data(std::string_view call) const {
+  if (!memory(call).contiguous()) {
+    refuse(call, "the shards are separate allocations; make the container with contiguous backing");
+  }
+  const auto first =
+      std::ranges::find_if(extents_, [](const extent& shard) { return shard.size() != 0; });
+  return first == extents_.end() ? nullptr : first->memory.data;
+}
+
+group_state& raw_array::group(std::string_view call) const {
+  return memory(call).group();
+}
+
+void raw_array::check_group(const group_state& expected, std::string_view call,
+                            std::string_view name) const {
+  if (&group(call) != &expected) {
+    refuse(call, name, " belongs to another place_group; copy it over through the host");
+  }
+}
+
+extent raw_array::clip(const extent& shard, std::size_t begin, std::size_t end) const noexcept {
+  const std::size_t first = std::clamp(shard.begin, begin, end);
+  const std::size_t last = std::clamp(shard.end, begin, end);
+  const std::size_t skipped = std::clamp(first, shard.begin, shard.end) - shard.begin;
+  return {.memory = shard.memory.part(skipped * type_.size, (last - first) * type_.size),
+          .begin = first - begin,
+          .end = last - begin};
+}
+
+std::vector<region> raw_array::regions(std::size_t begin, std::size_t end) const {
+  std::vector<region> parts;
+  for (auto shard = std::ranges::upper_bound(extents_, begin, {}, &extent::end);
+       shard != extents_.end() && shard->begin < end; ++shard) {
+    if (const extent part = clip(*shard, begin, end); part.size() != 0) {
+      parts.push_back(part.memory);
+    }
+  }
+  return parts;
+}
+
+raw_array raw_array::slice(std::size_t begin, std::size_t end) const {
+  static_cast<void>(memory("slice"));
+  if (begin > end || end > size()) {
+    refuse("slice", "[", begin, ", ", end, ") is not a range within ", size(), " elements");
+  }
+  raw_array part = *this;
+  part.sliced_ = true;
+  for (extent& shard : part.extents_) {
+    shard = clip(shard, begin, end);
+  }
+  return part;
+}
+
+void raw_array::check_owner(std::string_view call) const {
+  if (memory(call).adopted() || sliced_) {
+    refuse(call, sliced_ ? "a slice" : "an adopted array",
+           " does not own its memory; allocate an array and use copy_between");
+  }
+}
+
+void raw_array::check_shrinkable(std::string_view call) const {
+  if (memory(call).contiguous() || sliced_) {
+    refuse(call, "the shards of ", sliced_ ? "a slice" : "a contiguous array",
+           " cannot change size; copy it into an array from allocate first");
+  }
+}
+
+void raw_array::shrink(std::span<const std::size_t> sizes) noexcept {
+  std::size_t begin = 0;
+  for (std::size_t i = 0; i < extents_.size(); ++i) {
+    extents_[i] = {.memory = extents_[i].memory.part(0, sizes[i] * type_.size),
+                   .begin = begin,
+                   .end = begin + sizes[i]};
+    begin += sizes[i];
+  }
+}
+
+bool adjoining(std::span<const region> parts) noexcept {
+  return std::ranges::adjacent_find(parts, [](const region& a, const region& b) {
+           return a.data + a.bytes != b.data;
+         }) == parts.end();
+}
+
+bool overlap(std::span<const region> a, std::span<const region> b) noexcept {
+  return std::ranges::find_first_of(
+             a, b, [](const region& x, const region& y) { return overlap(x, y); }) != a.end();
+}
+
+}  // namespace sharded::detail

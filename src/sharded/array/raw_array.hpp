@@ -1,0 +1,96 @@
+#pragma once
+
+#include <sharded/array/shard_layout.hpp>
+#include <sharded/places/segment.hpp>
+#include <sharded/seam/origin.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace sharded::detail {
+
+class storage;
+
+struct element_type {
+  std::size_t size = 1;
+  std::size_t alignment = 1;
+
+  template <class T>
+  [[nodiscard]] static constexpr element_type of() noexcept {
+    return {.size = sizeof(T), .alignment = alignof(T)};
+  }
+};
+
+/// One shard, without its element type.
+struct extent {
+  region memory{};
+  std::size_t begin = 0;  ///< Global indices.
+  std::size_t end = 0;
+
+  [[nodiscard]] std::size_t size() const noexcept { return end - begin; }
+  [[nodiscard]] const stream& home() const noexcept { return memory.owner->home(); }
+};
+
+/// A sharded array without its element type, so that what does not depend on the type is compiled
+/// once. Copies and slices share the storage.
+class raw_array {
+ public:
+  /// Belongs to no group, and has no shards.
+  raw_array() = default;
+
+  [[nodiscard]] static raw_array allocate(std::span<const placed_shard> shards, element_type type,
+                                          backing kind, const origin& from);
+  [[nodiscard]] static raw_array adopt(std::span<const placed_shard> shards,
+                                       std::span<void* const> memory, element_type type,
+                                       const origin& from);
+
+  [[nodiscard]] std::size_t size() const noexcept {
+    return extents_.empty() ? 0 : extents_.back().end;
+  }
+  [[nodiscard]] element_type type() const noexcept { return type_; }
+  [[nodiscard]] std::span<const extent> extents() const noexcept { return extents_; }
+  [[nodiscard]] const extent& at(std::size_t shard) const;
+  /// The sizes and streams of the shards.
+  [[nodiscard]] std::vector<placed_shard> layout() const;
+  [[nodiscard]] backing kind() const noexcept;
+  /// The first element. Refuses an array that is not contiguous.
+  [[nodiscard]] std::byte* contiguous_data(std::string_view call) const;
+
+  /// Refuses an array that is default-constructed or was moved from.
+  [[nodiscard]] group_state& group(std::string_view call) const;
+  /// Refuses an array that is not of this group. `name` is the operand's.
+  void check_group(const group_state& expected, std::string_view call, std::string_view name) const;
+
+  /// The elements `[begin, end)`, as one region for each shard that holds some.
+  [[nodiscard]] std::vector<region> regions(std::size_t begin, std::size_t end) const;
+  [[nodiscard]] raw_array slice(std::size_t begin, std::size_t end) const;
+
+  /// Refuses a slice or adopted memory, which cannot be given new storage.
+  void check_owner(std::string_view call) const;
+  /// Refuses a slice or a contiguous array, whose shards cannot change size.
+  void check_shrinkable(std::string_view call) const;
+  /// Keeps the first `sizes[i]` elements of each shard.
+  void shrink(std::span<const std::size_t> sizes) noexcept;
+
+ private:
+  raw_array(std::shared_ptr<storage> memory, element_type type);
+  [[nodiscard]] storage& memory(std::string_view call) const;
+  /// The part of a shard that lies in `[begin, end)`.
+  [[nodiscard]] extent clip(const extent& shard, std::size_t begin, std::size_t end) const noexcept;
+
+  std::shared_ptr<storage> storage_;
+  std::vector<extent> extents_;
+  element_type type_;
+  bool sliced_ = false;
+};
+
+/// Whether the regions follow one another in memory with no gaps.
+[[nodiscard]] bool adjoining(std::span<const region> parts) noexcept;
+
+/// Whether any byte is in both lists.
+[[nodiscard]] bool overlap(std::span<const region> a, std::span<const region> b) noexcept;
+
+}  // namespace sharded::detail

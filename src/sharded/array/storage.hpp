@@ -1,0 +1,45 @@
+#pragma once
+
+#include <sharded/array/shard_layout.hpp>
+#include <sharded/places/allocator.hpp>
+#include <sharded/places/segment.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace sharded::detail {
+
+/// The memory behind an array and its slices. Destroying it never blocks: it is released after the
+/// work that uses it.
+class storage {
+ public:
+  /// A segment for each shard, with no memory yet. One of the three calls below then gives it some.
+  storage(std::span<const placed_shard> shards, const origin& made);
+  storage(const storage&) = delete;
+  storage& operator=(const storage&) = delete;
+  ~storage();
+
+  void allocate(std::span<const std::size_t> bytes, std::size_t alignment);
+  void map(std::span<const std::size_t> bytes);
+  void adopt(std::span<const region> memory);
+
+  [[nodiscard]] group_state& group() const noexcept;
+  [[nodiscard]] std::span<const region> regions() const noexcept { return regions_; }
+  [[nodiscard]] bool contiguous() const noexcept { return mapping_.has_value(); }
+  [[nodiscard]] bool adopted() const noexcept { return adopted_; }
+
+ private:
+  void release();
+
+  std::vector<segment> segments_;
+  std::vector<region> regions_;
+  origin made_;
+  std::optional<mapping> mapping_;
+  std::vector<std::unique_ptr<handle>> adoptions_;
+  bool adopted_ = false;
+};
+
+}  // namespace sharded::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+namespace sharded {
+
+/// Why a call failed.
+enum class error_code : std::uint8_t {
+  invalid_argument,  ///< An argument breaks the call's contract.
+  too_large,         ///< A size is past a stated limit.
+  out_of_memory,     ///< A place, or the host, has no room.
+  no_device,         ///< CUDA was asked for, and this build or machine has none.
+  unsupported,       ///< The backend or the hardware cannot do this.
+  no_device_code,    ///< A callable built by a host compiler was given to a CUDA group.
+  bad_input,         ///< A file or a generator name is missing, unreadable or malformed.
+  write_failed,      ///< A file could not be written.
+  backend_failure,   ///< The driver or a vendor library failed, or a fault was injected.
+  hazard,            ///< The simulator found a stream or memory bug: see `sim::hazard_error`.
+};
+
+/// What the library throws. The message names the call, the offending value and the remedy.
+class error : public std::runtime_error {
+ public:
+  error(error_code code, const std::string& message) : std::runtime_error(message), code_(code) {}
+
+  [[nodiscard]] error_code code() const noexcept { return code_; }
+
+ private:
+  error_code code_;
+};
+
+}  // namespace sharded

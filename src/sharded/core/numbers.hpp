@@ -1,0 +1,38 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+namespace sharded {
+
+/// The floating-point types that a GPU has.
+template <class T>
+concept real_number = std::same_as<T, float> || std::same_as<T, double>;
+
+/// The built-in arithmetic types but `bool` and `long double`. Calls on them that take no callable
+/// are precompiled, so they reach a GPU from any compiler.
+template <class T>
+concept number = real_number<T> || (std::integral<T> && !std::same_as<T, bool> && sizeof(T) <= 8);
+
+namespace detail {
+
+template <std::size_t Bytes>
+using unsigned_of_size = std::conditional_t<
+    Bytes == 1, std::uint8_t,
+    std::conditional_t<Bytes == 2, std::uint16_t,
+                       std::conditional_t<Bytes == 4, std::uint32_t, std::uint64_t>>>;
+
+/// The type whose precompiled kernels serve `T` where only wrapping arithmetic is needed.
+template <number T>
+using wrapping_t = std::conditional_t<real_number<T>, T, unsigned_of_size<sizeof(T)>>;
+
+/// The same where order matters too: `long long` shares the kernels of `std::int64_t`, say.
+template <number T>
+using fixed_width_t =
+    std::conditional_t<std::signed_integral<T>, std::make_signed_t<unsigned_of_size<sizeof(T)>>,
+                       wrapping_t<T>>;
+
+}  // namespace detail
+}  // namespace sharded

@@ -1,0 +1,122 @@
+#include <sharded/array/buffer.hpp>
+#include <sharded/cusparse/cusparse_plan.hpp>
+#include <sharded/cusparse/known_faults.hpp>
+#include <sharded/cusparse/prologue.hpp>
+
+#include <cuda_runtime_api.h>
+
+#include <algorithm>
+#include <optional>
+
+namespace sharded::detail::vendor {
+namespace {
+
+template <sparse_value T>
+class cusparse_plan final : public product_plan<T> {
+ public:
+  cusparse_plan(const plan_request& request, algorithms chosen)
+      : handle_(handle_of(*request.group, request.shard.home.place())),
+        shape_(request.shape),
+        rows_(request.shard.rows),
+        values_(request.shard.values),
+        factors_(request.shard.home, 2, request.from) {
+    shard_matrix shard = request.shard;
+    const origin& from = request.from;
+    if (!shape_.is_vector() && present_faults().spmm_needs_alignment) {
+      shard.colinds = aligned(shard.colinds, aligned_colinds_, shard.home, from);
+      shard.values = aligned(shard.values, aligned_values_, shard.home, from);
+    }
+    // Planning wants operands, and must not be given the caller's.
+    const buffer<T> x(shard.home, shard.cols * shape_.x_stride, from);
+    const buffer<T> y(shard.home, shard.rows * shape_.y_stride, from);
+    described_.emplace(shard, shape_, std::same_as<T, float> ? CUDA_R_32F : CUDA_R_64F, chosen,
+                       x.data(), y.data());
+
+    const auto run = [&](const std::function<void(const device_launch&)>& entry) {
+      batch work(stream_access::group(shard.home), from);
+      work.add(shard.home, {.device = entry})
+          .named("plan product")
+          .reads(shard.offsets)
+          .reads(shard.colinds)
+          .writes(x.memory())
+          .writes(y.memory())
+          .writes(workspace_.memory());
+      work.run(blocking::yes);
+    };
+    const T one = 1;
+    const descriptors::factors ones{&one, &one, CUSPARSE_POINTER_MODE_HOST};
+    std::size_t bytes = 0;
+    run([&](const device_launch& at) {
+      bytes = described_->workspace_bytes(handle_.on(at.stream), ones);
+    });
+    workspace_ = buffer<std::byte>(shard.home, std::max(bytes, safe_alignment), from);
+    run([&](const device_launch& at) {
+      described_->preprocess(handle_.on(at.stream), ones, workspace_.data());
+    });
+  }
+
+  void multiply(step& work, const product_arguments<T>& arguments) override {
+    work.runs({.device = [this, arguments](const device_launch& at) { enqueue(at, arguments); }})
+        .reads(aligned_colinds_.memory())
+        .writes(aligned_values_.memory())
+        .writes(factors_.memory())
+        .updates(workspace_.memory());
+  }
+
+ private:
+  /// The array, or a copy of it in `room` if it is not aligned, as in a contiguous matrix.
+  static region aligned(const region& array, buffer<std::byte>& room, const stream& home,
+                        const origin& from) {
+    if (reinterpret_cast<std::uintptr_t>(array.data) % safe_alignment == 0) {
+      return array;
+    }
+    room = buffer<std::byte>(home, array.bytes, from);
+    batch work(stream_access::group(home), from);
+    work.copy(home, copy_kind::place_to_place, room.memory(), array);
+    work.run(blocking::no);
+    return room.memory();
+  }
+
+  void enqueue(const device_launch& at, const product_arguments<T>& with) {
+    if (aligned_values_.size() != 0) {
+      // They may have been edited. The backend reports a failure, from the last error.
+      static_cast<void>(cudaMemcpyAsync(aligned_values_.data(), values_.data, values_.bytes,
+                                        cudaMemcpyDefault, at.stream));
+    }
+    const bool on_device = with.alpha.scalar != nullptr || with.beta.scalar != nullptr;
+    const bool may_read_y = on_device || !shape_.is_vector() || present_faults().spmv_may_read_y;
+    if (may_read_y && (with.beta.scalar != nullptr || with.beta.is_zero())) {
+      clear_if_ignored(at, with, rows_, shape_);
+    }
+    descriptors::factors factors{&with.alpha.number, &with.beta.number, CUSPARSE_POINTER_MODE_HOST};
+    if (on_device) {
+      store_factors(at, with, factors_.data());
+      factors = {factors_.data(), factors_.data() + 1, CUSPARSE_POINTER_MODE_DEVICE};
+    }
+    described_->bind(with.x, with.y);
+    described_->multiply(handle_.on(at.stream), factors, workspace_.data());
+  }
+
+  place_handle handle_;
+  product_shape shape_;
+  std::size_t rows_;
+  region values_;
+  buffer<T> factors_;
+  buffer<std::byte> aligned_colinds_;
+  buffer<std::byte> aligned_values_;
+  buffer<std::byte> workspace_;
+  std::optional<descriptors> described_;
+};
+
+}  // namespace
+
+template <sparse_value T>
+std::unique_ptr<product_plan<T>> make_cusparse_plan(const plan_request& request,
+                                                    algorithms chosen) {
+  return std::make_unique<cusparse_plan<T>>(request, chosen);
+}
+
+template std::unique_ptr<product_plan<float>> make_cusparse_plan(const plan_request&, algorithms);
+template std::unique_ptr<product_plan<double>> make_cusparse_plan(const plan_request&, algorithms);
+
+}  // namespace sharded::detail::vendor

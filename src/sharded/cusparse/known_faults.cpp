@@ -1,0 +1,17 @@
+#include <sharded/cusparse/handle.hpp>
+#include <sharded/cusparse/known_faults.hpp>
+
+namespace sharded::detail::vendor {
+
+const known_faults& present_faults() {
+  const auto number = [](libraryPropertyType part) {
+    int value = 0;
+    check(cusparseGetProperty(part, &value), "cusparseGetProperty");
+    return value;
+  };
+  static const known_faults faults =
+      faults_of({number(MAJOR_VERSION), number(MINOR_VERSION), number(PATCH_LEVEL)});
+  return faults;
+}
+
+}  // namespace sharded::detail::vendor

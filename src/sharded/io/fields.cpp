@@ -1,0 +1,137 @@
+#include <sharded/io/fields.hpp>
+#include <sharded/io/quote.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <concepts>
+#include <cstdint>
+#include <string>
+
+namespace sharded::detail {
+namespace {
+
+constexpr std::size_t none = std::string_view::npos;
+
+bool is_digit(char c) {
+  return c >= '0' && c <= '9';
+}
+
+/// `invalid_argument` unless all of `text` is one number.
+template <class Number>
+std::errc parse_whole(std::string_view text, Number& value) {
+  const char* const end = std::to_address(text.end());
+  const auto [stop, status] = std::from_chars(std::to_address(text.begin()), end, value);
+  return stop == end ? status : std::errc::invalid_argument;
+}
+
+std::string_view without_plus(std::string_view token) {
+  return token.starts_with('+') && !token.starts_with("+-") ? token.substr(1) : token;
+}
+
+/// The token as `from_chars` wants it. Fortran writes 1.5D+03, and 1.5-100 for lack of room.
+std::string in_c_spelling(std::string_view token) {
+  std::string text(without_plus(token));
+  std::ranges::replace_if(text, [](char c) { return c == 'D' || c == 'd' || c == 'E'; }, 'e');
+  const std::size_t sign = text.find_last_of("+-");
+  if (sign != none && sign + 4 == text.size() && text.find('.') < sign &&
+      is_digit(text[sign - 1])) {
+    return concat(text.substr(0, sign), 'e', text.substr(sign));
+  }
+  return text;
+}
+
+std::string_view mantissa_of(std::string_view number) {
+  return number.substr(0, number.find('e'));
+}
+
+/// Whether a number that is out of range is too small, rather than too large.
+bool underflows(std::string_view number) {
+  const std::string_view mantissa = mantissa_of(number);
+  std::int32_t exponent = 0;
+  if (mantissa.size() < number.size()) {
+    const std::string_view digits = without_plus(number.substr(mantissa.size() + 1));
+    if (parse_whole(digits, exponent) != std::errc{}) {
+      return digits.starts_with('-');
+    }
+  }
+  const auto point = static_cast<std::int64_t>(std::min(mantissa.find('.'), mantissa.size()));
+  return point - static_cast<std::int64_t>(mantissa.find_first_of("123456789")) + exponent < 0;
+}
+
+std::string_view advice_for(std::string_view token) {
+  if (token.find(',') != none) {
+    return "; write a point, not a decimal comma, and no comma between fields or thousands";
+  }
+  if (token.find(';') != none) {
+    return "; separate fields with spaces or tabs, not semicolons";
+  }
+  if (token.starts_with('"')) {
+    return "; write it without quotes";
+  }
+  if (std::ranges::any_of(token, [](char c) { return (c & 0x80) != 0; })) {
+    return "; write it with ASCII digits, signs and spaces";
+  }
+  return "";
+}
+
+}  // namespace
+
+std::string_view fields::word(std::string_view what) {
+  if (empty()) {
+    lines_->reject("the ", what, " is missing; the line is incomplete or the file truncated");
+  }
+  const auto ends_word = [](char c) { return is_blank(c) || c == '%'; };
+  const std::string_view token(rest_.begin(), std::ranges::find_if(rest_, ends_word));
+  advance(token.size());
+  return token;
+}
+
+std::size_t fields::unusual_count(std::string_view what) {
+  const std::string_view token = word(what);
+  const std::string text = in_c_spelling(token);
+  double value = 0;
+  if (parse_whole(text, value) != std::errc{} || value != std::floor(value)) {
+    lines_->reject("the ", what, " ", quote(token), " is not a whole number", advice_for(token));
+  }
+  if (value < 0) {
+    lines_->reject("the ", what, " ", quote(token), " is negative");
+  }
+  if (value >= 0x1p53) {
+    fail(error_code::too_large, lines_->where(lines_->line()), "the ", what, " ", quote(token),
+         " is too large");
+  }
+  // A matrix of triplets saved as floating point is exact only if enough digits were printed.
+  const auto count = static_cast<std::size_t>(value);
+  if (std::ranges::count_if(mantissa_of(text), is_digit) < std::ssize(std::to_string(count))) {
+    lines_->reject("the ", what, " ", quote(token), " may have been rounded; write all its digits");
+  }
+  return count;
+}
+
+template <sparse_value T>
+T fields::unusual_real() {
+  const std::string_view token = word("value");
+  const std::string text = in_c_spelling(token);
+  T value = 0;
+  const std::errc status = parse_whole(text, value);
+  if (status == std::errc::invalid_argument) {
+    lines_->reject("the value ", quote(token), " is not a number", advice_for(token));
+  }
+  if (status == std::errc{}) {
+    return value;
+  }
+  if (!underflows(text)) {
+    lines_->reject("the value ", quote(token), " overflows a ",
+                   std::same_as<T, float> ? "float" : "double", "; write inf if that is meant");
+  }
+  return text.starts_with('-') ? -T{0} : T{0};
+}
+
+template float fields::unusual_real();
+template double fields::unusual_real();
+
+void fields::reject_extra(std::string_view form) const {
+  lines_->reject("extra text ", quote(rest_), "; this line should hold only ", form);
+}
+
+}  // namespace sharded::detail

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <sharded/core/host_csr.hpp>
+#include <sharded/io/line_reader.hpp>
+
+#include <charconv>
+#include <cstddef>
+#include <memory>
+#include <string_view>
+#include <system_error>
+
+namespace sharded::detail {
+
+/// Takes the blank-separated fields of one line from left to right, up to any `%` comment.
+/// Usual spellings are parsed in place, inline; the rest, and every refusal, are out of line.
+class fields {
+ public:
+  fields(const line_reader& lines, std::string_view line) : lines_(&lines), rest_(line) {
+    advance(0);
+  }
+
+  [[nodiscard]] bool empty() const noexcept { return rest_.empty() || rest_.front() == '%'; }
+
+  /// What has not been taken, with any comment.
+  [[nodiscard]] std::string_view rest() const noexcept { return rest_; }
+
+  /// The next field. `what` names it if it is missing.
+  std::string_view word(std::string_view what);
+
+  /// A whole number that is not negative.
+  [[nodiscard]] std::size_t count(std::string_view what) {
+    std::size_t value = 0;
+    return take_digits(value) ? value : unusual_count(what);
+  }
+
+  template <sparse_value T>
+  [[nodiscard]] T real() {
+    T value = 0;
+    const char* const begin = std::to_address(rest_.begin());
+    const auto [stop, status] = std::from_chars(begin, begin + rest_.size(), value);
+    const bool plain = status == std::errc{} && take(static_cast<std::size_t>(stop - begin));
+    return plain ? value : unusual_real<T>();
+  }
+
+  /// Refuses a field that is left. `form` says what the line should hold.
+  void finish(std::string_view form) const {
+    if (!empty()) {
+      reject_extra(form);
+    }
+  }
+
+ private:
+  static constexpr bool is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
+  void advance(std::size_t length) {
+    while (length < rest_.size() && is_blank(rest_[length])) {
+      ++length;
+    }
+    rest_.remove_prefix(length);
+  }
+
+  /// Takes `length` characters if they are a whole field.
+  bool take(std::size_t length) {
+    if (length == 0 || (length < rest_.size() && !is_blank(rest_[length]))) {
+      return false;
+    }
+    advance(length);
+    return true;
+  }
+
+  /// Too few digits to overflow, which makes this much faster than `from_chars`.
+  bool take_digits(std::size_t& value) {
+    const std::string_view text = rest_.substr(0, 18);
+    std::size_t length = 0;
+    for (; length < text.size() && text[length] >= '0' && text[length] <= '9'; ++length) {
+      value = (value * 10) + static_cast<std::size_t>(text[length] - '0');
+    }
+    return take(length);
+  }
+
+  std::size_t unusual_count(std::string_view what);
+  template <sparse_value T>
+  T unusual_real();
+  [[noreturn]] void reject_extra(std::string_view form) const;
+
+  const line_reader* lines_;
+  std::string_view rest_;
+};
+
+/// The next line that is neither blank nor a comment. It is empty only at the end.
+[[nodiscard]] inline fields next_fields(line_reader& lines) {
+  while (lines.next()) {
+    if (const fields found(lines, lines.text()); !found.empty()) {
+      return found;
+    }
+  }
+  return {lines, ""};
+}
+
+}  // namespace sharded::detail

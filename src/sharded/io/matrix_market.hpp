@@ -1,0 +1,61 @@
+#pragma once
+
+#include <sharded/core/host_csr.hpp>
+#include <sharded/io/matrix_shape.hpp>
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <iosfwd>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace sharded {
+
+/// Ways to follow a read. What a callback throws ends the read and reaches the caller.
+struct read_options {
+  /// Called with the sizes that the file declares, before its entries are read.
+  std::function<void(matrix_shape shape, std::size_t entries)> on_size{};
+  /// Called now and then during a long read. `entries` is 0 if the file declares none.
+  std::function<void(std::size_t entries_read, std::size_t entries)> on_progress{};
+};
+
+/// Reads a Matrix Market matrix, plain or gzip. Symmetry is expanded, repeated entries are summed
+/// in file order, explicit zeros are kept, and each row's columns ascend.
+///
+/// Throws `bad_input`, or `too_large` for sizes past `max_sparse_index` or `host_memory_limit()`,
+/// with the file, the line and the cause.
+template <sparse_value T>
+[[nodiscard]] host_csr<T> read_matrix_market(const std::filesystem::path& path,
+                                             const read_options& options = {});
+
+/// Reads `in` to its end. Messages call it `name`.
+template <sparse_value T>
+[[nodiscard]] host_csr<T> read_matrix_market(std::istream& in, std::string_view name,
+                                             const read_options& options = {});
+
+/// Reads a Matrix Market file of one column or one row, or a file of one number a line, which
+/// declares no size for `on_size`. Throws as `read_matrix_market` does.
+template <sparse_value T>
+[[nodiscard]] std::vector<T> read_vector(const std::filesystem::path& path,
+                                         const read_options& options = {});
+
+/// Reads `in` to its end. Messages call it `name`.
+template <sparse_value T>
+[[nodiscard]] std::vector<T> read_vector(std::istream& in, std::string_view name,
+                                         const read_options& options = {});
+
+/// Writes a general coordinate file through an `output_file`: the entries in stored order, each
+/// value in the fewest digits that read back to its bits, and any NaN as `nan`.
+template <sparse_value T>
+void write_matrix_market(const std::filesystem::path& path, const host_csr<T>& matrix);
+
+/// Writes a vector likewise, as an array; or a row-major block of `n_cols` columns, which the
+/// format lists column by column.
+void write_matrix_market(const std::filesystem::path& path, std::span<const float> values,
+                         std::size_t n_cols = 1);
+void write_matrix_market(const std::filesystem::path& path, std::span<const double> values,
+                         std::size_t n_cols = 1);
+
+}  // namespace sharded

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <sharded/core/config.hpp>
+
+#include <concepts>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+// Atomics for callables that run on both backends. Each returns the old value, and is relaxed and
+// atomic among all GPUs of the machine. The simulator runs one index at a time, so there they are
+// plain operations.
+namespace sharded {
+
+template <class T>
+concept atomic_value = std::is_arithmetic_v<T> && (sizeof(T) == 4 || sizeof(T) == 8);
+
+namespace detail {
+
+/// The unsigned type of CUDA's atomics that has the size of `T`.
+template <class T>
+using atomic_word = std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>;
+
+template <class To, class From>
+[[nodiscard]] SHARDED_FN To copy_bits(From from) noexcept {
+  To to;
+  memcpy(&to, &from, sizeof(to));
+  return to;
+}
+
+template <class T>
+[[nodiscard]] SHARDED_FN bool same_word(T a, T b) noexcept {
+  return copy_bits<atomic_word<T>>(a) == copy_bits<atomic_word<T>>(b);
+}
+
+}  // namespace detail
+
+/// Stores `desired` if the target has the same bits as `expected`.
+template <atomic_value T>
+SHARDED_FN T atomic_compare_exchange(T* target, std::type_identity_t<T> expected,
+                                     std::type_identity_t<T> desired) noexcept {
+#if defined(__CUDA_ARCH__)
+  using word = detail::atomic_word<T>;
+  return detail::copy_bits<T>(atomicCAS_system(reinterpret_cast<word*>(target),
+                                               detail::copy_bits<word>(expected),
+                                               detail::copy_bits<word>(desired)));
+#else
+  const T old = *target;
+  if (detail::same_word(old, expected)) {
+    *target = desired;
+  }
+  return old;
+#endif
+}
+
+template <atomic_value T>
+SHARDED_FN T atomic_exchange(T* target, std::type_identity_t<T> value) noexcept {
+#if defined(__CUDA_ARCH__)
+  using word = detail::atomic_word<T>;
+  return detail::copy_bits<T>(
+      atomicExch_system(reinterpret_cast<word*>(target), detail::copy_bits<word>(value)));
+#else
+  const T old = *target;
+  *target = value;
+  return old;
+#endif
+}
+
+/// Integers wrap. A floating-point total depends on the order of the additions, so it can differ
+/// between runs.
+template <atomic_value T>
+SHARDED_FN T atomic_add(T* target, std::type_identity_t<T> value) noexcept {
+  using operand = std::conditional_t<std::floating_point<T>, T, detail::atomic_word<T>>;
+#if defined(__CUDA_ARCH__)
+  return static_cast<T>(
+      atomicAdd_system(reinterpret_cast<operand*>(target), static_cast<operand>(value)));
+#else
+  const T old = *target;
+  *target = static_cast<T>(static_cast<operand>(old) + static_cast<operand>(value));
+  return old;
+#endif
+}
+
+namespace detail {
+
+enum class extreme : std::uint8_t { least, greatest };
+
+template <extreme Keep, class T>
+SHARDED_FN T atomic_keep(T* target, T value) noexcept {
+  T old = *static_cast<volatile T*>(target);
+  while (Keep == extreme::least ? value < old : old < value) {
+    const T seen = sharded::atomic_compare_exchange(target, old, value);
+    if (same_word(seen, old)) {
+      break;
+    }
+    old = seen;
+  }
+  return old;
+}
+
+}  // namespace detail
+
+/// Stores `value` if it is less than the target.
+template <atomic_value T>
+SHARDED_FN T atomic_min(T* target, std::type_identity_t<T> value) noexcept {
+  return detail::atomic_keep<detail::extreme::least>(target, value);
+}
+
+/// Stores `value` if it is greater than the target.
+template <atomic_value T>
+SHARDED_FN T atomic_max(T* target, std::type_identity_t<T> value) noexcept {
+  return detail::atomic_keep<detail::extreme::greatest>(target, value);
+}
+
+}  // namespace sharded

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <sharded/core/checked.hpp>
+#include <sharded/seam/task.hpp>
+
+#include <algorithm>
+#include <cstddef>
+
+namespace sharded::detail::device {
+
+inline constexpr unsigned elementwise_threads = 256;
+
+/// Indices a thread takes. About 32 bytes of arguments keep enough loads in flight; on an H200,
+/// twice or four times that is up to 3% slower.
+template <class Cursors>
+inline constexpr unsigned elementwise_items =
+    static_cast<unsigned>(std::clamp<std::size_t>(32 / Cursors::frame_bytes, 1, 8));
+
+template <class Cursors, class Function>
+__global__ void __launch_bounds__(elementwise_threads)
+    elementwise_kernel(std::size_t count, const Cursors cursors, const Function function) {
+  constexpr unsigned items = elementwise_items<Cursors>;
+  constexpr std::size_t tile = std::size_t{items} * elementwise_threads;
+  const std::size_t first = (blockIdx.x * tile) + threadIdx.x;
+  if (count - (blockIdx.x * tile) >= tile) {
+    typename Cursors::frame values[items];  // NOLINT(*-avoid-c-arrays)
+#pragma unroll
+    for (std::size_t k = 0; k < items; ++k) {
+      cursors.load(first + (k * elementwise_threads), values[k]);
+    }
+#pragma unroll
+    for (std::size_t k = 0; k < items; ++k) {
+      static_cast<void>(cursors.call_on_device(function, values[k]));
+      cursors.store(first + (k * elementwise_threads), values[k]);
+    }
+    return;
+  }
+  for (std::size_t i = first; i < count; i += elementwise_threads) {
+    typename Cursors::frame values;
+    cursors.load(i, values);
+    static_cast<void>(cursors.call_on_device(function, values));
+    cursors.store(i, values);
+  }
+}
+
+/// The grid's limit of 2^31 blocks is at least 2^39 elements, more than any GPU holds.
+template <class Cursors, class Function>
+void elementwise(const device_launch& launch, std::size_t count, const Cursors& cursors,
+                 const Function& function) {
+  const auto blocks = static_cast<unsigned>(
+      ceil_div(count, std::size_t{elementwise_items<Cursors>} * elementwise_threads));
+  elementwise_kernel<<<blocks, elementwise_threads, 0, launch.stream>>>(count, cursors, function);
+}
+
+}  // namespace sharded::detail::device

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <sharded/kernels/cursors.hpp>
+#include <sharded/kernels/entries.hpp>
+
+#if defined(__CUDACC__)
+#include <sharded/kernels/cuda/elementwise.cuh>
+#endif
+
+#include <cstddef>
+
+namespace sharded::detail {
+inline namespace SHARDED_COMPILER_MODE {
+
+/// Loads, calls and stores for each index below `count`, which is not zero.
+template <class Cursors, class Function>
+struct elementwise_twin {
+  std::size_t count;
+  Cursors cursors;
+  Function function;
+
+  void on_host(const host_launch& launch) const {
+    // A local copy of the pointers, or every store of a byte would make the loop reload them.
+    host::for_each_index(launch, count, [at = cursors, this](std::size_t i) {
+      typename Cursors::frame values;
+      at.load(i, values);
+      static_cast<void>(at.call_on_host(function, values));
+      at.store(i, values);
+    });
+  }
+
+#if defined(__CUDACC__)
+  void on_device(const device_launch& launch) const {
+    device::elementwise(launch, count, cursors, function);
+  }
+#endif
+};
+
+}  // namespace SHARDED_COMPILER_MODE
+}  // namespace sharded::detail

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <sharded/core/config.hpp>
+#include <sharded/kernels/host/for_each_index.hpp>
+#include <sharded/seam/task.hpp>
+
+#if defined(__CUDACC__)
+#include <sharded/kernels/cuda/for_each_index.cuh>
+#endif
+
+#include <concepts>
+#include <cstddef>
+#include <memory>
+
+// The maker of tasks. It is the one place where the compiler decides whether a task has a device
+// entry.
+namespace sharded::detail {
+inline namespace SHARDED_COMPILER_MODE {
+
+/// Work in twin form: a copyable description with `on_host(const host_launch&)` and, where nvcc
+/// compiles it, `on_device(const device_launch&)`.
+template <class Kernel>
+concept twin_kernel = std::copy_constructible<Kernel> &&
+                      requires(const Kernel kernel, host_launch launch) { kernel.on_host(launch); };
+
+template <twin_kernel Kernel>
+[[nodiscard]] task_entries make_entries(const Kernel& kernel) {
+  // Copy-constructed once: nvcc's wrapper of a lambda can be neither assigned nor safely moved.
+  const auto shared = std::make_shared<const Kernel>(kernel);
+  task_entries entries;
+  entries.host = [shared](const host_launch& launch) { shared->on_host(launch); };
+#if defined(__CUDACC__)
+  entries.device = [shared](const device_launch& launch) { shared->on_device(launch); };
+#endif
+  return entries;
+}
+
+/// `body(i)` for each i below `count`, in no particular order.
+template <class Body>
+struct index_kernel {
+  std::size_t count;
+  Body body;
+
+  void on_host(const host_launch& launch) const { host::for_each_index(launch, count, body); }
+#if defined(__CUDACC__)
+  void on_device(const device_launch& launch) const { device::for_each_index(launch, count, body); }
+#endif
+};
+
+template <class Body>
+[[nodiscard]] task_entries make_index_entries(std::size_t count, const Body& body) {
+  return make_entries(index_kernel<Body>{count, body});
+}
+
+}  // namespace SHARDED_COMPILER_MODE
+}  // namespace sharded::detail

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <sharded/core/checked.hpp>
+#include <sharded/core/config.hpp>
+
+#include <bit>
+#include <cstddef>
+
+// Every reduction is one pairwise tree over global indices (spec/reductions.md). Any range of
+// indices is a few whole subtrees of it, so their values are all that places need to exchange.
+namespace sharded::detail {
+
+/// The `2^level` leaves from `begin`, which is a multiple of their number.
+struct subtree {
+  std::size_t begin;
+  unsigned level;
+};
+
+/// The fewest subtrees of level `top` or less that make up a range, in order: a run of rising
+/// levels, then the tiles, which have level `top`, then a run of falling levels.
+class subtree_cover {
+ public:
+  /// `top` is below 64.
+  subtree_cover(std::size_t begin, std::size_t end, unsigned top) noexcept : top_(top) {
+    const std::size_t tile = std::size_t{1} << top;
+    std::size_t first = round_up(begin, tile);
+    std::size_t last = end - (end % tile);
+    if (first > last) {
+      // The range lies inside a tile, so the runs meet at its most aligned index.
+      first = last = begin == end ? end : end - (end % std::bit_floor(begin ^ end));
+    }
+    tiles_begin_ = first;
+    tiles_ = (last - first) >> top;
+    rising_leaves_ = first - begin;
+    falling_leaves_ = end - last;
+    rising_ = static_cast<std::size_t>(std::popcount(rising_leaves_));
+    size_ = rising_ + tiles_ + static_cast<std::size_t>(std::popcount(falling_leaves_));
+  }
+
+  [[nodiscard]] SHARDED_FN std::size_t begin() const { return tiles_begin_ - rising_leaves_; }
+  [[nodiscard]] SHARDED_FN unsigned top() const { return top_; }
+  [[nodiscard]] SHARDED_FN std::size_t size() const { return size_; }
+  [[nodiscard]] SHARDED_FN std::size_t rising() const { return rising_; }
+  [[nodiscard]] SHARDED_FN std::size_t tiles() const { return tiles_; }
+
+  [[nodiscard]] SHARDED_FN subtree operator[](std::size_t index) const {
+    if (index < rising_) {
+      const std::size_t ahead = without_lowest_bits(rising_leaves_, index);
+      return {tiles_begin_ - ahead, lowest_bit(ahead)};
+    }
+    if (index - rising_ < tiles_) {
+      return {tiles_begin_ + ((index - rising_) << top_), top_};
+    }
+    const std::size_t through = without_lowest_bits(falling_leaves_, size_ - 1 - index);
+    return {tiles_begin_ + (tiles_ << top_) + without_lowest_bits(through, 1), lowest_bit(through)};
+  }
+
+  /// The cover of the tiles, each taken as one leaf.
+  [[nodiscard]] subtree_cover above(unsigned top) const noexcept {
+    return {tiles_begin_ >> top_, (tiles_begin_ >> top_) + tiles_, top};
+  }
+
+ private:
+  SHARDED_FN static std::size_t without_lowest_bits(std::size_t bits, std::size_t count) {
+    for (; count != 0; --count) {
+      bits &= bits - 1;
+    }
+    return bits;
+  }
+  SHARDED_FN static unsigned lowest_bit(std::size_t bits) {
+    unsigned position = 0;
+    for (; (bits & 1U) == 0; bits >>= 1U) {
+      ++position;
+    }
+    return position;
+  }
+
+  std::size_t tiles_begin_;
+  std::size_t tiles_;
+  std::size_t rising_leaves_;  // Each set bit is a subtree.
+  std::size_t falling_leaves_;
+  std::size_t rising_;
+  std::size_t size_;
+  unsigned top_;
+};
+
+/// The value of a subtree. Where it begins follows from the levels of those before it.
+template <class T>
+struct subtree_value {
+  T value;
+  unsigned level;
+};
+
+/// The root, from one or more subtrees that follow one another from index 0. It overwrites them.
+#if defined(__NVCC__)
+#pragma nv_exec_check_disable  // `Join` belongs to one side, and checks what it calls itself.
+#endif
+template <class T, class Join>
+[[nodiscard]] SHARDED_FN T fold_subtrees(subtree_value<T>* nodes, std::size_t count,
+                                         const Join& join) {
+  // The first `waiting` nodes are a stack of left children, with falling levels.
+  std::size_t waiting = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    subtree_value<T> next = nodes[i];
+    for (; waiting != 0 && nodes[waiting - 1].level == next.level; ++next.level) {
+      next.value = join(nodes[--waiting].value, next.value);
+    }
+    nodes[waiting++] = next;
+  }
+  T root = nodes[--waiting].value;
+  while (waiting != 0) {
+    root = join(nodes[--waiting].value, root);
+  }
+  return root;
+}
+
+}  // namespace sharded::detail

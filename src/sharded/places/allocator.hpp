@@ -1,0 +1,74 @@
+#pragma once
+
+#include <sharded/places/lane.hpp>
+#include <sharded/places/memory_usage.hpp>
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+namespace sharded::detail {
+
+/// A contiguous range, and the places that back it.
+struct mapping {
+  void* data = nullptr;
+  std::vector<granule_run> runs{};
+};
+
+/// All of a group's memory passes through here. Thread-safe.
+class allocator {
+ public:
+  explicit allocator(backend& engine);
+  allocator(const allocator&) = delete;
+  allocator& operator=(const allocator&) = delete;
+  ~allocator();
+
+  /// Memory of the lane's place, in the lane's order. Null for zero bytes.
+  [[nodiscard]] void* allocate(lane& on, std::size_t bytes, std::size_t alignment,
+                               const origin& from);
+  /// Frees in the lane's order what was allocated at `place`. Throws if the place or the size is
+  /// wrong, having freed it all the same, and on a GPU if the pointer is not a live allocation.
+  void free(lane& on, std::size_t place, void* memory, std::size_t bytes, const origin& from);
+
+  /// One range with the shards back to back, each mostly in its own place's memory.
+  [[nodiscard]] mapping map(std::span<const granule_run> shards, const origin& from);
+  /// Unmapping is not stream-ordered, so the range is kept until the events have finished.
+  void retire(mapping range, std::vector<std::unique_ptr<event_handle>> last_uses,
+              const origin& from);
+  /// Unmaps the retired ranges that are no longer in use. Does not block.
+  void reclaim();
+
+  [[nodiscard]] memory_usage usage(std::size_t place) const;
+
+ private:
+  struct retired_range {
+    mapping range;
+    std::vector<std::unique_ptr<event_handle>> last_uses;
+    origin by;
+  };
+
+  struct allocation {
+    std::size_t place;
+    std::size_t bytes;
+  };
+
+  /// Runs `attempt`, and once more after waiting for the retired ranges if memory ran out.
+  template <class Attempt>
+  void* with_reclaim(const Attempt& attempt);
+  /// Waits for every retired range and unmaps it. Returns how many there were.
+  std::size_t drain();
+  void unmap(const retired_range& retired) noexcept;
+  /// Takes a live allocation off the books.
+  [[nodiscard]] std::optional<allocation> forget(void* memory);
+
+  backend* backend_;
+  mutable std::mutex mutex_;
+  std::vector<memory_usage> usage_;
+  std::unordered_map<void*, allocation> live_;
+  std::vector<retired_range> retired_;
+};
+
+}  // namespace sharded::detail

@@ -1,0 +1,142 @@
+#include <sharded/core/fail.hpp>
+#include <sharded/places/batch.hpp>
+#include <sharded/places/group_state.hpp>
+#include <sharded/places/quietly.hpp>
+
+#include <algorithm>
+#include <utility>
+
+namespace sharded::detail {
+
+step::step(const stream& on, const origin& from)
+    : lane_(stream_access::lane(on)), task_{.label = std::string(from.label), .where = from.where} {
+  constexpr std::size_t usual_count = 4;
+  task_.accesses.reserve(usual_count);
+  dependencies_.reserve(usual_count);
+}
+
+step& step::uses(const region& memory, access_mode mode) {
+  if (memory.bytes != 0) {
+    declares({.mode = mode, .first = memory.data, .bytes = memory.bytes});
+  }
+  return orders(memory, mode);
+}
+
+step& step::orders(const region& memory, access_mode mode) {
+  if (memory.bytes != 0 && memory.owner != nullptr) {
+    dependencies_.push_back({.owner = memory.owner, .mode = mode});
+  }
+  return *this;
+}
+
+step& step::uses(std::span<const region> memory, access_mode mode) {
+  for (const region& part : memory) {
+    uses(part, mode);
+  }
+  return *this;
+}
+
+step& step::uses_range(std::span<const region> parts, access_mode mode) {
+  const std::size_t first = task_.accesses.size();
+  uses(parts, mode);
+  for (; task_.accesses.size() > first + 1; task_.accesses.pop_back()) {
+    task_.accesses[first].bytes += task_.accesses.back().bytes;
+  }
+  return *this;
+}
+
+step& step::declares(const memory_access& access) {
+  task_.accesses.push_back(access);
+  return *this;
+}
+
+step& step::costs(const workload& load) noexcept {
+  task_.load = load;
+  return *this;
+}
+
+step& step::runs(task_entries entries) noexcept {
+  task_.entries = std::move(entries);
+  return *this;
+}
+
+step& step::named(std::string_view label) {
+  task_.label = label;
+  return *this;
+}
+
+step& batch::add(const stream& on, task_entries entries) {
+  steps_.push_back(step(on, from_));
+  return steps_.back().runs(std::move(entries));
+}
+
+void batch::copy(const stream& on, copy_kind kind, const region& to, const region& from) {
+  if (from.bytes != 0) {
+    add(on).reads(from).writes(to.part(0, from.bytes)).copy_ =
+        copy_request{.kind = kind, .to = to.data, .from = from.data, .bytes = from.bytes};
+  }
+}
+
+void batch::run(blocking mode) {
+  std::vector<step> steps = std::exchange(steps_, {});
+  for (const step& next : steps) {
+    if (!next.copy_ && !group_->engine().can_run(next.task_)) {
+      fail(error_code::no_device_code, next.task_.label, "the call at ", from_.where.file_name(),
+           ':', from_.where.line(),
+           " was built by a host compiler and has no GPU code; compile that file with nvcc");
+    }
+  }
+  std::exception_ptr failure = quietly([&] { enqueue(steps); });
+  if (mode == blocking::yes) {
+    // Also after a failure: the steps that were enqueued may be using the caller's host memory.
+    for (auto next = steps.begin(); next != steps.end(); ++next) {
+      if (std::ranges::find(steps.begin(), next, next->lane_, &step::lane_) == next) {
+        const std::exception_ptr late = quietly([&] { next->lane_->synchronize(); });
+        failure = failure ? failure : late;
+      }
+    }
+  }
+  if (failure) {
+    std::rethrow_exception(failure);
+  }
+}
+
+void batch::enqueue(std::span<step> steps) {
+  const auto lock = group_->lock();
+  for (const step& next : steps) {
+    for (const auto& [owner, mode] : next.dependencies_) {
+      owner->order(*next.lane_, mode);
+    }
+  }
+  std::size_t submitted = 0;
+  const std::exception_ptr failure = quietly([&] {
+    for (; submitted < steps.size(); ++submitted) {
+      step& next = steps[submitted];
+      if (next.copy_) {
+        group_->engine().copy(next.lane_->handle(), *next.copy_, from_);
+      } else {
+        group_->engine().submit(next.lane_->handle(), std::move(next.task_));
+      }
+    }
+  });
+  // Forgetting comes first, or one step's write would erase the note of its sibling.
+  for (const step& done : steps.first(submitted)) {
+    for (const auto& [owner, mode] : done.dependencies_) {
+      if (mode != access_mode::read) {
+        owner->forget_uses();
+      }
+    }
+  }
+  for (const step& done : steps.first(submitted)) {
+    const std::uint64_t tick = done.lane_->tick();
+    for (const auto& [owner, mode] : done.dependencies_) {
+      owner->note(done.lane_, tick, mode);
+    }
+    done.lane_->seal();
+  }
+  if (failure) {
+    std::rethrow_exception(failure);
+  }
+}
+
+}  // namespace sharded::detail

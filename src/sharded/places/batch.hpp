@@ -1,0 +1,76 @@
+#pragma once
+
+#include <sharded/places/blocking.hpp>
+#include <sharded/places/segment.hpp>
+#include <sharded/seam/origin.hpp>
+#include <sharded/seam/task.hpp>
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace sharded::detail {
+
+/// One task or copy of a batch, and the memory it uses.
+class step {
+ public:
+  step& reads(const region& memory) { return uses(memory, access_mode::read); }
+  step& writes(const region& memory) { return uses(memory, access_mode::write); }
+  step& updates(const region& memory) { return uses(memory, access_mode::update); }
+  step& uses(const region& memory, access_mode mode);
+  step& uses(std::span<const region> memory, access_mode mode);
+  /// Adjoining parts of one contiguous range, which the simulator then checks as one access.
+  step& uses_range(std::span<const region> parts, access_mode mode);
+  /// An access that the simulator checks and the library does not order.
+  step& declares(const memory_access& access);
+  /// The converse: memory that the library orders, of which `declares` tells the part in use.
+  step& orders(const region& memory, access_mode mode);
+  /// What the simulator's clock charges, in place of the declared bytes.
+  step& costs(const workload& load) noexcept;
+  step& runs(task_entries entries) noexcept;
+  /// Names the task, in place of the batch's label.
+  step& named(std::string_view label);
+
+ private:
+  friend class batch;
+  struct dependency {
+    segment* owner;
+    access_mode mode;
+  };
+
+  step(const stream& on, const origin& from);
+
+  std::shared_ptr<lane> lane_;
+  task task_;
+  std::optional<copy_request> copy_;
+  std::vector<dependency> dependencies_;
+};
+
+/// Steps that do not depend on one another: the way all work is enqueued. A call with several
+/// stages runs one batch for each.
+///
+/// Each step is ordered after the earlier calls on its regions. All the waits are added before any
+/// step is, so that sibling steps never wait for each other.
+class batch {
+ public:
+  batch(group_state& group, const origin& from) noexcept : group_(&group), from_(from) {}
+
+  /// A task. The reference lasts until the next step is added.
+  step& add(const stream& on, task_entries entries = {});
+  /// A copy of `from.bytes` bytes. A host side is an `untracked` region.
+  void copy(const stream& on, copy_kind kind, const region& to, const region& from);
+
+  /// Enqueues the steps, and empties the batch. If the backend cannot run one of them it throws
+  /// before enqueuing any. With `blocking::yes` no step is left running, even when it throws.
+  void run(blocking mode);
+
+ private:
+  void enqueue(std::span<step> steps);
+
+  group_state* group_;
+  origin from_;
+  std::vector<step> steps_;
+};
+
+}  // namespace sharded::detail

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <sharded/places/allocator.hpp>
+#include <sharded/places/lane.hpp>
+#include <sharded/places/stream.hpp>
+
+#include <exception>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace sharded::detail {
+
+/// What a group shares with its streams and containers: the backend, its lanes and its memory.
+/// The group's `lib_state` is not here, so that state may itself hold streams and containers.
+class group_state : public std::enable_shared_from_this<group_state> {
+ public:
+  explicit group_state(std::unique_ptr<backend> engine);
+
+  [[nodiscard]] backend& engine() const noexcept { return *backend_; }
+  [[nodiscard]] allocator& memory() noexcept { return memory_; }
+  [[nodiscard]] std::size_t size() const noexcept { return backend_->places().size(); }
+  void check_place(std::string_view call, std::size_t place) const;
+
+  /// Held while lanes or histories change, and never while the host waits. It is recursive because
+  /// a task's device entry, which runs under it, may ask the group for something.
+  [[nodiscard]] std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(mutex_); }
+
+  /// The pool's stream, made on first use.
+  [[nodiscard]] stream pooled(std::size_t place, std::size_t color);
+  [[nodiscard]] stream make_stream(std::size_t place, std::string_view name);
+  [[nodiscard]] stream borrow(native_stream foreign, std::size_t place);
+  /// A lane for one call's use of a CUDA stream. The group does not remember it.
+  [[nodiscard]] std::shared_ptr<lane> wrap(native_stream foreign, std::optional<std::size_t> place);
+
+  void fork_from(const std::shared_ptr<lane>& source);
+  void join_into(lane& target);
+  /// Blocks until all work on every lane has finished.
+  void sync();
+
+  /// Keeps a destructor's failure, if there is one, for `throw_pending`.
+  void defer(const std::exception_ptr& failure) noexcept;
+  void throw_pending();
+
+ private:
+  std::shared_ptr<lane> make_lane(std::size_t place, std::string_view name);
+  stream remember(std::shared_ptr<lane> extra);
+  void forget_idle_extras();
+
+  std::shared_ptr<backend> backend_;
+  allocator memory_;
+  std::recursive_mutex mutex_;
+  std::map<std::pair<std::size_t, std::size_t>, std::shared_ptr<lane>> pool_;  ///< Place, color.
+  std::vector<std::shared_ptr<lane>> extras_;  ///< Made or borrowed; kept while they have work.
+  std::uint64_t fork_count_ = 0;
+  std::exception_ptr deferred_;
+};
+
+}  // namespace sharded::detail

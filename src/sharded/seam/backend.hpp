@@ -1,0 +1,140 @@
+#pragma once
+
+#include <sharded/core/granules.hpp>
+#include <sharded/seam/origin.hpp>
+#include <sharded/seam/place.hpp>
+#include <sharded/seam/simulation.hpp>
+#include <sharded/seam/task.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace sharded::detail {
+
+/// Something a backend made, released by its destructor. It must not outlive that backend.
+class handle {
+ public:
+  handle() = default;
+  handle(const handle&) = delete;
+  handle& operator=(const handle&) = delete;
+  virtual ~handle() = default;
+};
+
+/// An in-order queue. Destroying it does not wait, and its work still runs.
+class stream_handle : public handle {
+ public:
+  /// Empty on the simulator.
+  [[nodiscard]] virtual std::optional<native_stream> native() const noexcept = 0;
+};
+
+/// A point in a stream. Destroying it does not affect the waits already enqueued.
+class event_handle : public handle {};
+
+/// Stands for a copy of some memory. This one, which a GPU uses, notices nothing.
+class copy_watch : public handle {
+ public:
+  /// Throws if the original has been written since, naming the call that would use the copy.
+  virtual void check(const origin& /*use*/) const {}
+};
+
+using event_list = std::span<const std::unique_ptr<event_handle>>;
+
+enum class event_timing : std::uint8_t { off, on };
+
+/// Everything that differs between a GPU and the simulator, at the level of bytes.
+///
+/// Every call is thread-safe and leaves the caller's current device as it was. A call that throws
+/// has enqueued nothing. The destructor finishes all work on the backend's own streams.
+class backend {
+ public:
+  backend() = default;
+  backend(const backend&) = delete;
+  backend& operator=(const backend&) = delete;
+  virtual ~backend() = default;
+
+  [[nodiscard]] virtual backend_kind kind() const noexcept = 0;
+  [[nodiscard]] virtual std::span<const place> places() const noexcept = 0;
+  /// Makes the place's context current on this thread until the handle is destroyed.
+  [[nodiscard]] virtual std::unique_ptr<handle> activate(std::size_t place) = 0;
+
+  /// Memory of the stream's place, usable in the stream's order. `bytes` is not zero and
+  /// `alignment` is a power of two.
+  [[nodiscard]] virtual void* allocate(stream_handle& stream, std::size_t bytes,
+                                       std::size_t alignment, const origin& from) = 0;
+  /// Gives memory back in the stream's order. A failure is kept for `check`.
+  virtual void free(stream_handle& stream, void* memory, const origin& from) noexcept = 0;
+
+  /// The unit in which a contiguous range is shared out among places.
+  [[nodiscard]] virtual std::size_t granularity() = 0;
+  /// One range of `bytes` (not zero) backed by `runs`, usable at once from every place.
+  [[nodiscard]] virtual void* map(std::size_t bytes, std::span<const granule_run> runs,
+                                  const origin& from) = 0;
+  /// Declares that the program has freed a mapping, after the events. Only a checker needs to know.
+  virtual void retire(void* /*memory*/, event_list /*last_uses*/, const origin& /*from*/) noexcept {
+  }
+  /// Not stream-ordered. Either the range is retired and its events have finished, or the host has
+  /// synchronized with every use.
+  virtual void unmap(void* memory, const origin& from) noexcept = 0;
+
+  /// Throws if a GPU could not reach the caller's memory. The simulator leaves that to the task
+  /// that declares it.
+  virtual void check_reach(std::span<const std::byte> /*memory*/, const origin& /*from*/) {}
+  /// Declares the caller's memory usable and written until the handle is destroyed. It may lie
+  /// inside an allocation or overlap other adopted memory. Throws if the places cannot reach it.
+  [[nodiscard]] virtual std::unique_ptr<handle> adopt(std::span<const std::byte> memory,
+                                                      const origin& from) = 0;
+
+  /// Declares that the memory has just been copied, and that the copy is meant to stay equal to it.
+  [[nodiscard]] virtual std::unique_ptr<copy_watch> watch(
+      std::span<const std::span<const std::byte>> /*original*/, const origin& /*from*/) {
+    return std::make_unique<copy_watch>();
+  }
+
+  [[nodiscard]] virtual std::unique_ptr<stream_handle> make_stream(std::size_t place,
+                                                                   std::string_view name) = 0;
+  /// Wraps the caller's CUDA stream. Without a place it can only record and wait, and is taken to
+  /// be on the current device. The simulator throws `error_code::unsupported`.
+  [[nodiscard]] virtual std::unique_ptr<stream_handle> borrow_stream(
+      native_stream stream, std::optional<std::size_t> place) = 0;
+  /// An event that can be recorded on any stream of the same device as `stream`.
+  [[nodiscard]] virtual std::unique_ptr<event_handle> make_event(stream_handle& stream,
+                                                                 event_timing timing) = 0;
+
+  /// Overwrites the event with the stream's present end.
+  virtual void record(event_handle& event, stream_handle& stream) = 0;
+  /// Later work on the stream follows the event's latest record as of this call, if it has one.
+  virtual void wait(stream_handle& stream, event_handle& event) = 0;
+  virtual void synchronize(stream_handle& stream) = 0;
+  virtual void synchronize(event_handle& event) = 0;
+  /// Never blocks, and is true if the host has synchronized with the event. It is for releasing
+  /// resources and orders nothing, since a program cannot count on when the library polls.
+  [[nodiscard]] virtual bool finished(event_handle& event) = 0;
+  /// A poll after which waits for the event may be left out. The simulator says true only when the
+  /// program itself has synchronized with it.
+  [[nodiscard]] virtual bool settled(event_handle& event) { return finished(event); }
+  /// Orders the host after every event that `finished` was true of. On a GPU it already is.
+  virtual void synchronize_polled() {}
+  /// Seconds between two finished timing events of one stream.
+  [[nodiscard]] virtual double elapsed(event_handle& start, event_handle& stop) = 0;
+
+  /// Enqueues a copy between ranges that do not overlap. A host range stays valid and untouched
+  /// until the host has synchronized with the copy.
+  virtual void copy(stream_handle& stream, const copy_request& request, const origin& from) = 0;
+  /// Whether the task has the entry that this backend runs.
+  [[nodiscard]] virtual bool can_run(const task& work) const noexcept = 0;
+  virtual void submit(stream_handle& stream, task work) = 0;
+
+  /// Throws the oldest failure that no call could throw, such as one in `free`, and forgets it.
+  virtual void throw_pending() = 0;
+  /// Comes before the wait with which a group ends. If an exception is the cause, the simulator
+  /// drops its pending work, whose host buffers may be gone, and then refuses more.
+  virtual void begin_teardown() noexcept {}
+  /// Null on a GPU.
+  [[nodiscard]] virtual simulation* simulator() noexcept = 0;
+};
+
+}  // namespace sharded::detail

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <sharded/sparse/csr_state.hpp>
+#include <sharded/sparse/operands.hpp>
+#include <sharded/sparse/row_major.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace sharded::detail {
+
+/// Which rows of a dense operand a shard uses.
+enum class coverage : std::uint8_t {
+  all_columns,  ///< All of them, as there is one for each column of the matrix.
+  own_rows,
+};
+
+struct operand_use {
+  std::string_view name;
+  coverage covers;
+  access_mode mode;
+  std::size_t width = 1;
+};
+
+/// A dense operand of one call, lined up with the shards of a matrix. A shard uses it where it lies
+/// if it can, and otherwise through scratch memory that stays with the matrix's plans.
+class bound_operand {
+ public:
+  /// Refuses an operand that is null, out of reach, or of the wrong group or length, and an
+  /// output that overlaps the matrix's values.
+  bound_operand(const csr_state& matrix, const dense_operand& operand, const operand_use& use,
+                const origin& from);
+
+  [[nodiscard]] bool overlaps(const bound_operand& other) const;
+  [[nodiscard]] bool overlaps(const raw_array& other) const;
+  [[nodiscard]] std::size_t stride() const noexcept { return layout_.stride; }
+
+  /// Makes the operand available to a shard, starting at a multiple of `alignment` bytes. So
+  /// does each of its rows, unless they have no gaps.
+  void bind(std::size_t index, std::size_t alignment = 1);
+  /// Where a shard's kernel finds its rows. Null unless the shard was bound.
+  template <class T>
+  [[nodiscard]] T* data(std::size_t index) const noexcept {
+    return reinterpret_cast<T*>(windows_[index].data());
+  }
+  [[nodiscard]] std::size_t stride(std::size_t index) const noexcept {
+    return windows_[index].staged() ? layout_.width : layout_.stride;
+  }
+
+  /// Adds the copies into scratch memory, if the operand is read. Throws for a stale replica.
+  void stage_in(batch& work) const;
+  /// Tells a shard's step what it uses.
+  void declare(step& work, std::size_t index) const;
+  /// Adds the copies out of scratch memory, if the operand is written.
+  void stage_out(batch& work) const;
+
+ private:
+  /// The rows that one shard uses.
+  struct window {
+    std::vector<region> parts{};
+    region scratch{};
+
+    [[nodiscard]] bool staged() const noexcept { return scratch.bytes != 0; }
+    [[nodiscard]] std::byte* data() const noexcept {
+      return staged() || parts.empty() ? scratch.data : parts.front().data;
+    }
+  };
+
+  void check_length(std::size_t length) const;
+  [[nodiscard]] std::vector<region> regions(std::size_t place, std::size_t first_row,
+                                            std::size_t rows) const;
+  [[nodiscard]] std::vector<row_major_part> numbered(std::span<const region> parts) const;
+  void copy(batch& work, packing direction) const;
+
+  const csr_state* matrix_;
+  dense_operand operand_;
+  operand_use use_;
+  origin from_;
+  row_major layout_;
+  std::size_t rows_;
+  std::vector<region> whole_;
+  std::vector<window> windows_;
+};
+
+}  // namespace sharded::detail

@@ -1,0 +1,160 @@
+#pragma once
+
+#include <sharded/sparse/engine.hpp>
+#include <sharded/sparse/native/cuda/layout.cuh>
+
+#include <cstddef>
+#include <cstdint>
+
+// The first half of a tile's work: from global memory to its stage in shared memory.
+namespace sharded::detail::native {
+
+/// What the kernels of one product are given.
+template <sparse_value T>
+struct tiled_product {
+  const tile* tiles;
+  unsigned tile_count;
+  const payload_unit* payloads;
+  const std::int32_t* colinds;
+  const T* values;
+  T* partials;
+  product_arguments<T> with;
+};
+
+/// Hides how an address was made. Otherwise the compiler makes it anew, in 64 bits, for each
+/// predicated load, where one register and constant offsets would do.
+template <class T>
+[[nodiscard]] __device__ __forceinline__ T* opaque(T* address) {
+  asm("" : "+l"(address));
+  return address;
+}
+
+/// The matrix and y pass through once, so the caches should evict them before x. Clang, which only
+/// lints this file, lacks the two intrinsics.
+template <class T>
+[[nodiscard]] __device__ __forceinline__ T load_once(const T* address) {
+#if defined(__NVCC__)
+  return __ldcs(address);
+#else
+  return *address;
+#endif
+}
+
+template <class T>
+__device__ __forceinline__ void store_once(T* address, T value) {
+#if defined(__NVCC__)
+  __stcs(address, value);
+#else
+  *address = value;
+#endif
+}
+
+/// A tile in shared memory: its products, or the values of a patterned tile, and its row tables.
+template <sparse_value T>
+struct alignas(16) tile_stage {
+  /// A skewed stage leaves a gap after each turn through the banks.
+  static constexpr unsigned bank_turn = 128 / sizeof(T);
+
+  T terms[tile_entries + tile_entries / bank_turn];
+  payload_unit payload[tile_threads];
+
+  template <bool Skewed>
+  [[nodiscard]] __device__ static constexpr unsigned position(unsigned entry) {
+    return Skewed ? entry + entry / bank_turn : entry;
+  }
+
+  template <class Part>
+  [[nodiscard]] __device__ const Part* part(unsigned offset) const {
+    return reinterpret_cast<const Part*>(reinterpret_cast<const std::byte*>(payload) + offset);
+  }
+};
+
+/// One thread's share of a tile, in registers.
+template <sparse_value T>
+class tile_share {
+ public:
+  /// The values, and the columns if the plan holds them narrow.
+  __device__ __forceinline__ void load(const tiled_product<T>& product, const tile& of) {
+    codes_ = {};
+    base_ = 0;
+    if (is_narrow(of.form())) {
+      const auto* narrow = reinterpret_cast<const narrow_columns*>(product.payloads + of.payload +
+                                                                   of.staged_units());
+      codes_ = load_once(reinterpret_cast<const uint4*>(narrow->codes[threadIdx.x]));
+      base_ = load_once(&narrow->bases[threadIdx.x % warp_lanes]);
+    }
+    load_own(product.values, of, terms_);
+  }
+
+  /// Turns the values into products. Past the tile's end they are garbage that no row includes.
+  __device__ __forceinline__ void multiply(const tiled_product<T>& product, const tile& of) {
+    int columns[thread_entries];
+    if (of.form() == tile_form::banded) {
+      decode(columns, [&](unsigned) { return base_; });
+    } else if (of.form() == tile_form::windowed) {
+      decode(columns, [&](unsigned code) {
+        return __shfl_sync(whole_warp, base_,
+                           static_cast<int>(code >> narrow_columns::window_bits));
+      });
+    } else if (of.entries() != 0) {
+      load_own(product.colinds, of, columns);
+    } else {
+      return;  // There may be no x.
+    }
+    T gathered[thread_entries];
+#pragma unroll
+    for (unsigned i = 0; i < thread_entries; ++i) {
+      gathered[i] = __ldg(product.with.x + columns[i]);
+    }
+#pragma unroll
+    for (unsigned i = 0; i < thread_entries; ++i) {
+      terms_[i] = multiply_rounded(terms_[i], gathered[i]);
+    }
+  }
+
+  __device__ __forceinline__ void store(tile_stage<T>& stage, const tile& of) const {
+    if (of.skewed()) {
+      store<true>(stage);
+    } else {
+      store<false>(stage);
+    }
+  }
+
+ private:
+  template <class Item>
+  __device__ __forceinline__ static void load_own(const Item* all, const tile& of,
+                                                  Item (&own)[thread_entries]) {
+    const Item* const first = opaque(all + of.first_entry + threadIdx.x);
+    const auto left = static_cast<int>(of.entries() - threadIdx.x);
+#pragma unroll
+    for (int i = 0; i < int{thread_entries}; ++i) {
+      own[i] = i * int{tile_threads} < left ? load_once(first + i * tile_threads) : Item{0};
+    }
+  }
+
+  template <class BaseOf>
+  __device__ __forceinline__ void decode(int (&columns)[thread_entries],
+                                         const BaseOf& base_of) const {
+    const unsigned pairs[] = {codes_.x, codes_.y, codes_.z, codes_.w};
+#pragma unroll
+    for (unsigned i = 0; i < thread_entries; ++i) {
+      const unsigned code = i % 2 == 0 ? pairs[i / 2] & 0xFFFFU : pairs[i / 2] >> 16U;
+      columns[i] = base_of(code) + static_cast<int>(code);
+    }
+  }
+
+  template <bool Skewed>
+  __device__ __forceinline__ void store(tile_stage<T>& stage) const {
+    T* const first = stage.terms + tile_stage<T>::template position<Skewed>(threadIdx.x);
+#pragma unroll
+    for (unsigned i = 0; i < thread_entries; ++i) {
+      first[tile_stage<T>::template position<Skewed>(i * tile_threads)] = terms_[i];
+    }
+  }
+
+  T terms_[thread_entries];
+  uint4 codes_;
+  int base_;
+};
+
+}  // namespace sharded::detail::native

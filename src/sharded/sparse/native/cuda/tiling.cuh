@@ -1,0 +1,24 @@
+#pragma once
+
+#include <sharded/array/buffer.hpp>
+#include <sharded/sparse/engine.hpp>
+#include <sharded/sparse/native/cuda/layout.cuh>
+
+#include <cstddef>
+
+namespace sharded::detail::native {
+
+/// A shard's tiles and their payloads, in its place's memory. They depend on its indices alone.
+struct tiling {
+  buffer<tile> tiles{};
+  buffer<payload_unit> payloads{};
+  buffer<long_row> long_rows{};
+  std::size_t partials = 0;  ///< The chunks of all the long rows.
+  std::size_t wide_entries = 0;
+  std::size_t patterned_entries = 0;
+};
+
+/// Builds it on the device. Blocks, because the host must learn the sizes to allocate.
+[[nodiscard]] tiling make_tiling(const shard_matrix& shard, const origin& from);
+
+}  // namespace sharded::detail::native

@@ -1,0 +1,133 @@
+#include <sharded/core/fail.hpp>
+#include <sharded/places/group_state.hpp>
+#include <sharded/sparse/column_check.hpp>
+#include <sharded/sparse/product.hpp>
+
+#include <bit>
+#include <map>
+
+namespace sharded::detail {
+namespace {
+
+/// One engine's plans for one shard.
+template <sparse_value T>
+using plans_by_shape = std::map<product_shape, std::unique_ptr<product_plan<T>>>;
+
+template <sparse_value T>
+product_plan<T>& plan_for(const csr_state& matrix, std::size_t index, const engine& kernels,
+                          const plan_request& request) {
+  const auto none = [] { return plans_by_shape<T>(); };
+  std::unique_ptr<product_plan<T>>& plan = matrix.plans().get<plans_by_shape<T>>(
+      index, std::bit_cast<std::size_t>(&kernels), none)[request.shape];
+  if (!plan) {
+    check_columns(request.shard, request.from);
+    plan = kernels.plan(request, T{});
+  }
+  return *plan;
+}
+
+template <sparse_value T>
+access_mode output_mode(const coefficient<T>& beta) {
+  const bool ignored =
+      coefficient_access::scalar(beta) == nullptr && coefficient_access::view(beta).is_zero();
+  return ignored ? access_mode::write : access_mode::update;
+}
+
+}  // namespace
+
+template <sparse_value T>
+product<T>::product(const place_group& group, const csr_state& matrix,
+                    const product_request<T>& request, const origin& from)
+    : group_(&matrix.checked_group(group, from.label)),
+      matrix_(&matrix),
+      from_(from),
+      x_(matrix, request.x,
+         {.name = request.n_cols ? "B" : "x",
+          .covers = coverage::all_columns,
+          .mode = access_mode::read,
+          .width = request.n_cols.value_or(1)},
+         from),
+      y_(matrix, request.y,
+         {.name = request.n_cols ? "C" : "y",
+          .covers = coverage::own_rows,
+          .mode = output_mode(request.beta),
+          .width = request.n_cols.value_or(1)},
+         from),
+      alpha_(take(request.alpha, "alpha")),
+      beta_(take(request.beta, "beta")),
+      plans_(matrix.shard_count()) {
+  if (x_.overlaps(y_)) {
+    refuse(from.label, request.n_cols ? "B and C" : "x and y",
+           " overlap; write to another array and swap the two");
+  }
+  const engine& kernels = engine_access::get(request.engine);
+  kernels.check(group, from.label);
+
+  const std::size_t width = request.n_cols.value_or(1);
+  const std::size_t alignment = kernels.alignment({width, x_.stride(), y_.stride()});
+  for (std::size_t i = 0; i < plans_.size(); ++i) {
+    const shard_matrix shard = matrix.shard(i);
+    if (shard.rows != 0 && width != 0) {
+      if (shard.nnz != 0) {
+        x_.bind(i, alignment);
+      }
+      y_.bind(i, alignment);
+      plans_[i] = &plan_for<T>(matrix, i, kernels,
+                               {&group, shard, {width, x_.stride(i), y_.stride(i)}, from});
+    }
+  }
+}
+
+template <sparse_value T>
+coefficient_view<T> product<T>::take(const coefficient<T>& factor, std::string_view name) {
+  if (const raw_array* scalar = coefficient_access::scalar(factor)) {
+    scalar->check_group(*group_, from_.label, name);
+    if (y_.overlaps(*scalar)) {
+      refuse(from_.label, name, " lies in the output; give it memory of its own");
+    }
+    scalars_.push_back(scalar->at(0).memory);
+  }
+  return coefficient_access::view(factor);
+}
+
+template <sparse_value T>
+void product<T>::enqueue() const {
+  stage_in();
+  multiply(0, plans_.size());
+  stage_out();
+}
+
+template <sparse_value T>
+void product<T>::stage_in() const {
+  batch work(*group_, from_);
+  x_.stage_in(work);
+  y_.stage_in(work);
+  work.run(blocking::no);
+}
+
+template <sparse_value T>
+void product<T>::multiply(std::size_t first, std::size_t last) const {
+  batch work(*group_, from_);
+  for (std::size_t i = first; i < last; ++i) {
+    if (plans_[i] != nullptr) {
+      step& task = matrix_->add_step(work, i, access_mode::read).uses(scalars_, access_mode::read);
+      y_.declare(task, i);
+      x_.declare(task, i);
+      plans_[i]->multiply(
+          task, {.x = x_.data<const T>(i), .y = y_.data<T>(i), .alpha = alpha_, .beta = beta_});
+    }
+  }
+  work.run(blocking::no);
+}
+
+template <sparse_value T>
+void product<T>::stage_out() const {
+  batch work(*group_, from_);
+  y_.stage_out(work);
+  work.run(blocking::no);
+}
+
+template class product<float>;
+template class product<double>;
+
+}  // namespace sharded::detail

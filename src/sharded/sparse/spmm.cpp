@@ -1,0 +1,78 @@
+#include <sharded/sparse/product.hpp>
+#include <sharded/sparse/spmm.hpp>
+
+namespace sharded {
+namespace {
+
+template <sparse_value T>
+detail::product<T> planned_product(std::string_view call, located<place_group> group,
+                                   const sharded_csr<T>& matrix, dense_input<T> x,
+                                   dense_output<T> y, std::optional<std::size_t> n_cols,
+                                   coefficient<T> alpha, coefficient<T> beta,
+                                   sparse_engine engine) {
+  return {
+      *group,
+      detail::csr_access::state(matrix),
+      {detail::operand_access::get(x), detail::operand_access::get(y), n_cols, alpha, beta, engine},
+      {.label = call, .where = group.where()}};
+}
+
+}  // namespace
+
+template <sparse_value T>
+void spmv(located<place_group> group, const sharded_csr<T>& matrix,
+          std::type_identity_t<dense_input<T>> x, std::type_identity_t<dense_output<T>> y,
+          std::type_identity_t<coefficient<T>> alpha, std::type_identity_t<coefficient<T>> beta,
+          sparse_engine engine) {
+  planned_product("spmv", group, matrix, x, y, {}, alpha, beta, engine).enqueue();
+}
+
+template <sparse_value T>
+void prepare(located<place_group> group, const sharded_csr<T>& matrix,
+             std::type_identity_t<dense_input<T>> x, std::type_identity_t<dense_output<T>> y,
+             std::type_identity_t<coefficient<T>> alpha, std::type_identity_t<coefficient<T>> beta,
+             sparse_engine engine) {
+  planned_product("prepare", group, matrix, x, y, {}, alpha, beta, engine);
+}
+
+template <sparse_value T>
+void spmm(located<place_group> group, const sharded_csr<T>& matrix,
+          std::type_identity_t<dense_input<T>> B, std::type_identity_t<dense_output<T>> C,
+          std::size_t n_cols, std::type_identity_t<coefficient<T>> alpha,
+          std::type_identity_t<coefficient<T>> beta, sparse_engine engine) {
+  planned_product("spmm", group, matrix, B, C, n_cols, alpha, beta, engine).enqueue();
+}
+
+template <sparse_value T>
+void detail::prepare_spmm(located<place_group> group, const sharded_csr<T>& matrix,
+                          dense_input<T> B, dense_output<T> C, std::size_t n_cols,
+                          coefficient<T> alpha, coefficient<T> beta, sparse_engine engine) {
+  planned_product("prepare", group, matrix, B, C, n_cols, alpha, beta, engine);
+}
+
+template void spmv<float>(located<place_group>, const sharded_csr<float>&, dense_input<float>,
+                          dense_output<float>, coefficient<float>, coefficient<float>,
+                          sparse_engine);
+template void prepare<float>(located<place_group>, const sharded_csr<float>&, dense_input<float>,
+                             dense_output<float>, coefficient<float>, coefficient<float>,
+                             sparse_engine);
+template void spmm<float>(located<place_group>, const sharded_csr<float>&, dense_input<float>,
+                          dense_output<float>, std::size_t, coefficient<float>, coefficient<float>,
+                          sparse_engine);
+template void detail::prepare_spmm<float>(located<place_group>, const sharded_csr<float>&,
+                                          dense_input<float>, dense_output<float>, std::size_t,
+                                          coefficient<float>, coefficient<float>, sparse_engine);
+template void spmv<double>(located<place_group>, const sharded_csr<double>&, dense_input<double>,
+                           dense_output<double>, coefficient<double>, coefficient<double>,
+                           sparse_engine);
+template void prepare<double>(located<place_group>, const sharded_csr<double>&, dense_input<double>,
+                              dense_output<double>, coefficient<double>, coefficient<double>,
+                              sparse_engine);
+template void spmm<double>(located<place_group>, const sharded_csr<double>&, dense_input<double>,
+                           dense_output<double>, std::size_t, coefficient<double>,
+                           coefficient<double>, sparse_engine);
+template void detail::prepare_spmm<double>(located<place_group>, const sharded_csr<double>&,
+                                           dense_input<double>, dense_output<double>, std::size_t,
+                                           coefficient<double>, coefficient<double>, sparse_engine);
+
+}  // namespace sharded
