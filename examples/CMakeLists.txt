@@ -1,0 +1,7 @@
+# Each example is one file, and a test: it must exit with status 0.
+file(GLOB examples CONFIGURE_DEPENDS *.cpp *.cu)
+foreach(source IN LISTS examples)
+  cmake_path(GET source STEM name)
+  sharded_add_program(${name} ${source})
+  add_test(NAME example.${name} COMMAND ${name})
+endforeach()

@@ -1,0 +1,72 @@
+"""The public headers need the standard library and nothing else."""
+
+from __future__ import annotations
+
+import re
+import unittest
+from pathlib import Path
+
+from includes import CUDA_HEADER, CUSPARSE_HEADER, UMBRELLA, reached_from
+from toolchain import SOURCES, cached, check_syntax, cuda_build, host_compile
+
+
+def include(header: str) -> str:
+    return f"#include <{header.removeprefix('src/')}>\n"
+
+
+class Headers(unittest.TestCase):
+    def active_includes(self, code: str) -> set[str]:
+        """What `code` and the project's headers include when a host compiler reads them."""
+        done = host_compile(code, "-E", "-dI")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        names, ours = set(), True
+        for file, name in re.findall(r'^# \d+ "(.*)"|^#include [<"](.*)[>"]', done.stdout, re.M):
+            if file:
+                ours = file == "<stdin>" or SOURCES in Path(file).parents
+            elif ours:
+                names.add(name)
+        return names
+
+    def foreign_includes(self, code: str) -> list[str]:
+        # Only the standard library's headers have neither a directory nor an extension.
+        names = self.active_includes(code)
+        return [name for name in names if not re.fullmatch(r"[a-z_]+|sharded/.*", name)]
+
+    def assert_compiles(self, code: str, *flags: str) -> None:
+        done = host_compile(code, "-fsyntax-only", *flags)
+        self.assertEqual(done.returncode, 0, f"{code}{done.stderr}")
+
+    def test_each_public_header_compiles_alone(self) -> None:
+        """[BUILD-1]"""
+        names = self.active_includes(include(UMBRELLA))
+        headers = sorted(name for name in names if name.startswith("sharded/"))
+        self.assertGreater(len(headers), 1)
+        for header in headers:
+            with self.subTest(header):
+                done = check_syntax(SOURCES / header)
+                self.assertEqual(done.returncode, 0, done.stderr)
+
+    def test_public_headers_include_the_standard_library_only(self) -> None:
+        """[BUILD-1]"""
+        self.assertEqual(self.foreign_includes(include(UMBRELLA)), [])
+        self.assertEqual(self.foreign_includes(include("unistd.h")), ["unistd.h"])
+
+    def test_the_vendor_headers_compile_alone_with_cuda(self) -> None:
+        """[BUILD-2]"""
+        cuda_build()
+        toolkit = Path(cached("CMAKE_CUDA_COMPILER")).resolve().parents[1] / "include"
+        for header in (CUDA_HEADER, CUSPARSE_HEADER):
+            with self.subTest(header):
+                self.assert_compiles(include(header), f"-I{toolkit}", f"-I{toolkit}/cccl")
+
+    def test_the_cusparse_header_stops_without_cusparse(self) -> None:
+        """[BUILD-3]"""
+        # Some systems keep cusparse.h in /usr/include, so no system directory is searched.
+        done = host_compile(include(CUSPARSE_HEADER), "-E", "-nostdinc")
+        self.assertNotEqual(done.returncode, 0)
+        self.assertRegex(done.stderr, r"(?i)#error.*cusparse")
+
+    def test_the_umbrella_does_not_reach_the_vendor_headers(self) -> None:
+        """[BUILD-3]"""
+        vendor = (CUDA_HEADER, CUSPARSE_HEADER, "src/sharded/cusparse/")
+        self.assertEqual([file for file in reached_from(UMBRELLA) if file.startswith(vendor)], [])

@@ -1,0 +1,94 @@
+"""What other compilers and flags do to the reductions."""
+
+from __future__ import annotations
+
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from toolchain import BUILD, ROOT, SOURCES, cached, host_compile, nvcc, run
+
+NOTHING_TO_FUSE = 77
+
+NATIVE = f"""
+#include <sharded/algorithm/reduce.hpp>
+#include <sharded/algorithm/sum.cu>  // The precompiled sums, with these flags too.
+#include "spec/model/reductions.hpp"
+#include "tests/support/data.hpp"
+using namespace sharded;
+
+int main() {{
+  const volatile double above = 1 + 0x1p-30, below = 1 - 0x1p-30;
+  if (above * below - 1 == 0) return {NOTHING_TO_FUSE};
+  const place_group group = place_group::simulated(3);
+  auto a = sharded_array<double>::allocate(group, 1001);
+  auto b = sharded_array<double>::allocate(group, 1001);
+  for (unsigned seed = 0; seed < 20; ++seed) {{
+    const auto x = test::random_values<double>(a.size(), seed);
+    const auto y = test::random_values<double>(a.size(), seed + 100);
+    a.copy_from_host(x);
+    b.copy_from_host(y);
+    const double xy = model::dot(x, y);
+    if (dot(group, a, b) != xy) return 1;
+    if (transform_reduce(group, a, b, 0, std::plus(), std::multiplies()) != xy) return 2;
+    const auto both = [](double u, double v) {{ return std::array{{u * v, u * u}}; }};
+    const std::array expected{{xy, model::dot(x, x)}};
+    if (transform_sums(group, zip(reads(a), reads(b)), both) != expected) return 3;
+  }}
+}}
+"""
+
+CALLABLES = """
+#include <sharded/algorithm/count.hpp>
+#include <sharded/algorithm/reduce.hpp>
+struct item {
+  int key;
+  MARK bool operator==(const item& other) const { return key == other.key; }
+  MARK item operator+(const item& other) const { return {key + other.key}; }
+  MARK item operator*(const item& other) const { return {key * other.key}; }
+};
+struct key_of { MARK int operator()(item value) const { return value.key; } };
+struct larger { MARK int operator()(int a, int b) const { return a < b ? b : a; } };
+auto use(const sharded::place_group& group, const sharded::sharded_array<item>& in) {
+  return count(group, in, item{1}) + transform_reduce(group, in, 0, larger{}, key_of{}) +
+         reduce(group, in, {}, std::plus()).key + reduce(group, in, {}, std::multiplies()).key;
+}
+"""
+
+
+def compile_callables(mark: str) -> subprocess.CompletedProcess[str]:
+    with tempfile.TemporaryDirectory() as directory:
+        source = Path(directory, "reduce.cu")
+        source.write_text(CALLABLES.replace("MARK", mark), encoding="utf-8")
+        flags = ["-std=c++20", "--extended-lambda", "--expt-relaxed-constexpr", "--ptx"]
+        return run(nvcc(), *flags, "-isystem", SOURCES, source, "-o", source.with_suffix(".ptx"))
+
+
+class Reductions(unittest.TestCase):
+    def test_sums_keep_their_bits_where_the_compiler_may_fuse(self) -> None:
+        """[RED-21]"""
+        flags = ["-O3", "-march=native", "-ffp-contract=fast", *cached("CMAKE_CXX_FLAGS").split()]
+        libraries = [BUILD / "libsharded.a", *cached("CUDA_cudart_static_LIBRARY").split()]
+        with tempfile.TemporaryDirectory() as directory:
+            unit, program = Path(directory, "native.o"), Path(directory, "native")
+            built = host_compile(NATIVE, *flags, f"-I{ROOT}", "-c", f"-o{unit}")
+            self.assertEqual(built.returncode, 0, built.stderr)
+            linker = [cached("CMAKE_CXX_COMPILER"), *flags, "-pthread", f"-o{program}"]
+            linked = run(*linker, unit, *libraries, "-lz", "-ldl", "-lrt")
+            self.assertEqual(linked.returncode, 0, linked.stderr)
+            done = run(program)
+        if done.returncode == NOTHING_TO_FUSE:
+            self.skipTest("needs a processor with fused multiply-add")
+        self.assertEqual(done.returncode, 0, done.stderr)
+
+    def test_host_only_callables_do_not_compile(self) -> None:
+        """[RED-22]"""
+        control = compile_callables("SHARDED_FN")
+        self.assertEqual(control.returncode, 0, control.stderr)
+        refused = compile_callables("")
+        self.assertNotEqual(refused.returncode, 0)
+        errors = [line for line in refused.stderr.splitlines() if "error" in line]
+        members = [f"item::operator {sign}" for sign in ("==", "+", "*")]
+        for name in (*members, "key_of::operator ()", "larger::operator ()"):
+            self.assertTrue(any(name in line for line in errors), f"{name}\n{refused.stderr}")

@@ -1,0 +1,75 @@
+"""What the compiler and the linker make of scans, selections and sorts."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from toolchain import SOURCES, cached, cuda_build, nvcc, run
+
+CALLS = """
+#include <sharded/algorithm/adjacent_difference.hpp>
+#include <sharded/algorithm/sort.hpp>
+using namespace sharded;
+struct scan_op { MARK int operator()(int a, int b) const { return a + b; } };
+struct difference_op { MARK int operator()(int a, int b) const { return a - b; } };
+struct filter_op { MARK bool operator()(int a) const { return a > 0; } };
+struct sort_op { MARK bool operator()(int a, int b) const { return a > b; } };
+struct key {
+  int value;
+  MARK key operator-(const key& other) const { return {value - other.value}; }
+  MARK bool operator==(const key& other) const { return value == other.value; }
+  MARK bool operator<(const key& other) const { return value < other.value; }
+};
+struct other {
+  int value;
+  MARK other operator+(const other& right) const { return {value + right.value}; }
+  MARK bool operator==(const other& right) const { return value == right.value; }
+};
+void standard_calls(place_group& group, sharded_array<other>& others) {
+  inclusive_scan(group, others, std::plus<>());
+  unique(group, others, std::equal_to<other>());
+}
+void calls(place_group& group, sharded_array<int>& numbers, sharded_array<key>& keys) {
+  inclusive_scan(group, numbers, scan_op{});
+  adjacent_difference(group, numbers, difference_op{});
+  filter(group, numbers, filter_op{});
+  sort(group, numbers, sort_op{});
+  adjacent_difference(group, keys);
+  unique(group, keys);
+  sort(group, keys);
+}
+"""
+
+
+def compile_calls(mark: str) -> subprocess.CompletedProcess[str]:
+    with tempfile.TemporaryDirectory() as directory:
+        source = Path(directory, "calls.cu")
+        source.write_text(CALLS.replace("MARK", mark), encoding="utf-8")
+        flags = ["-std=c++20", "--extended-lambda", "--expt-relaxed-constexpr", "--ptx"]
+        return run(nvcc(), *flags, "-isystem", SOURCES, source, "-o", source.with_suffix(".ptx"))
+
+
+class Sequences(unittest.TestCase):
+    def test_host_only_callables_and_operators_do_not_compile(self) -> None:
+        """[SCAN-10] [SEL-7] [SORT-10]"""
+        control = compile_calls("SHARDED_FN")
+        self.assertEqual(control.returncode, 0, control.stderr)
+        refused = compile_calls("")
+        self.assertNotEqual(refused.returncode, 0)
+        functors = [f"{name}_op::operator ?\\(\\)" for name in ("scan", "difference", "filter", "sort")]
+        others = ("other::operator ?\\+", "other::operator ?==")
+        for name in (*functors, *others, "key::operator ?-", "key::operator ?==", "key::operator ?<"):
+            self.assertRegex(refused.stderr, rf'error.*"{name}')
+
+    def test_precompiled_cub_kernels_have_their_own_namespace(self) -> None:
+        """[SORT-11]"""
+        done = run(cached("CMAKE_NM"), "-A", cuda_build() / "libsharded.a")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        for member in ("selection", "sort"):
+            spaces = re.findall(rf":{member}\.cu\.o:.* _ZN\d+([a-z_]+)\w*Kernel", done.stdout)
+            self.assertIn("sharded_precompiled", spaces)
+            self.assertNotIn("cub", spaces)

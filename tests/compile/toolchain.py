@@ -1,0 +1,51 @@
+"""The compilers and libraries of the build under test, which SHARDED_BUILD_DIR names."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+SOURCES = ROOT / "src"
+BUILD = Path(os.environ.get("SHARDED_BUILD_DIR", ROOT / "build" / "sim"))
+
+
+def cached(variable: str) -> str:
+    """A variable of the build's CMake cache; empty if it is not set."""
+    cache = (BUILD / "CMakeCache.txt").read_text(encoding="utf-8")
+    entry = re.search(rf"^{variable}:\w+=(.*)$", cache, re.MULTILINE)
+    return entry[1] if entry else ""
+
+
+def run(*command: str | Path, text: str = "") -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, input=text, capture_output=True, text=True, check=False)
+
+
+def host_compile(code: str, *flags: str) -> subprocess.CompletedProcess[str]:
+    compiler = cached("CMAKE_CXX_COMPILER")
+    return run(compiler, "-std=c++20", f"-I{SOURCES}", *flags, "-xc++", "-", text=code)
+
+
+def check_syntax(file: Path) -> subprocess.CompletedProcess[str]:
+    """Through the build's launcher, so that ccache can answer for a file that has not changed."""
+    compiler = [*cached("CMAKE_CXX_COMPILER_LAUNCHER").split(";"), cached("CMAKE_CXX_COMPILER")]
+    flags = ["-std=c++20", f"-I{SOURCES}", "-fsyntax-only", "-c", "-xc++"]
+    return run(*filter(None, compiler), *flags, file)
+
+
+def nvcc() -> str:
+    """Like `cuda_build`, it leaves the calling test not run where there is none."""
+    found = shutil.which(cached("CMAKE_CUDA_COMPILER") or os.environ.get("CUDACXX", "nvcc"))
+    if not found:
+        raise unittest.SkipTest("needs nvcc")
+    return found
+
+
+def cuda_build() -> Path:
+    if cached("SHARDED_ENABLE_CUSPARSE") != "ON":
+        raise unittest.SkipTest("needs the cuda preset")
+    return BUILD

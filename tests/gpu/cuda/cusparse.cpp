@@ -1,0 +1,219 @@
+#if defined(SHARDED_HAS_CUSPARSE)
+
+#include <sharded/cusparse.hpp>
+#include <sharded/cusparse/handle.hpp>
+#include <sharded/cusparse/known_faults.hpp>
+#include <sharded/io/generators.hpp>
+#include <sharded/sparse/rebalance.hpp>
+#include <sharded/sparse/spmm.hpp>
+
+#include "spec/model/spmv.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/data.hpp"
+#include "tests/support/drawn_spmm.hpp"
+#include "tests/support/errors.hpp"
+#include "tests/support/groups.hpp"
+#include "tests/support/matrices.hpp"
+#include "tests/support/product_checks.hpp"
+
+#include <cmath>
+#include <limits>
+
+namespace sharded::test {
+namespace {
+
+sparse_engine faster_engine() {
+  return cusparse_engine({.spmv = cusparse_spmv_algorithm::csr_alg1});
+}
+
+template <sparse_value T>
+void cusparse_matches_model(const place_group& group) {
+  const host_csr<T> host = draw_matrix<T>(draw(0, 1) == 0 ? columns::ascending : columns::distinct);
+  const std::vector<T> x = random_values<T>(host.cols, draw_seed());
+  const std::vector<T> old = random_values<T>(host.rows, draw_seed());
+  const T beta = draw(0, 1) == 0 ? T{0} : T{0.75};
+  const sharded_csr matrix(group, host, draw_csr_options(group, host.rows));
+  sharded_array<T> y = draw_array(group, old);
+  spmv(group, matrix, draw_array(group, x), y, T{-0.5}, beta,
+       draw(0, 1) == 0 ? cusparse_engine() : faster_engine());
+
+  const std::vector<T> result = y.to_host();
+  const std::vector<T> expected = model::spmv(host, x, old, T{-0.5}, beta);
+  for (std::size_t row = 0; row < host.rows; ++row) {
+    T magnitude = std::abs(old[row]);
+    for (const T product : model::row_products(host, row, x)) {
+      magnitude += std::abs(product);
+    }
+    PROPERTY_ASSERT(std::abs(result[row] - expected[row]) <=
+                    16 * std::numeric_limits<T>::epsilon() * magnitude);
+  }
+}
+
+TEST_CASE("the cuSPARSE engine matches the model", "[SPMV-7]") {
+  check_on_groups(cusparse_matches_model<double>, 150);
+  check_on_groups(cusparse_matches_model<float>);
+  with_group(2, [](const place_group& group) {
+    for (const sparse_engine engine : {cusparse_engine(), faster_engine()}) {
+      check_product_edges(group, engine);
+      check_product_edits(group, engine);
+    }
+  });
+}
+
+TEST_CASE("the cuSPARSE engine's limits", "[SPMV-8]") {
+  const auto multiply = [](const place_group& group, const host_csr<double>& host) {
+    const sharded_csr matrix(group, host);
+    sharded_array<double> y = matrix.make_row_partitioned();
+    spmv(group, matrix, upload(group, random_values<double>(host.cols, 1)), y, 1, 0,
+         cusparse_engine());
+    return y.to_host();
+  };
+  const host_csr<double> repeated{2, 4, {0, 3, 6}, {0, 1, 2, 3, 1, 3}, {1, 2, 3, 4, 5, 6}};
+  const host_csr<double> skewed = generate_matrix<double>("gen:rmat:14");
+  check_throws(error_code::unsupported, {"simulated"},
+               [&] { multiply(place_group::simulated(2), skewed); });
+  with_group(2, [&](const place_group& group) {
+    check_refused({"row 1", "column 3 twice"}, [&] { multiply(group, repeated); });
+    const sharded_csr twice(group, repeated);
+    check_refused({"column 3 twice"}, [&] {
+      spmm(group, twice, upload(group, std::vector<double>(8)), twice.make_row_partitioned(2), 2, 1,
+           0, cusparse_engine());
+    });
+    CHECK(same_bits(multiply(group, skewed), multiply(group, skewed)));
+  });
+  CHECK(cusparse_engine().name() == "cusparse");
+}
+
+sparse_engine spmm_engine(std::size_t algorithm) {
+  return cusparse_engine({.spmm = static_cast<cusparse_spmm_algorithm>(algorithm)});
+}
+
+template <class T>
+std::vector<T> magnitudes(std::vector<T> values) {
+  std::ranges::transform(values, values.begin(), [](T value) { return std::abs(value); });
+  return values;
+}
+
+/// Whether two results differ by no more than their orders of summation can explain.
+template <class T>
+bool within_rounding(const std::vector<T>& a, const std::vector<T>& b,
+                     const std::vector<T>& magnitude) {
+  for (std::size_t i = 0; i < magnitude.size(); ++i) {
+    const bool within =
+        std::abs(a.at(i) - b.at(i)) <= 32 * std::numeric_limits<T>::epsilon() * magnitude[i];
+    if (!within) {
+      return false;
+    }
+  }
+  return true;
+}
+
+template <sparse_value T>
+void cusparse_spmm_matches_model(const place_group& group) {
+  drawn_spmm<T> job(draw(0, 1) == 0 ? columns::ascending : columns::distinct);
+  const std::vector<T> result = job.run(group, spmm_engine(draw(0, 2)));
+  const std::vector<T> expected =
+      model::spmm(job.matrix, job.b, job.ldb, job.c, job.ldc, job.width, job.alpha, job.beta);
+  job.matrix.values = magnitudes(job.matrix.values);
+  PROPERTY_ASSERT(
+      within_rounding(result, expected,
+                      model::spmm(job.matrix, magnitudes(job.b), job.ldb, magnitudes(job.c),
+                                  job.ldc, job.width, std::abs(job.alpha), std::abs(job.beta))));
+}
+
+TEST_CASE("cuSPARSE's SpMM matches the model", "[VEND-1]") {
+  check_on_groups(cusparse_spmm_matches_model<double>, 80);
+  check_on_groups(cusparse_spmm_matches_model<float>, 40);
+}
+
+TEST_CASE("cuSPARSE's SpMM at the edges", "[VEND-1][SPMV-7]") {
+  with_group(2, [](const place_group& group) {
+    for (const std::size_t algorithm : {0U, 1U, 2U}) {
+      CAPTURE(algorithm);
+      check_product_edges(group, spmm_engine(algorithm), 4);
+      check_product_edits(group, spmm_engine(algorithm), 4);
+      check_odd_starts(group, spmm_engine(algorithm), 4);
+    }
+    check_odd_starts(group, cusparse_engine(), 1);
+    check_product_refusals(group, cusparse_engine());
+  });
+}
+
+TEST_CASE("split products match one whole call", "[VEND-2]") {
+  for (const char* name : {"gen:rmat:12", "gen:two-region:8192"}) {
+    for (const std::size_t width : {1U, 8U}) {
+      CAPTURE(name, width);
+      host_csr<double> host = generate_matrix<double>(name);
+      const std::vector<double> b = random_values<double>(host.cols * width, 1);
+      const std::vector<double> c = random_values<double>(host.rows * width, 2);
+      const auto product = [&](std::size_t places, sparse_engine engine) {
+        std::vector<double> result;
+        with_group(places, [&](const place_group& group) {
+          sharded_array<double> C = upload(group, c);
+          spmm(group, sharded_csr(group, host), upload(group, b), C, width, 0.3, -0.7, engine);
+          result = C.to_host();
+        });
+        return result;
+      };
+      const std::vector<double> whole = product(1, cusparse_engine());
+      const std::vector<double> split = product(3, cusparse_engine());
+      const std::vector<double> native = product(3, native_engine());
+      if (width != 1 && !detail::vendor::present_faults().spmm_alg3_varies) {
+        CHECK(same_bits(split, whole));
+      }
+      host.values = magnitudes(host.values);
+      const std::vector<double> bound =
+          model::spmm(host, magnitudes(b), width, magnitudes(c), width, width, 0.3, 0.7);
+      CHECK(within_rounding(split, whole, bound));
+      CHECK(within_rounding(native, whole, bound));
+      CHECK_FALSE(within_rounding(c, whole, bound));
+    }
+  }
+}
+
+TEST_CASE("a handle belongs to a place of a group", "[VEND-3]") {
+  const place_group group = make_group(2);
+  const place_group other = make_group(2);
+  const auto handle = [](const place_group& of, std::size_t place) {
+    return std::weak_ptr(detail::vendor::handle_of(of, place).context);
+  };
+  const auto prepared = [](const place_group& on) {
+    sharded_csr matrix(on, generate_matrix<double>("gen:poisson5:8"));
+    prepare(on, matrix, upload(on, std::vector<double>(64)), matrix.make_row_partitioned(), 1.0,
+            0.0, cusparse_engine());
+    return matrix;
+  };
+  const std::weak_ptr first = handle(group, 0);
+  {
+    const sharded_csr one = prepared(group);
+    const sharded_csr two = prepared(group);
+    const sharded_csr three = prepared(other);
+    CHECK(first.use_count() == 3);  // The group's own, and a plan of each of its matrices.
+  }
+  CHECK(first.use_count() == 1);
+  CHECK(handle(group, 0).lock() == first.lock());
+  CHECK(handle(group, 1).lock() != first.lock());
+  CHECK(handle(other, 0).lock() != first.lock());
+}
+
+TEST_CASE("cuSPARSE's plans last", "[VEND-4]") {
+  with_group(2, [](const place_group& group) {
+    check_prepared_products(group, cusparse_engine());
+    for (const std::size_t width : {1U, 4U}) {
+      CAPTURE(width);
+      check_scaling_restores_bits(group, cusparse_engine(), width);
+      check_product_in_flight(group, cusparse_engine(), width);
+      sharded_csr matrix(group, generate_matrix<double>("gen:poisson5:1000"), {.boundaries = {1}});
+      const auto B =
+          upload(group, std::vector<double>(matrix.cols() * width, 1), backing::contiguous);
+      CHECK(rebalance(group, matrix, B,
+                      {.n_cols = width, .timing = {.engine = cusparse_engine()}, .rounds = 2})
+                .trials.size() > 1);
+    }
+  });
+}
+
+}  // namespace
+}  // namespace sharded::test
+
+#endif

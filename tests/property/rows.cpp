@@ -1,0 +1,130 @@
+#include "spec/model/rows.hpp"
+
+#include <sharded/io/generators.hpp>
+#include <sharded/sparse/rows.hpp>
+#include <sharded/sparse/spmv.hpp>
+#include <sharded/sparse/transpose.hpp>
+
+#include "tests/support/catch.hpp"
+#include "tests/support/data.hpp"
+#include "tests/support/errors.hpp"
+#include "tests/support/groups.hpp"
+#include "tests/support/matrices.hpp"
+
+#include <cmath>
+
+namespace sharded::test {
+namespace {
+
+template <sparse_value T>
+void transpose_follows_original(const place_group& group) {
+  const host_csr<T> host = draw_matrix<T>();
+  sharded_csr matrix(group, host, draw_csr_options(group, host.rows));
+  const csr_options options = draw_csr_options(group, host.cols);
+  sharded_csr transposed = transpose(group, matrix, options);
+  const sharded_csr expected(group, model::transpose(host), options);
+  PROPERTY_ASSERT(transposed.to_host() == expected.to_host());
+  PROPERTY_ASSERT(transposed.boundaries() == expected.boundaries());
+  PROPERTY_ASSERT(transposed.is_contiguous() == expected.is_contiguous());
+
+  if (draw(0, 1) == 1) {
+    matrix.repartition(group, draw_cuts(host.rows, group.size()));
+    transposed.repartition(group, draw_cuts(host.cols, group.size()));
+  }
+  const std::vector<T> by_row = random_values<T>(host.rows, draw_seed());
+  const std::vector<T> by_column = random_values<T>(host.cols, draw_seed());
+  const sharded_array<T> x = draw_array(group, by_row);
+  sharded_array<T> y = transposed.make_row_partitioned();
+  spmv(group, transposed, x, y);
+  scale_rows(group, matrix, x, blocking::no);
+  scale_columns(group, matrix, draw_array(group, by_column), blocking::no);
+  const std::size_t allocations = allocation_count(group);
+  refresh_transpose(group, matrix, transposed, blocking::no);
+  spmv(group, transposed, x, y);
+  PROPERTY_ASSERT(allocation_count(group) == allocations);
+  const host_csr<T> scaled = model::scaled(host, by_row, by_column);
+  PROPERTY_ASSERT(matrix.to_host() == scaled);
+  PROPERTY_ASSERT(same_bits(y.to_host(), model::spmv(model::transpose(scaled), by_row)));
+}
+
+TEST_CASE("a stored transpose follows a scaled original", "[ROWS-1][ROWS-2][ROWS-6]") {
+  check_on_groups(transpose_follows_original<double>, 50);
+  check_on_groups(transpose_follows_original<float>, 15);
+  // More shards than one launch of the refresh reads.
+  with_group(9, [](const place_group& group) {
+    const host_csr<double> host = generate_matrix<double>("gen:rmat:10");
+    CHECK(transpose(group, sharded_csr(group, host)).to_host() == model::transpose(host));
+  });
+}
+
+TEST_CASE("only its own transpose is refreshed", "[ROWS-3]") {
+  with_group(2, [](const place_group& group) {
+    const host_csr<double> host = generate_matrix<double>("gen:poisson5:3");
+    sharded_csr matrix(group, host);
+    sharded_csr twin(group, host);
+    sharded_csr transposed = transpose(group, matrix);
+    check_refused({"not made from"}, [&] { refresh_transpose(group, matrix, twin); });
+    check_refused({"not made from"}, [&] { refresh_transpose(group, twin, transposed); });
+    CHECK_NOTHROW(refresh_transpose(group, matrix, transposed));
+    transposed.drop_plans();
+    check_refused({"drop_plans"}, [&] { refresh_transpose(group, matrix, transposed); });
+    transposed = transpose(group, matrix);
+    matrix.drop_plans();
+    check_refused({"drop_plans"}, [&] { refresh_transpose(group, matrix, transposed); });
+  });
+}
+
+template <sparse_value T>
+void row_summaries_match_model(const place_group& group) {
+  const host_csr<T> host = matrix_with_rows<T>(draw_row_lengths(), draw(0, 40), draw_seed());
+  const sharded_csr matrix(group, host, draw_csr_options(group, host.rows));
+  sharded_array<T> out =
+      draw(0, 1) == 0 ? matrix.make_row_partitioned() : draw_array<T>(group, host.rows);
+  diagonal(group, matrix, out, blocking::no);
+  PROPERTY_ASSERT(same_bits(out.to_host(), model::diagonal(host)));
+  row_norms(group, matrix, out, norm_kind::one, blocking::no);
+  PROPERTY_ASSERT(same_bits(out.to_host(), model::one_norms(host)));
+  row_norms(group, matrix, out);
+  PROPERTY_ASSERT(same_bits(out.to_host(), model::two_norms(host)));
+  row_norms(group, matrix, out, norm_kind::infinity);
+  PROPERTY_ASSERT(same_bits(out.to_host(), model::infinity_norms(host)));
+}
+
+TEST_CASE("diagonals and row norms have the model's bits", "[ROWS-4][ROWS-5]") {
+  check_on_groups(row_summaries_match_model<double>, 50);
+  check_on_groups(row_summaries_match_model<float>, 30);
+  with_group(2, [](const place_group& group) {
+    const sharded_csr matrix(
+        group, host_csr<double>{2, 3, {0, 3, 5}, {0, 1, 2, 1, 1}, {1, std::nan(""), 2, -3, -4}});
+    sharded_array<double> out = matrix.make_row_partitioned();
+    for (const auto& [kind, norm] :
+         {std::pair(norm_kind::one, 7), {norm_kind::two, 5}, {norm_kind::infinity, 4}}) {
+      row_norms(group, matrix, out, kind);
+      CHECK(std::isnan(out.to_host()[0]));
+      CHECK(out.to_host()[1] == norm);
+    }
+    diagonal(group, matrix, out);
+    CHECK(out.to_host() == std::vector<double>{1, -7});
+  });
+}
+
+TEST_CASE("wrong vectors for the rows and columns are refused", "[ROWS-7]") {
+  with_group(2, [](const place_group& group) {
+    const host_csr<double> host = matrix_with_rows<double>({3, 3}, 3, 1);
+    sharded_csr matrix(group, host);
+    sharded_array<double> two = upload(group, std::vector<double>(2, 1));
+    sharded_array<double> three = upload(group, std::vector<double>(3, 1));
+    double* const values = matrix.shard(0).values;
+    check_refused({"out has 3", "2 rows"}, [&] { diagonal(group, matrix, three); });
+    check_refused({"values"}, [&] { row_norms(group, matrix, values); });
+    check_refused({"factors has 3", "2 rows"}, [&] { scale_rows(group, matrix, three); });
+    check_refused({"factors has 2", "3 columns"}, [&] { scale_columns(group, matrix, two); });
+    check_refused({"values"}, [&] { scale_columns(group, matrix, values); });
+    scale_rows(group, matrix, two);
+    scale_columns(group, matrix, replicated_array(group, three));
+    CHECK(matrix.to_host() == host);
+  });
+}
+
+}  // namespace
+}  // namespace sharded::test

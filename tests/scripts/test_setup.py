@@ -1,0 +1,124 @@
+"""scripts/run and scripts/test, on a PATH where the build tools and apt are stand-ins."""
+
+from __future__ import annotations
+
+import shutil
+import subprocess
+import sys
+
+from sandbox import SCRIPTS, Sandbox
+
+NOTE = 'echo "${0##*/} $*" >>"$CALLS"'
+CMAKE = f"""
+    [ "$1" = --version ] && echo "cmake version 3.25.1" && exit
+    {NOTE}; cat >/dev/null; echo chatter
+    [ "$1" = --build ] || exit 0
+    mkdir -p "$2/bin"
+    printf '#!/bin/sh\\npwd; printf "<%%s>" "$@"; cat; exit 3' >"$2/bin/sharded"
+    chmod +x "$2/bin/sharded"
+"""
+# As a header probe, it finds everything but $ABSENT.
+COMPILER = 'read -r line; cat >/dev/null; case $line in *"<$ABSENT>"*) exit 1; esac'
+
+
+class Setup(Sandbox):
+    def setUp(self) -> None:
+        super().setUp()
+        shutil.copytree(SCRIPTS, self.root / "project/scripts")
+        self.write_program("path/cmake", CMAKE)
+        self.write_program("path/c++", COMPILER)
+        self.write_program("path/ninja", "")
+        self.write_program("path/id", "echo 1000")
+        self.write_program("path/sudo", f'{NOTE}; exec "$@"')
+        self.write_program("path/apt-get", NOTE)
+        for tool in ("bash", "cat", "chmod", "dirname", "env", "mkdir", "readlink"):
+            (self.root / "path" / tool).symlink_to(str(shutil.which(tool)))
+        (self.root / "path/python3").symlink_to(sys.executable)
+
+    def script(self, name: str, *arguments: str, absent: str = "") -> tuple[int, str]:
+        """Runs a script. Its standard output goes to self.printed, its calls to self.calls."""
+        calls = self.write("calls", "")
+        done = subprocess.run(
+            [self.root / "project/scripts" / name, *arguments],
+            cwd=self.root,
+            env={"PATH": str(self.root / "path"), "CALLS": str(calls), "ABSENT": absent},
+            input="the input",
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        self.printed, self.calls = done.stdout, calls.read_text(encoding="utf-8")
+        return done.returncode, done.stderr
+
+    def add_gpu(self) -> None:
+        self.write_program("path/nvidia-smi", "echo 'GPU 0: NVIDIA H100'")
+
+    def add_nvcc(self, version: str) -> None:
+        self.write_program("path/nvcc", f"echo 'Cuda compilation tools, release {version}, V1'")
+
+    def test_the_command_gets_the_callers_arguments_input_and_directory(self) -> None:
+        """[BUILD-10]"""
+        self.assertEqual(self.script("run", "spmv", "a b", "")[0], 3)
+        self.assertEqual(self.printed, f"{self.root}\n<spmv><a b><>the input")
+        self.assertIn("-DSHARDED_BUILD_TESTS=OFF", self.calls)
+
+    def test_no_arguments_show_a_rebalance(self) -> None:
+        """[BUILD-11]"""
+        self.script("run")
+        self.assertIn("<spmv><gen:two-region:1048576><--rebalance>", self.printed)
+
+    def test_a_failed_build_is_shown_and_nothing_runs(self) -> None:
+        """[BUILD-10]"""
+        self.script("run")
+        self.write_program("path/cmake", '[ "$1" = --build ] && echo broken && exit 1; echo 3.25')
+        self.assert_fails(self.script("run"), "broken")
+        self.assertEqual(self.printed, "")
+
+    def test_cuda_is_built_only_with_a_gpu_and_a_recent_nvcc(self) -> None:
+        """[BUILD-12]"""
+        self.add_nvcc("13.0")
+        self.script("run")
+        self.assertIn("--preset sim", self.calls)
+        self.add_gpu()
+        self.script("run")
+        self.assertRegex(self.calls, "--preset cuda .*ARCHITECTURES=native")
+        self.add_nvcc("12.4")
+        self.assertIn("There is a GPU, but no nvcc", self.script("run")[1])
+        self.assertIn("--preset sim", self.calls)
+
+    def test_the_command_needs_no_test_package(self) -> None:
+        """[BUILD-13]"""
+        self.script("run", absent="rapidcheck.h")
+        self.assertNotIn("apt-get", self.calls)
+        self.script("test", absent="rapidcheck.h")
+        self.assertRegex(
+            self.calls, "sudo .* install -y --no-install-recommends librapidcheck-dev\n"
+        )
+
+    def test_root_installs_without_sudo(self) -> None:
+        """[BUILD-13]"""
+        self.write_program("path/id", "echo 0")
+        self.script("run", absent="zlib.h")
+        self.assertIn("zlib1g-dev", self.calls)
+        self.assertNotIn("sudo", self.calls)
+
+    def test_without_apt_the_packages_are_named(self) -> None:
+        """[BUILD-13]"""
+        (self.root / "path/apt-get").unlink()
+        (self.root / "path/ninja").unlink()
+        self.assert_fails(self.script("run"), "ninja-build, for ninja")
+
+    def test_the_conformance_run_needs_a_gpu(self) -> None:
+        """[BUILD-14]"""
+        self.add_nvcc("13.0")
+        self.assert_fails(self.script("test", "--backend", "cuda"), "needs a GPU")
+        self.assertEqual(self.calls, "")
+        self.add_gpu()
+        self.script("test", "--backend", "cuda")
+        self.assertIn("--preset cuda", self.calls)
+
+    def test_prebuilt_programs_need_no_build_tool(self) -> None:
+        """[BUILD-18]"""
+        self.script("test", "--backend", "cuda", "--prebuilt", "path", absent="zlib.h")
+        self.assertRegex(self.printed, r"\d+ passed, \d+ failed\n$")
+        self.assertEqual(self.calls, "")
