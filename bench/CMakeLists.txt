@@ -1,0 +1,11 @@
+# Each benchmark is one file, built as bench_NAME. Those in cuda/ need CUDA and cuSPARSE.
+file(GLOB benchmarks CONFIGURE_DEPENDS *.cpp)
+if(SHARDED_ENABLE_CUSPARSE)
+  file(GLOB gpu_benchmarks CONFIGURE_DEPENDS cuda/*.cpp cuda/*.cu)
+  list(APPEND benchmarks ${gpu_benchmarks})
+endif()
+foreach(source IN LISTS benchmarks)
+  cmake_path(GET source STEM name)
+  sharded_add_program(bench_${name} ${source})
+  target_include_directories(bench_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+endforeach()

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <algorithm>
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace sharded::bench {
+
+inline void check(cudaError_t status) {
+  if (status != cudaSuccess) {
+    throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(status));
+  }
+}
+
+/// Owns a handle of a C library.
+template <class Handle>
+using owned = std::shared_ptr<std::remove_pointer_t<Handle>>;
+
+[[nodiscard]] inline owned<cudaStream_t> make_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  return {stream, cudaStreamDestroy};
+}
+
+[[nodiscard]] inline owned<cudaEvent_t> make_event() {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreate(&event));
+  return {event, cudaEventDestroy};
+}
+
+/// Microseconds for one call: the median of several samples, after one to warm up. `enqueue(n)`
+/// puts n calls back to back, which begin after what is on `stream` and end before what follows.
+[[nodiscard]] inline double median_microseconds(cudaStream_t stream,
+                                                const std::function<void(int)>& enqueue,
+                                                int calls = 20, std::size_t samples = 7) {
+  const owned<cudaEvent_t> start = make_event();
+  const owned<cudaEvent_t> stop = make_event();
+  std::vector<float> milliseconds(samples);
+  enqueue(calls);
+  for (float& sample : milliseconds) {
+    check(cudaEventRecord(start.get(), stream));
+    enqueue(calls);
+    check(cudaEventRecord(stop.get(), stream));
+    check(cudaEventSynchronize(stop.get()));
+    check(cudaEventElapsedTime(&sample, start.get(), stop.get()));
+  }
+  std::ranges::sort(milliseconds);
+  return static_cast<double>(milliseconds[milliseconds.size() / 2]) * 1e3 / calls;
+}
+
+}  // namespace sharded::bench

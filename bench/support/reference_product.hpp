@@ -1,0 +1,53 @@
+#pragma once
+
+#include <sharded/core/host_csr.hpp>
+
+#include <cmath>
+#include <cstddef>
+#include <limits>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace sharded::bench {
+
+/// A x by a plain loop, with the most that another order of summation could differ from it.
+class reference_product {
+ public:
+  reference_product(const host_csr<double>& A, const std::vector<double>& x)
+      : y_(A.rows), bounds_(A.rows) {
+    for (std::size_t row = 0; row < A.rows; ++row) {
+      const auto first = static_cast<std::size_t>(A.offsets[row]);
+      const auto last = static_cast<std::size_t>(A.offsets[row + 1]);
+      double sum = 0;
+      double magnitude = 0;
+      for (std::size_t k = first; k < last; ++k) {
+        const double term = A.values[k] * x[static_cast<std::size_t>(A.colinds[k])];
+        sum += term;
+        magnitude += std::abs(term);
+      }
+      y_[row] = sum;
+      bounds_[row] = 2 * static_cast<double>(last - first) * magnitude *
+                     std::numeric_limits<double>::epsilon();
+    }
+  }
+
+  [[nodiscard]] const std::vector<double>& y() const noexcept { return y_; }
+  [[nodiscard]] const std::vector<double>& bounds() const noexcept { return bounds_; }
+
+  /// Throws unless every row of `y` is within its bound.
+  void require(const std::vector<double>& y, const std::string& source) const {
+    for (std::size_t row = 0; row < y_.size(); ++row) {
+      const bool within = std::abs(y.at(row) - y_[row]) <= bounds_[row];
+      if (!within) {
+        throw std::runtime_error(source + " is wrong in row " + std::to_string(row));
+      }
+    }
+  }
+
+ private:
+  std::vector<double> y_;
+  std::vector<double> bounds_;
+};
+
+}  // namespace sharded::bench

@@ -1,0 +1,71 @@
+#pragma once
+
+#include "bench/support/whole_gpu_csr.hpp"
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+// The baseline: one cuSPARSE SpMV on the whole GPU.
+namespace sharded::bench {
+
+class whole_gpu_spmv {
+ public:
+  whole_gpu_spmv(const host_csr<double>& A, const std::vector<double>& x, cudaStream_t stream)
+      : csr_(A, stream),
+        rows_(A.rows),
+        x_(device_copy(x)),
+        y_(device_bytes(A.rows * sizeof(double))),
+        x_vector_(describe(csr_.cols(), x_.get())),
+        y_vector_(describe(csr_.rows(), y_.get())),
+        stream_(stream) {}
+
+  /// Preprocesses for an algorithm, and clears y.
+  void prepare(cusparseSpMVAlg_t algorithm) {
+    algorithm_ = algorithm;
+    matrix_ = csr_.describe();
+    std::size_t bytes = 0;
+    call(cusparseSpMV_bufferSize, &bytes);
+    workspace_ = device_bytes(bytes);
+    call(cusparseSpMV_preprocess, workspace_.get());
+    check(cudaMemsetAsync(y_.get(), 0, rows_ * sizeof(double), stream_));
+  }
+
+  void multiply() const { call(cusparseSpMV, workspace_.get()); }
+
+  [[nodiscard]] std::vector<double> result() const {
+    std::vector<double> y(rows_);
+    check(cudaStreamSynchronize(stream_));
+    check(cudaMemcpy(y.data(), y_.get(), y.size() * sizeof(double), cudaMemcpyDefault));
+    return y;
+  }
+
+ private:
+  static owned<cusparseDnVecDescr_t> describe(std::int64_t size, void* data) {
+    cusparseDnVecDescr_t vector = nullptr;
+    check(cusparseCreateDnVec(&vector, size, data, CUDA_R_64F));
+    return {vector, cusparseDestroyDnVec};
+  }
+
+  template <class Function, class Last>
+  void call(Function function, Last last) const {
+    const double alpha = 1;
+    const double beta = 0;
+    check(function(csr_.handle(), CUSPARSE_OPERATION_NON_TRANSPOSE, &alpha, matrix_.get(),
+                   x_vector_.get(), &beta, y_vector_.get(), CUDA_R_64F, algorithm_, last));
+  }
+
+  whole_gpu_csr csr_;
+  std::size_t rows_;
+  std::shared_ptr<void> x_;
+  std::shared_ptr<void> y_;
+  std::shared_ptr<void> workspace_;
+  owned<cusparseDnVecDescr_t> x_vector_;
+  owned<cusparseDnVecDescr_t> y_vector_;
+  owned<cusparseSpMatDescr_t> matrix_;
+  cudaStream_t stream_;
+  cusparseSpMVAlg_t algorithm_ = CUSPARSE_SPMV_ALG_DEFAULT;
+};
+
+}  // namespace sharded::bench
