@@ -1,0 +1,94 @@
+"""The tests that the sources declare, whether or not this machine can run them."""
+
+from __future__ import annotations
+
+import ast
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Iterator
+
+from .requirements import BACKENDS, ids_in
+
+EXAMPLES = "examples"
+PYTHON_SUITES = ("compile", "scripts")
+
+_STRING = r'"(?:[^"\\\n]|\\.)*"'
+_RAW_STRING = r'R"(?P<fence>\w*)\(.*?\)(?P=fence)"'
+_TOKEN = re.compile(rf"{_RAW_STRING}|{_STRING}|'(?:[^'\\\n]|\\.)'|//[^\n]*|/\*.*?\*/", re.DOTALL)
+_CASE = re.compile(
+    rf"^[ \t]*(?:\w*TEST_CASE\w*|SCENARIO\w*)\s*\([^\"]*"
+    rf"(?P<name>(?:{_STRING}\s*)+)(?:,\s*(?P<tags>(?:{_STRING}\s*)+))?",
+    re.MULTILINE,
+)
+# Catch2's tags that hide a test or forgive its failure.
+_EXCUSE = re.compile(r"\[(\.[^]]*|!hide|!mayfail|!shouldfail)\]")
+
+
+@dataclass(frozen=True)
+class Declared:
+    suite: str
+    name: str
+    ids: tuple[str, ...]
+    file: str
+    line: int
+    excused: bool = False
+
+    @property
+    def where(self) -> str:
+        return f"{self.file}:{self.line}"
+
+    @property
+    def backends(self) -> tuple[str, ...]:
+        """The backends whose run includes this test."""
+        if self.suite == "sim":
+            return ("sim",)
+        return ("cuda",) if self.suite == "gpu" or "/cuda/" in self.file else BACKENDS
+
+
+def _without_comments(code: str) -> str:
+    def blank(token: re.Match[str]) -> str:
+        text = token.group()
+        return "\n" * text.count("\n") if text[0] in "/R" else text
+
+    return _TOKEN.sub(blank, code)
+
+
+def _joined(literals: str | None) -> str:
+    return "".join(literal[1:-1] for literal in re.findall(_STRING, literals or ""))
+
+
+def _catch_cases(suite: str, file: str, text: str) -> Iterator[Declared]:
+    code = _without_comments(text)
+    for case in _CASE.finditer(code):
+        tags = _joined(case["tags"])
+        line = code.count("\n", 0, case.start()) + 1
+        excused = _EXCUSE.search(tags) is not None
+        yield Declared(suite, _joined(case["name"]), ids_in(tags), file, line, excused)
+
+
+def _python_cases(suite: str, file: str, text: str) -> Iterator[Declared]:
+    for node in ast.walk(ast.parse(text, file)):
+        if isinstance(node, ast.FunctionDef) and node.name.startswith("test"):
+            ids = ids_in(ast.get_docstring(node) or "")
+            yield Declared(suite, node.name, ids, file, node.lineno)
+
+
+def read_tests(root: Path) -> list[Declared]:
+    """A Catch2 case cites ids as tags, a Python test in its docstring, and an example in a
+    comment that starts `// Spec:`."""
+    tests: list[Declared] = []
+    for path in sorted(root.glob("tests/*/**/*")):
+        file = path.relative_to(root).as_posix()
+        suite = file.split("/")[1]
+        if suite in PYTHON_SUITES:
+            if path.match("test_*.py"):
+                tests += _python_cases(suite, file, path.read_text(encoding="utf-8"))
+        elif path.suffix in (".cpp", ".cu"):
+            tests += _catch_cases(suite, file, path.read_text(encoding="utf-8"))
+    for path in sorted(root.glob(f"{EXAMPLES}/*")):
+        if path.suffix in (".cpp", ".cu"):
+            tags = re.findall(r"^// Spec:.*", path.read_text(encoding="utf-8"), re.MULTILINE)
+            ids = ids_in("".join(tags))
+            tests.append(Declared(EXAMPLES, path.stem, ids, f"{EXAMPLES}/{path.name}", 1))
+    return tests

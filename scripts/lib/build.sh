@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# Chooses a CMake preset and builds it. Everything printed goes to standard error.
+
+root=$(CDPATH='' cd -- "${BASH_SOURCE[0]%/*}/../.." && pwd)
+# shellcheck source=scripts/lib/packages.sh
+source "$root/scripts/lib/packages.sh"
+
+# Whether the first version number in a text is at least MAJOR.MINOR.
+is_at_least() {
+  [[ $1 =~ ([0-9]+)\.([0-9]+) ]] && ((BASH_REMATCH[1] * 1000 + BASH_REMATCH[2] >= $2 * 1000 + $3))
+}
+
+has_gpu() {
+  [[ $(nvidia-smi -L 2>/dev/null) == *"GPU "[0-9]* ]]
+}
+
+has_nvcc() {
+  local version
+  version=$("${CUDACXX:-nvcc}" --version 2>/dev/null) && is_at_least "${version#*release}" 12 5
+}
+
+preset_for_this_machine() {
+  if ! has_gpu; then
+    echo sim
+  elif has_nvcc; then
+    echo cuda
+  else
+    say "There is a GPU, but no nvcc 12.5 or later on the PATH: building the simulator alone."
+    echo sim
+  fi
+}
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) || die "$output"
+}
+
+# configure PRESET [CMAKE ARGUMENTS]
+configure() {
+  local options=(--preset "$@")
+  is_at_least "$(cmake --version)" 3 25 ||
+    die "CMake 3.25 or later is needed; 'pip install cmake' provides one."
+  if [[ $1 == cuda* ]]; then
+    options+=("-DCMAKE_CUDA_ARCHITECTURES=${CUDAARCHS:-native}")
+  fi
+  quietly cmake -S "$root" "${options[@]}"
+}
+
+# build PRESET [TARGET]. Only a terminal is shown Ninja's line of progress.
+build() {
+  local command=(cmake --build "$root/build/$1" --target "${2:-all}")
+  if [[ -t 2 ]]; then
+    "${command[@]}" >&2 || exit 1
+    # Erase the two lines that Ninja leaves: its check for new files, and its last step.
+    [[ ${TERM:-dumb} == dumb ]] || printf '\033[2A\033[J' >&2
+  else
+    quietly "${command[@]}"
+  fi
+}
