@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import re
 import subprocess
-import tempfile
 import unittest
-from pathlib import Path
 
-from toolchain import SOURCES, cached, cuda_build, nvcc, run
+from toolchain import cached, cuda_build, device_compile, run
 
 # Every path from a user's callable to a kernel, each with a functor of its own.
 CALLS = {
@@ -26,11 +24,7 @@ def compile_calls(mark: str) -> subprocess.CompletedProcess[str]:
     )
     body = "\n".join(CALLS.values())
     text = f"{INCLUDES}{functors}void run(place_group& group, sharded_array<int>& a) {{\n{body}\n}}\n"
-    with tempfile.TemporaryDirectory() as directory:
-        source = Path(directory, "calls.cu")
-        source.write_text(text, encoding="utf-8")
-        flags = ["-std=c++20", "--extended-lambda", "--expt-relaxed-constexpr", "--ptx"]
-        return run(nvcc(), *flags, "-isystem", SOURCES, source, "-o", source.with_suffix(".ptx"))
+    return device_compile(text)
 
 
 class Cuda(unittest.TestCase):

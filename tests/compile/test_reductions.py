@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import subprocess
 import tempfile
 import unittest
 from pathlib import Path
 
-from toolchain import BUILD, ROOT, SOURCES, cached, host_compile, nvcc, run
+from toolchain import BUILD, ROOT, cached, device_compile, host_compile, run
 
 NOTHING_TO_FUSE = 77
 
@@ -57,14 +56,6 @@ auto use(const sharded::place_group& group, const sharded::sharded_array<item>& 
 """
 
 
-def compile_callables(mark: str) -> subprocess.CompletedProcess[str]:
-    with tempfile.TemporaryDirectory() as directory:
-        source = Path(directory, "reduce.cu")
-        source.write_text(CALLABLES.replace("MARK", mark), encoding="utf-8")
-        flags = ["-std=c++20", "--extended-lambda", "--expt-relaxed-constexpr", "--ptx"]
-        return run(nvcc(), *flags, "-isystem", SOURCES, source, "-o", source.with_suffix(".ptx"))
-
-
 class Reductions(unittest.TestCase):
     def test_sums_keep_their_bits_where_the_compiler_may_fuse(self) -> None:
         """[RED-21]"""
@@ -84,9 +75,9 @@ class Reductions(unittest.TestCase):
 
     def test_host_only_callables_do_not_compile(self) -> None:
         """[RED-22]"""
-        control = compile_callables("SHARDED_FN")
+        control = device_compile(CALLABLES.replace("MARK", "SHARDED_FN"))
         self.assertEqual(control.returncode, 0, control.stderr)
-        refused = compile_callables("")
+        refused = device_compile(CALLABLES.replace("MARK", ""))
         self.assertNotEqual(refused.returncode, 0)
         errors = [line for line in refused.stderr.splitlines() if "error" in line]
         members = [f"item::operator {sign}" for sign in ("==", "+", "*")]

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import re
-import subprocess
-import tempfile
 import unittest
-from pathlib import Path
 
-from toolchain import SOURCES, cached, cuda_build, nvcc, run
+from toolchain import cached, cuda_build, device_compile, run
 
 CALLS = """
 #include <sharded/algorithm/adjacent_difference.hpp>
@@ -45,20 +42,12 @@ void calls(place_group& group, sharded_array<int>& numbers, sharded_array<key>& 
 """
 
 
-def compile_calls(mark: str) -> subprocess.CompletedProcess[str]:
-    with tempfile.TemporaryDirectory() as directory:
-        source = Path(directory, "calls.cu")
-        source.write_text(CALLS.replace("MARK", mark), encoding="utf-8")
-        flags = ["-std=c++20", "--extended-lambda", "--expt-relaxed-constexpr", "--ptx"]
-        return run(nvcc(), *flags, "-isystem", SOURCES, source, "-o", source.with_suffix(".ptx"))
-
-
 class Sequences(unittest.TestCase):
     def test_host_only_callables_and_operators_do_not_compile(self) -> None:
         """[SCAN-10] [SEL-7] [SORT-10]"""
-        control = compile_calls("SHARDED_FN")
+        control = device_compile(CALLS.replace("MARK", "SHARDED_FN"))
         self.assertEqual(control.returncode, 0, control.stderr)
-        refused = compile_calls("")
+        refused = device_compile(CALLS.replace("MARK", ""))
         self.assertNotEqual(refused.returncode, 0)
         functors = [f"{name}_op::operator ?\\(\\)" for name in ("scan", "difference", "filter", "sort")]
         others = ("other::operator ?\\+", "other::operator ?==")

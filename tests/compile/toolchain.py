@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -43,6 +44,15 @@ def nvcc() -> str:
     if not found:
         raise unittest.SkipTest("needs nvcc")
     return found
+
+
+def device_compile(code: str) -> subprocess.CompletedProcess[str]:
+    """As far as PTX, which is where nvcc refuses a call from a kernel to host code."""
+    with tempfile.TemporaryDirectory() as directory:
+        source = Path(directory, "code.cu")
+        source.write_text(code, encoding="utf-8")
+        flags = ["-std=c++20", "--extended-lambda", "--expt-relaxed-constexpr", "--ptx"]
+        return run(nvcc(), *flags, "-isystem", SOURCES, source, "-o", source.with_suffix(".ptx"))
 
 
 def cuda_build() -> Path:
