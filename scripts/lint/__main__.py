@@ -13,6 +13,7 @@ from typing import Sequence
 
 from conformance.options import cores
 
+from . import plugin
 from .batch import Batch, make_batches
 from .flags import SOURCE_SUFFIXES, Unit, read_units, unit_for_header
 from .tidy import lint
@@ -33,9 +34,9 @@ def _choose(files: Sequence[Path], built: Sequence[Unit]) -> list[Unit]:
     return chosen
 
 
-def _is_clean(batch: Batch, scratch: Path) -> bool:
+def _is_clean(batch: Batch, scratch: Path, loaded: Path) -> bool:
     start = time.monotonic()
-    findings = lint(batch, scratch)
+    findings = lint(batch, scratch, loaded)
     first = "/".join(batch.files[0].parts[-2:])
     seconds = time.monotonic() - start
     sys.stdout.write(f"{findings}{len(batch.files):3} files from {first:40} {seconds:6.1f} s\n")
@@ -46,9 +47,11 @@ def _is_clean(batch: Batch, scratch: Path) -> bool:
 def main(build: str, *names: str) -> int:
     scratch = Path(build).resolve() / "lint"
     scratch.mkdir(exist_ok=True)
-    units = _choose([Path(name).resolve() for name in names], read_units(Path(build), scratch))
+    built = [*read_units(Path(build), scratch), plugin.UNIT]
+    batches = make_batches(_choose([Path(name).resolve() for name in names], built))
+    loaded = plugin.build()
     with ThreadPoolExecutor(cores()) as pool:
-        clean = list(pool.map(lambda batch: _is_clean(batch, scratch), make_batches(units)))
+        clean = list(pool.map(lambda batch: _is_clean(batch, scratch, loaded), batches))
     return 0 if all(clean) else 1
 
 

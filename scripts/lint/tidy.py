@@ -9,11 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from .batch import Batch
+from .plugin import CHECK
 
 CLANG_TIDY = "clang-tidy-19"
 
 
-def _tidy(batch: Batch, scratch: Path) -> str:
+def _tidy(batch: Batch, scratch: Path, plugin: Path) -> str:
     """The findings, at their places in the real files; empty if there is none."""
 
     def real_place(place: re.Match[str]) -> str:
@@ -23,10 +24,7 @@ def _tidy(batch: Batch, scratch: Path) -> str:
         pasted.write(batch.text())
         pasted.flush()
         command = [CLANG_TIDY, "--quiet", f"--config-file={batch.config}", pasted.name]
-        if "-xcuda" in batch.flags:
-            # It follows every parameter through CUB, which takes a third of the time.
-            command.append("--checks=-performance-unnecessary-value-param")
-        command += ["--", *batch.flags, "-ferror-limit=0"]
+        command += [f"--load={plugin}", f"--checks={CHECK}", "--", *batch.flags, "-ferror-limit=0"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode == 0:
         return ""
@@ -34,9 +32,9 @@ def _tidy(batch: Batch, scratch: Path) -> str:
     return re.sub(rf"{re.escape(pasted.name)}:(\d+)", real_place, report)
 
 
-def lint(batch: Batch, scratch: Path) -> str:
+def lint(batch: Batch, scratch: Path, plugin: Path) -> str:
     """Files that do not compile together, as when both define one private name, are parted."""
-    findings = _tidy(batch, scratch)
+    findings = _tidy(batch, scratch, plugin)
     blamed = set(re.findall(r"^(.*?):\d+:\d+: error: .*\[clang-diagnostic-error", findings, re.M))
     if len(batch.files) == 1 or not blamed:
         return findings
@@ -44,4 +42,4 @@ def lint(batch: Batch, scratch: Path) -> str:
     apart = apart or batch.files[len(batch.files) // 2 :]
     print(f"linting apart, as they clash with their batch: {' '.join(file.name for file in apart)}")
     rest = tuple(file for file in batch.files if file not in apart)
-    return lint(replace(batch, files=rest), scratch) + lint(replace(batch, files=apart), scratch)
+    return "".join(lint(replace(batch, files=part), scratch, plugin) for part in (rest, apart))
