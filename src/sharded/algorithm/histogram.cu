@@ -105,10 +105,10 @@ void count_samples(const result_call& call, const even_histogram<T>& job, std::s
 template <number T>
 std::vector<std::size_t> even_histogram<T>::fetch(located<place_group> group,
                                                   std::size_t bins) const {
-  constexpr std::string_view name = "histogram_even";
-  check_bins(name, lower, upper, bins);
+  constexpr std::string_view label = "histogram_even";
+  check_bins(label, lower, upper, bins);
   std::vector<std::size_t> counts(bins);
-  fetch_bytes(group, name, std::as_writable_bytes(std::span(counts)),
+  fetch_bytes(group, label, std::as_writable_bytes(std::span(counts)),
               [&](const result_call& call) { count_samples(call, *this, bins); });
   return counts;
 }
