@@ -157,5 +157,33 @@ TEST_CASE("faults in ordering a scalar", "[SIM-29][SIM-30]") {
   CHECK(sites.needed_waits == 2);
 }
 
+TEST_CASE("faults in ordering a replica", "[SIM-29][SIM-30]") {
+  const fault_sites sites = check_faults([](place_group& group, const attempt& attempt) {
+    const real_array source = pending_ramp(group, length, backing::separate, 1);
+    replicated_array replica(group, source);
+    const stream own = group.make_stream(1);
+    double seen = 0;
+    const auto peek = [&] {
+      const array_shard<const double> copy = replica.on(2);
+      launch(
+          own, "peek", 1, [&seen, last = copy.data + length - 1](std::size_t) { seen += *last; },
+          reads(copy));
+    };
+    attempt([&] {
+      own.sync();
+      seen = 0;
+      replica.join_into(own);
+      peek();
+      replica.fork_from(own);
+      replica.refresh(source);
+      replica.sync();
+    });
+    peek();  // Nothing but the sync orders this after the refresh.
+    group.sync();
+    return seen == 2 * ramp().back();
+  });
+  CHECK(sites.needed_waits >= 2);
+}
+
 }  // namespace
 }  // namespace sharded::test

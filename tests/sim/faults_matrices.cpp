@@ -136,20 +136,76 @@ TEST_CASE("faults in a product, with each layout of its operands", "[SIM-29][SIM
 }
 
 TEST_CASE("faults in a product on pointers", "[SIM-29][SIM-30]") {
-  const fault_sites sites = check_faults([](place_group& group, const attempt& attempt) {
-    const sharded_csr<double> matrix(group, lower_triangle());
-    real_array x = pending_ramp(group, {length, 0, 0}, backing::separate, 1);
-    real_array y = allocate(group, {length, 0, 0}, backing::separate, 1);
-    const stream own = x.shard(0).stream;
-    attempt([&] {
-      matrix.fork_from(own);
-      spmv(group, matrix, x.shard(0).data, y.shard(0).data);
-      matrix.join_into(own);
+  const auto check_product = [](const auto& multiply) {
+    const fault_sites sites = check_faults([&](place_group& group, const attempt& attempt) {
+      const sharded_csr<double> matrix(group, lower_triangle());
+      real_array x = pending_ramp(group, {length, 0, 0}, backing::separate, 1);
+      real_array y = allocate(group, {length, 0, 0}, backing::separate, 1);
+      const stream own = x.shard(0).stream;
+      attempt([&] {
+        matrix.fork_from(own);
+        multiply(group, matrix, x.shard(0).data, y.shard(0).data);
+        matrix.join_into(own);
+      });
+      return y.to_host() == triangle_times_ramp();
     });
-    return y.to_host() == triangle_times_ramp();
+    CHECK(sites.waits >= 6);
+    CHECK(sites.needed_waits > 0);
+  };
+  check_product([](auto& group, auto& matrix, double* x, double* y) { spmv(group, matrix, x, y); });
+  check_product(
+      [](auto& group, auto& matrix, double* x, double* y) { spmm(group, matrix, x, y, 1); });
+}
+
+TEST_CASE("faults in preparing an SpMV", "[SIM-29][SIM-30]") {
+  for (const backing kind : backings) {
+    const fault_sites sites = check_faults([kind](place_group& group, const attempt& attempt) {
+      const sharded_csr<double> matrix(group, lower_triangle());
+      const real_array x = pending_ramp(group, length, kind, 1);
+      real_array y = pending_ramp(group, {1, 0, 29}, kind, 2);
+      attempt([&] { prepare(group, matrix, x, y); });
+      spmv(group, matrix, x, y, 1.0, 2.0);
+      return y.to_host() == triangle_times_ramp(2);
+    });
+    CHECK(sites.allocations > 0);
+  }
+}
+
+TEST_CASE("faults in refreshing a replica that a product is reading", "[SIM-29][SIM-30]") {
+  for (const backing kind : backings) {
+    const fault_sites sites = check_faults([kind](place_group& group, const attempt& attempt) {
+      const sharded_csr<double> matrix(group, lower_triangle());
+      const real_array first = pending_ramp(group, length, kind, 1);
+      replicated_array replica(group, first, {.color = 2});
+      real_array y = matrix.make_row_partitioned();
+      prepare(group, matrix, replica, y);
+      spmv(group, matrix, replica, y);
+      const real_array second = pending_ramp(group, {5, 20, 5}, kind, 3, 100);
+      attempt([&] { replica.refresh(second); });
+      const array_shard<const double> copy = replica.on(1);
+      real_list refreshed(length);
+      launch(
+          copy.stream, "read back", length,
+          [&refreshed, from = copy.data](std::size_t i) { refreshed[i] = from[i]; }, reads(copy));
+      group.sync();
+      return y.to_host() == triangle_times_ramp() && refreshed == ramp(100);
+    });
+    CHECK(sites.needed_waits > 0);
+  }
+}
+
+TEST_CASE("faults in rebalancing for an SpMM", "[SIM-29][SIM-30]") {
+  const fault_sites sites = check_faults([](place_group& group, const attempt& attempt) {
+    sharded_csr<double> matrix(group, lower_triangle(), {.boundaries = {1, 2}});
+    const real_array x = pending_ramp(group, length, backing::contiguous, 1);
+    real_array B = real_array::allocate_contiguous(group, 2 * length);
+    fill(group, B, 1, blocking::no);
+    rebalance_report report;
+    attempt(
+        [&] { report = rebalance(group, matrix, B, {.n_cols = 2, .rounds = 2, .min_gain = 0}); });
+    return matrix.boundaries() == report.after().boundaries && multiplies_right(group, matrix, x);
   });
-  CHECK(sites.waits >= 6);
-  CHECK(sites.needed_waits > 0);
+  CHECK(sites.allocations > 0);
 }
 
 TEST_CASE("faults in timing and rebalancing", "[SIM-29][SIM-30]") {

@@ -86,6 +86,8 @@ TEST_CASE("Scans survive each fault", "[SCAN-8]") {
                  [&](auto& group, auto& a) { exclusive_scan(group, a, 0, plus); });
   check_in_place(values, model::adjacent_difference(values, std::minus<>()),
                  [](auto& group, auto& a) { adjacent_difference(group, a); });
+  check_in_place(values, model::adjacent_difference(values, plus),
+                 [&](auto& group, auto& a) { adjacent_difference(group, a, plus); });
 }
 
 TEST_CASE("Scans between layouts survive each fault", "[SCAN-8][SIM-30]") {

@@ -126,14 +126,18 @@ TEST_CASE("faults in timing an SpMM", "[SIM-29][SIM-30]") {
 
 TEST_CASE("faults in a matrix from the device", "[SIM-29][SIM-30]") {
   const host_csr<double> host = small_grid();
-  const fault_sites sites = check_faults([&](place_group& group, const attempt& attempt) {
-    const stream mine = group.make_stream(2);
-    const csr_on_device source(group, mine, host, host.offsets);
-    std::optional<sharded_csr<double>> matrix;
-    attempt([&] { matrix = source.import(group, mine); });
-    return matrix && matrix->to_host() == host;
-  });
-  CHECK(sites.needed_waits == 1);
+  const auto check_offsets = [&host](const auto& offsets) {
+    const fault_sites sites = check_faults([&](place_group& group, const attempt& attempt) {
+      const stream mine = group.make_stream(2);
+      const csr_on_device source(group, mine, host, offsets);
+      std::optional<sharded_csr<double>> matrix;
+      attempt([&] { matrix = source.import(group, mine); });
+      return matrix && matrix->to_host() == host;
+    });
+    CHECK(sites.needed_waits == 1);
+  };
+  check_offsets(host.offsets);
+  check_offsets(std::vector<std::int32_t>(host.offsets.begin(), host.offsets.end()));
 }
 
 TEST_CASE("faults in transposing, scaling and summarizing", "[SIM-29][SIM-30]") {
