@@ -37,7 +37,9 @@ std::string at(const step& call) {
   if (call.where.line() == 0) {
     return {};
   }
-  return row("", "at ", call.where.file_name(), ':', call.where.line());
+  // Without its quotation marks, so that an editor can follow it.
+  const std::string file = quote(call.where.file_name());
+  return row("", "at ", file.substr(1, file.size() - 2), ':', call.where.line());
 }
 
 std::string call_rows(action call) {
@@ -73,8 +75,10 @@ std::string wait_rows(const step& earlier, const step& later) {
            row("", "  container.fork_from(earlier), if a container owns the memory") +
            row("", "  or sync() on that stream or on the group");
   }
-  return row("fix", "between the two calls, make ", name(*later.stream), " (the waiter)") +
-         row("", "wait for ", name(*earlier.stream), " (the earlier one):") +
+  const std::string waiter = name(*later.stream);
+  const std::string awaited = name(*earlier.stream);
+  return row("fix", "between the two calls, make ", waiter, " (the waiter)") +
+         row("", "wait for ", awaited == waiter ? "another " : "", awaited, " (the earlier one):") +
          row("", "  make_stream_wait_for(waiter, earlier) or waiter.wait(earlier.record())") +
          row("", "  container.join_into(waiter), if the first call was on a container") +
          row("", "  container.fork_from(earlier), if the second call is on a container") +

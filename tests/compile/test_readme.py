@@ -1,0 +1,18 @@
+"""The README shows what the programs really print."""
+
+from __future__ import annotations
+
+import re
+import unittest
+
+from toolchain import BUILD, ROOT, run
+
+
+class Readme(unittest.TestCase):
+    def test_the_report_is_the_real_one(self) -> None:
+        """[SIM-38]"""
+        done = run(BUILD / "bin" / "find_a_race")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        # The start of a path depends on where the build is.
+        report = re.sub(r"at .*examples/", "at examples/", done.stdout.split("\n\n")[0])
+        self.assertIn(f"```\n{report}\n```", (ROOT / "README.md").read_text(encoding="utf-8"))
