@@ -1,23 +1,13 @@
 #include <sharded/algorithm/adjacent_difference.hpp>
 #include <sharded/algorithm/scan.hpp>
-#include <sharded/kernels/rounded.hpp>
+#include <sharded/kernels/reduction.hpp>
 
 namespace sharded::detail {
 namespace {
 
 // Every kernel here has one of these types in its own, and so has internal linkage.
 
-struct scan_addition {
-  template <number T>
-  SHARDED_FN T operator()(T a, T b) const {
-    if constexpr (real_number<T>) {
-      return add_rounded(a, b);
-    } else {
-      return static_cast<T>(a + b);
-    }
-  }
-};
-
+struct scan_addition : add_numbers {};
 struct subtract_numbers : operator_minus {};
 
 }  // namespace
