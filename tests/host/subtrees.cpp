@@ -84,7 +84,7 @@ TEST_CASE("the subtrees of any split fold into the one tree", "[RED-16]") {
       const subtree_cover cover(begin, begin + part, static_cast<unsigned>(draw(0, 10)));
       for (std::size_t i = 0; i < cover.size(); ++i) {
         nodes.push_back(
-            {shape_over(cover[i].begin, std::size_t{1} << cover[i].level), cover[i].level});
+            {shape_over(cover[i].begin, std::size_t{1} << cover[i].level), cover[i].begin});
       }
       begin += part;
     }

@@ -7,6 +7,7 @@
 #include <sharded/kernels/tree_passes.hpp>
 
 #if defined(__CUDACC__)
+#include <sharded/kernels/cuda/root.cuh>
 #include <sharded/kernels/cuda/tree.cuh>
 #endif
 
@@ -77,7 +78,7 @@ struct subtrees_twin {
     const host::tree<Term, Value, Cursors, Function, Op> tree{cursors, &function, {&op}};
     host::for_each_index(launch, cover.size(), [&](std::size_t i) {
       const subtree next = cover[i];
-      nodes[i] = {tree.subtree(next.begin - begin, next.level), next.level};
+      nodes[i] = {tree.subtree(next.begin - begin, next.level), next.begin};
     });
   }
 

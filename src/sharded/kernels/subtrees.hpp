@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <cstddef>
+#include <limits>
 
 // Every reduction is one pairwise tree over global indices (spec/reductions.md). Any range of
 // indices is a few whole subtrees of it, so their values are all that places need to exchange.
@@ -84,34 +85,33 @@ class subtree_cover {
   unsigned top_;
 };
 
-/// The value of a subtree. Where it begins follows from the levels of those before it.
+/// The value of a subtree, which ends where the next in its table begins.
 template <class T>
 struct subtree_value {
   T value;
-  unsigned level;
+  std::size_t begin;
+  unsigned other_end = 0;  ///< A kernel's note, while it folds the table.
 };
 
 /// The root, from one or more subtrees that follow one another from index 0. It overwrites them.
-#if defined(__NVCC__)
-#pragma nv_exec_check_disable  // `Join` belongs to one side, and checks what it calls itself.
-#endif
+///
+/// The two sides of index b are joined at the height of b's lowest set bit, so the borders are
+/// closed from the least aligned to the most.
 template <class T, class Join>
-[[nodiscard]] SHARDED_FN T fold_subtrees(subtree_value<T>* nodes, std::size_t count,
-                                         const Join& join) {
-  // The first `waiting` nodes are a stack of left children, with falling levels.
-  std::size_t waiting = 0;
-  for (std::size_t i = 0; i < count; ++i) {
-    subtree_value<T> next = nodes[i];
-    for (; waiting != 0 && nodes[waiting - 1].level == next.level; ++next.level) {
-      next.value = join(nodes[--waiting].value, next.value);
+[[nodiscard]] T fold_subtrees(subtree_value<T>* nodes, std::size_t count, const Join& join) {
+  // The first `waiting` nodes are a stack whose borders have falling heights.
+  std::size_t waiting = 1;
+  const auto close_below = [&](int height) {
+    for (; waiting > 1 && std::countr_zero(nodes[waiting - 1].begin) < height; --waiting) {
+      nodes[waiting - 2].value = join(nodes[waiting - 2].value, nodes[waiting - 1].value);
     }
-    nodes[waiting++] = next;
+  };
+  for (std::size_t i = 1; i < count; ++i) {
+    close_below(std::countr_zero(nodes[i].begin));
+    nodes[waiting++] = nodes[i];
   }
-  T root = nodes[--waiting].value;
-  while (waiting != 0) {
-    root = join(nodes[--waiting].value, root);
-  }
-  return root;
+  close_below(std::numeric_limits<std::size_t>::digits);
+  return nodes[0].value;
 }
 
 }  // namespace sharded::detail

@@ -30,10 +30,11 @@ struct pass_plan {
   std::size_t partials;  ///< The values that the passes hand on to one another.
 };
 
-/// Climbs until so few tiles are left that one thread joins them faster than another pass would.
+/// Climbs until so few tiles are left that the root's block joins them faster than another pass
+/// would.
 [[nodiscard]] inline pass_plan plan_passes(std::size_t begin, std::size_t end,
                                            unsigned first_levels, unsigned later_levels) noexcept {
-  constexpr std::size_t few_tiles = 8;
+  constexpr std::size_t few_tiles = 512;
   pass_plan plan{.cover = {begin, end, first_levels}, .partials = 0};
   while (plan.cover.tiles() > few_tiles) {
     plan.partials += plan.cover.tiles();

@@ -28,12 +28,12 @@ struct tree_pass {
   std::size_t node_count;
   Value* partials;  ///< Takes the tiles, unless this is the last pass.
 
-  __device__ void store(std::size_t index, unsigned level, const Value& value) const {
-    if (partials != nullptr && level == cover.top()) {
+  __device__ void store(std::size_t index, const subtree& part, const Value& value) const {
+    if (partials != nullptr && part.level == cover.top()) {
       partials[index - cover.rising()] = value;
     } else {
       const std::size_t at = index < cover.rising() ? index : node_count - (cover.size() - index);
-      nodes[at] = {value, leaf_level + level};
+      nodes[at] = {value, part.begin << leaf_level};
     }
   }
 };
@@ -110,7 +110,7 @@ __global__ void __launch_bounds__(tree_threads)
     result[0].value = of_warp[warp::lane() < warps ? warp::lane() : 0];
     warp::fold_lanes(result[0].value, 1, warps, warps, join);
     if (warp::lane() == 0) {
-      pass.store(blockIdx.x, mine.level, result[0].value);
+      pass.store(blockIdx.x, mine, result[0].value);
     }
   }
 }
@@ -142,40 +142,6 @@ void climb_tree(const device_launch& launch, tree_pass<Value> pass, unsigned top
             .partials = pass.partials + pass.cover.tiles()};
     run_pass<Value>(launch, pass, top, tiles, pass_through{}, op);
   }
-}
-
-inline constexpr unsigned root_threads = 128;
-
-template <class Value, class Op, class Store>
-__global__ void __launch_bounds__(root_threads)
-    root_kernel(subtree_value<Value>* nodes, std::size_t count, const Value init, const Op op,
-                const Store store) {
-  // One thread joins them, so each load from global memory would cost it a round trip.
-  constexpr std::size_t room = 16384;
-  alignas(subtree_value<Value>) __shared__ std::byte shared[room];
-  if (count * sizeof(subtree_value<Value>) <= room) {
-    auto* const staged = reinterpret_cast<subtree_value<Value>*>(shared);
-    for (std::size_t i = threadIdx.x; i < count; i += root_threads) {
-      staged[i] = nodes[i];
-    }
-    nodes = staged;
-  }
-  __syncthreads();
-  if (threadIdx.x == 0) {
-    const joiner<Value, Op> join{&op};
-    // Not `?:`. For a large struct, nvcc 13.0 compiles that to a store of `init` in both cases.
-    if (count == 0) {
-      store(init);
-    } else {
-      store(join(init, fold_subtrees(nodes, count, join)));
-    }
-  }
-}
-
-template <class Value, class Op, class Store>
-void fold_root(const device_launch& launch, subtree_value<Value>* nodes, std::size_t count,
-               const Value& init, const Op& op, const Store& store) {
-  root_kernel<<<1, root_threads, 0, launch.stream>>>(nodes, count, init, op, store);
 }
 
 }  // namespace sharded::detail::device
