@@ -33,6 +33,14 @@ endfunction()
 add_subdirectory(compile)
 sharded_add_suite(host)
 sharded_add_suite(property)
+# The table of operations is compiled in, so that the suite runs from any directory.
+set(table ${PROJECT_SOURCE_DIR}/docs/operations.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table})
+file(READ ${table} page)
+file(CONFIGURE OUTPUT operations_page.cpp @ONLY CONTENT [[
+namespace sharded::test { const char* operations_page() { return R"page(@page@)page"; } }
+]])
+target_sources(test_property PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/operations_page.cpp)
 sharded_add_suite(sim)
 if(TARGET sharded_command)
   sharded_add_suite(cli)

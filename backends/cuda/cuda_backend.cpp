@@ -3,12 +3,14 @@
 #include <sharded/core/fail.hpp>
 
 #include "cuda/devices.hpp"
+#include "cuda/gpu_graph.hpp"
 #include "cuda/gpu_memory.hpp"
 #include "cuda/handles.hpp"
 #include "cuda/scopes.hpp"
 
 #include <nvtx3/nvToolsExt.h>
 
+#include <algorithm>
 #include <exception>
 #include <string>
 #include <utility>
@@ -100,7 +102,14 @@ class cuda_backend final : public backend {
   }
 
   std::unique_ptr<stream_handle> make_stream(std::size_t place, std::string_view) override {
-    return std::make_unique<gpu_stream>(places_.at(place), drain_);
+    return std::make_unique<gpu_stream>(places_.at(place).make_stream(), places_[place], drain_);
+  }
+
+  std::unique_ptr<stream_handle> make_blocking_stream(std::size_t place) override {
+    const unsafe_call_scope scope(places_.at(place).primary());
+    cudaStream_t made = nullptr;
+    check(cudaStreamCreate(&made), "stream", "cudaStreamCreate");
+    return std::make_unique<gpu_stream>(made, places_[place], drain_);
   }
 
   std::unique_ptr<stream_handle> borrow_stream(native_stream stream,
@@ -142,7 +151,7 @@ class cuda_backend final : public backend {
   }
 
   void copy(stream_handle& stream, const copy_request& request, const origin& from) override {
-    const context_scope scope(as_gpu(stream).primary());
+    const unsafe_call_scope scope(as_gpu(stream).primary());
     const nvtx_range range{std::string(from.label)};
     check(cudaMemcpyAsync(request.to, request.from, request.bytes, cudaMemcpyDefault,
                           as_gpu(stream).get()),
@@ -158,12 +167,45 @@ class cuda_backend final : public backend {
       fail(error_code::no_device_code, work.label, "the task has no device entry");
     }
     const gpu_stream& on = as_gpu(stream);
-    const context_scope scope(on.primary());
+    // A library that the entry calls may allocate.
+    const unsafe_call_scope scope(on.primary());
     const nvtx_range range(work.label);
     // An error that the caller's own CUDA call left behind is not this task's.
     static_cast<void>(cudaGetLastError());
     work.entries.device({.stream = on.get(), .sm_count = on.where().description().sm_count});
     check(cudaGetLastError(), work.label, "the launch");
+  }
+
+  capture_state capture_of(stream_handle& stream) override {
+    const context_scope scope(as_gpu(stream).primary());
+    return ask_stream(as_gpu(stream).get());
+  }
+
+  bool probe_legacy_stream() override {
+    CUcontext asked = nullptr;
+    return std::ranges::any_of(places_, [&asked](const gpu_place& where) {
+      if (std::exchange(asked, where.primary()) == where.primary()) {
+        return false;
+      }
+      const context_scope scope(asked);
+      return !ask_stream(cudaStreamLegacy).idle();
+    });
+  }
+
+  void begin_capture(stream_handle& stream, capture_mode mode) override {
+    begin_stream_capture(as_gpu(stream), mode);
+  }
+
+  void attach(stream_handle& stream, std::shared_ptr<const void> token) override {
+    attach_to_capture(as_gpu(stream), std::move(token));
+  }
+
+  std::unique_ptr<graph_handle> end_capture(stream_handle& stream) override {
+    return std::make_unique<gpu_graph>(as_gpu(stream));
+  }
+
+  void launch(stream_handle& stream, graph_handle& graph, const origin& from) override {
+    static_cast<gpu_graph&>(graph).launch(as_gpu(stream), from.label);
   }
 
   void throw_pending() override {
@@ -184,6 +226,11 @@ class cuda_backend final : public backend {
 
 }  // namespace
 }  // namespace gpu
+
+bool cuda_stream_in_capture(native_stream stream) {
+  const gpu::context_scope scope(gpu::primary_context(cuda_current_device()));
+  return !gpu::ask_stream(stream).idle() || !gpu::ask_stream(cudaStreamLegacy).idle();
+}
 
 std::unique_ptr<backend> make_cuda_backend(std::span<const place_spec> specs) {
   return std::make_unique<gpu::cuda_backend>(specs);

@@ -22,6 +22,9 @@ namespace sharded::detail {
 /// `count` green contexts, as equal as can be, that together hold every SM that can be split off.
 [[nodiscard]] std::vector<place_spec> cuda_green_specs(int device, std::size_t count);
 
+/// Asks a stream of the current device, and probes that device's legacy stream.
+[[nodiscard]] bool cuda_stream_in_capture(native_stream stream);
+
 [[nodiscard]] std::unique_ptr<backend> make_cuda_backend(std::span<const place_spec> specs);
 
 }  // namespace sharded::detail

@@ -1,6 +1,9 @@
 #include "cuda/driver.hpp"
 
 #include <sharded/core/fail.hpp>
+#include <sharded/seam/capture.hpp>
+
+#include <optional>
 
 namespace sharded::detail::gpu {
 namespace {
@@ -42,6 +45,30 @@ driver_api load_driver() {
        "; free something or use a smaller problem");
 }
 
+std::optional<capture_fault> capture_fault_of(cudaError_t status) noexcept {
+  switch (status) {
+    case cudaErrorStreamCaptureUnsupported:
+    case cudaErrorStreamCaptureImplicit:
+      return capture_fault::forbidden_call;
+    case cudaErrorStreamCaptureInvalidated:
+      return capture_fault::invalidated;
+    case cudaErrorStreamCaptureMerge:
+      return capture_fault::merged;
+    case cudaErrorStreamCaptureUnmatched:
+      return capture_fault::unmatched;
+    case cudaErrorStreamCaptureUnjoined:
+      return capture_fault::unjoined;
+    case cudaErrorStreamCaptureIsolation:
+      return capture_fault::isolation;
+    case cudaErrorCapturedEvent:
+      return capture_fault::captured_event;
+    case cudaErrorStreamCaptureWrongThread:
+      return capture_fault::wrong_thread;
+    default:
+      return std::nullopt;
+  }
+}
+
 }  // namespace
 
 void* find_entry(const char* symbol, unsigned version) {
@@ -66,6 +93,9 @@ void check(cudaError_t status, std::string_view call, std::string_view step) {
   ignore(status);
   if (status == cudaErrorMemoryAllocation) {
     out_of_memory(call, step);
+  }
+  if (const std::optional<capture_fault> fault = capture_fault_of(status)) {
+    fail_in_backend(*fault, call);
   }
   fail(error_code::backend_failure, call, step, " failed with ", cudaGetErrorName(status), ": ",
        cudaGetErrorString(status));

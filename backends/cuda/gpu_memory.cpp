@@ -2,6 +2,8 @@
 
 #include <sharded/core/fail.hpp>
 
+#include "cuda/gpu_graph.hpp"
+
 #include <algorithm>
 #include <utility>
 
@@ -44,21 +46,27 @@ void* gpu_memory::allocate(const gpu_place& where, cudaStream_t stream, std::siz
   });
   void* aligned = memory;
   std::align(alignment, bytes, aligned, space);
+  const std::scoped_lock lock(mutex_);
+  padded_.erase(aligned);
   if (aligned != memory) {
-    const std::scoped_lock lock(mutex_);
-    padded_.emplace(aligned, memory);
+    padded_[aligned] = {.allocation = memory, .of_graph = !ask_stream(stream).idle()};
   }
   return aligned;
 }
 
 void gpu_memory::free(cudaStream_t stream, void* memory, std::string_view call) {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (const auto entry = padded_.extract(memory)) {
-      memory = entry.mapped();
-    }
+  const std::scoped_lock lock(mutex_);
+  const auto entry = padded_.find(memory);
+  const cudaError_t status =
+      cudaFreeAsync(entry != padded_.end() ? entry->second.allocation : memory, stream);
+  if (status == cudaErrorInvalidValue && !ask_stream(stream).idle()) {
+    ignore(status);
+    fail_in_backend(capture_fault::not_of_graph, call);
   }
-  check(cudaFreeAsync(memory, stream), call, "cudaFreeAsync");
+  check(status, call, "cudaFreeAsync");
+  if (entry != padded_.end() && !entry->second.of_graph) {
+    padded_.erase(entry);
+  }
 }
 
 std::size_t gpu_memory::granularity() const {

@@ -29,6 +29,11 @@ class gpu_memory {
   void unmap(void* memory);
 
  private:
+  struct padded {
+    void* allocation;
+    bool of_graph;  ///< Then each launch allocates it anew, so it may be freed many times.
+  };
+
   /// Runs `attempt`, and once more after emptying the pools if memory ran out: what one pool keeps
   /// idle is of no use to another, or to a mapping.
   template <class Attempt>
@@ -37,7 +42,7 @@ class gpu_memory {
   std::span<const gpu_place> places_;
   std::vector<int> devices_;
   std::mutex mutex_;
-  std::map<void*, void*> padded_;  ///< From an over-aligned address to its allocation.
+  std::map<void*, padded> padded_;  ///< By over-aligned address.
   std::map<void*, std::unique_ptr<mapped_range>> ranges_;
 };
 

@@ -77,6 +77,16 @@ gpu_place::gpu_place(place description, sm_set sms, std::span<const int> devices
   make_pool(devices);
 }
 
+void gpu_place::release::operator()(CUgreenCtx green) const noexcept {
+  const relaxed_scope relaxed;
+  driver().green_destroy(green);
+}
+
+void gpu_place::release::operator()(cudaMemPool_t pool) const noexcept {
+  const relaxed_scope relaxed;
+  ignore(cudaMemPoolDestroy(pool));
+}
+
 void gpu_place::confine_to(sm_set& sms) {
   CUdevResourceDesc resources = nullptr;
   check(driver().describe_resources(&resources, sms.data(), static_cast<unsigned>(sms.size())),

@@ -29,8 +29,8 @@ class gpu_place {
 
  private:
   struct release {
-    void operator()(CUgreenCtx green) const noexcept { driver().green_destroy(green); }
-    void operator()(cudaMemPool_t pool) const noexcept { ignore(cudaMemPoolDestroy(pool)); }
+    void operator()(CUgreenCtx green) const noexcept;
+    void operator()(cudaMemPool_t pool) const noexcept;
   };
 
   void confine_to(sm_set& sms);

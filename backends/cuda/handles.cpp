@@ -48,8 +48,8 @@ void stream_drain::add(CUcontext primary, cudaStream_t stream) {
                 [](const auto& earlier) { return cudaEventQuery(earlier->get()) == cudaSuccess; });
 }
 
-gpu_stream::gpu_stream(const gpu_place& where, stream_drain& drain)
-    : stream_(where.make_stream()), primary_(where.primary()), where_(&where), drain_(&drain) {}
+gpu_stream::gpu_stream(cudaStream_t made, const gpu_place& where, stream_drain& drain) noexcept
+    : stream_(made), primary_(where.primary()), where_(&where), drain_(&drain) {}
 
 gpu_stream::gpu_stream(cudaStream_t borrowed, CUcontext primary, const gpu_place* where) noexcept
     : stream_(borrowed), primary_(primary), where_(where) {}
@@ -65,6 +65,10 @@ gpu_stream::~gpu_stream() {
     ignore(cudaStreamSynchronize(stream_));
   }
   ignore(cudaStreamDestroy(stream_));
+}
+
+bool gpu_stream::can_capture() const noexcept {
+  return stream_ != nullptr && stream_ != cudaStreamLegacy;
 }
 
 const gpu_place& gpu_stream::where() const {

@@ -43,13 +43,14 @@ class stream_drain {
 
 class gpu_stream final : public stream_handle {
  public:
-  /// A new stream of the place.
-  gpu_stream(const gpu_place& where, stream_drain& drain);
+  /// Takes over a new stream of the place.
+  gpu_stream(cudaStream_t made, const gpu_place& where, stream_drain& drain) noexcept;
   /// The caller's stream. `where` may be null.
   gpu_stream(cudaStream_t borrowed, CUcontext primary, const gpu_place* where) noexcept;
   ~gpu_stream() override;
 
   [[nodiscard]] std::optional<native_stream> native() const noexcept override { return stream_; }
+  [[nodiscard]] bool can_capture() const noexcept override;
   [[nodiscard]] cudaStream_t get() const noexcept { return stream_; }
   [[nodiscard]] CUcontext primary() const noexcept { return primary_; }
   /// Throws if the stream was borrowed without a place.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sharded/seam/backend.hpp>
+#include <sharded/seam/cuda/relaxed_scope.hpp>
 
 #include "cuda/driver.hpp"
 
@@ -26,18 +27,6 @@ class context_scope final : public handle {
  private:
   const driver_api* api_;
   bool pushed_ = false;
-};
-
-/// Lets this thread allocate and wait without invalidating a graph capture on an unrelated stream.
-class relaxed_scope {
- public:
-  relaxed_scope() noexcept { ignore(cudaThreadExchangeStreamCaptureMode(&mode_)); }
-  relaxed_scope(const relaxed_scope&) = delete;
-  relaxed_scope& operator=(const relaxed_scope&) = delete;
-  ~relaxed_scope() { ignore(cudaThreadExchangeStreamCaptureMode(&mode_)); }
-
- private:
-  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
 };
 
 /// Both, for the calls that a capture forbids.

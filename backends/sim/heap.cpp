@@ -43,11 +43,35 @@ block* heap::allocate(std::size_t bytes, std::size_t alignment,
              .allocated = by,
              .written = written_bytes({.begin = first, .end = first + bytes})};
   block& kept = blocks_.emplace(first, std::move(made)).first->second;
-  host_room_ -= bytes;
-  for (const granule_run& charge : charges) {
-    used_[charge.place] += charge.bytes;
-  }
+  book(kept);
   return &kept;
+}
+
+void heap::book(const block& made) noexcept {
+  host_room_ -= std::min(host_room_, made.memory.size());
+  for (const granule_run& run : made.charges) {
+    used_[run.place] += run.bytes;
+  }
+}
+
+void heap::revive(block& freed, const step_ptr& by) {
+  check_capacity(freed.charges, *by);
+  freed.written = written_bytes(freed.bytes());
+  freed.allocated = by;
+  freed.freed = nullptr;
+  book(freed);
+}
+
+void heap::orphan(block& of_graph) {
+  of_graph.made_by = block_origin::destroyed_graph;
+  if (of_graph.freed) {
+    quarantine(of_graph);
+  }
+}
+
+void heap::quarantine(const block& freed) {
+  quarantine_.push_back(&freed);
+  quarantined_bytes_ += resident_when_freed(freed);
 }
 
 void heap::check_capacity(std::span<const granule_run> charges, const step& by) const {
@@ -68,8 +92,9 @@ void heap::check_capacity(std::span<const granule_run> charges, const step& by) 
 }
 
 void heap::release(const block& freed) {
-  quarantine_.push_back(&freed);
-  quarantined_bytes_ += resident_when_freed(freed);
+  if (freed.made_by != block_origin::live_graph) {
+    quarantine(freed);
+  }
   host_room_ += freed.memory.size();
   for (const granule_run& charge : freed.charges) {
     used_[charge.place] -= charge.bytes;

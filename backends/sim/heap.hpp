@@ -8,12 +8,16 @@
 #include "sim/written_bytes.hpp"
 
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <map>
 #include <span>
 #include <vector>
 
 namespace sharded::detail::simulated {
+
+/// A graph's block keeps its address from launch to launch, and counts as freed between them.
+enum class block_origin : std::uint8_t { pool, live_graph, destroyed_graph };
 
 /// An allocation or a mapping, live or in quarantine.
 struct block {
@@ -23,6 +27,7 @@ struct block {
   written_bytes written;
   step_ptr freed{};
   history accesses{};
+  block_origin made_by = block_origin::pool;
 
   /// For the checker the block has ended, though it may still take up its places' capacity.
   void mark_freed(const step_ptr& by);
@@ -44,6 +49,10 @@ class heap {
                                 std::span<const granule_run> charges, const step_ptr& by);
   /// Gives the places their capacity back, and puts a block that is marked freed in quarantine.
   void release(const block& freed);
+  /// Allocates a graph's block again. Throws if its place has no room.
+  void revive(block& freed, const step_ptr& by);
+  /// The block's graph has ended, so its address may be given up once it is freed.
+  void orphan(block& of_graph);
 
   [[nodiscard]] bool quarantine_is_full() const noexcept;
   /// Each returns blocks to the host, oldest first, so no work may be pending.
@@ -59,6 +68,8 @@ class heap {
 
  private:
   void check_capacity(std::span<const granule_run> charges, const step& by) const;
+  void book(const block& made) noexcept;
+  void quarantine(const block& freed);
   void shrink_quarantine(std::size_t blocks, std::size_t bytes) noexcept;
 
   std::vector<std::size_t> capacities_;

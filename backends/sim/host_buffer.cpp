@@ -55,6 +55,12 @@ void host_buffer::retire() noexcept {  // NOLINT(*-function-const): it changes t
 #endif
 }
 
+void host_buffer::renew() noexcept {  // NOLINT(*-function-const, *-to-static): as `retire`.
+#if defined(ASAN_UNPOISON_MEMORY_REGION)
+  ASAN_UNPOISON_MEMORY_REGION(data(), size_);
+#endif
+}
+
 void host_buffer::release::operator()(std::byte* memory) const noexcept {
   std::free(memory);
 }

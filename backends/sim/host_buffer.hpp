@@ -20,6 +20,8 @@ class host_buffer {
 
   /// Poisons it again, for AddressSanitizer too, and keeps at most `max_poisoned` bytes resident.
   void retire() noexcept;
+  /// Makes retired memory usable again, still poisoned.
+  void renew() noexcept;
 
  private:
   struct release {

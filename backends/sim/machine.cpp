@@ -132,6 +132,32 @@ void* machine::allocate(stream_point* end, std::size_t bytes, std::size_t alignm
   return made->memory.data();
 }
 
+std::shared_ptr<block> machine::reserve(std::size_t alignment, const granule_run& charge,
+                                        const origin& from) {
+  block* const made =
+      heap_.find(address_of(allocate(nullptr, charge.bytes, alignment, {&charge, 1}, from)));
+  made->made_by = block_origin::live_graph;
+  made->mark_freed(made->allocated);
+  made->memory.retire();
+  heap_.release(*made);
+  return {made, [this](block* ended) { heap_.orphan(*ended); }};
+}
+
+void machine::allocate_reserved(stream_point& end, block& reserved, const origin& from) {
+  const step_ptr by = make_step(&end, std::string(from.label), from.where);
+  if (checking_ && !end.order.follows(*reserved.freed)) {
+    failures_.throw_now(report::reuse_before_free(*by, reserved));
+  }
+  heap_.revive(reserved, by);
+  end.order.advance(*by);
+  scheduler_.push(end.queued, [&reserved](const host_launch&) { reserved.memory.renew(); });
+}
+
+bool machine::is_of_a_graph(const void* memory) noexcept {
+  const block* const owner = heap_.find(address_of(memory));
+  return owner != nullptr && owner->made_by != block_origin::pool;
+}
+
 void machine::free(stream_point* end, void* memory, const origin& from) noexcept {
   try {
     if (end == nullptr && retired_.contains(address_of(memory))) {

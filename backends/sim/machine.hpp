@@ -59,6 +59,13 @@ class machine {
   /// Frees a mapping after the points. It takes up its places' capacity until `free` unmaps it.
   void retire(void* memory, std::span<const stream_point> last_uses, const origin& from);
 
+  /// The address for a graph's allocation, kept until the pointer is dropped. It is not yet usable.
+  [[nodiscard]] std::shared_ptr<block> reserve(std::size_t alignment, const granule_run& charge,
+                                               const origin& from);
+  /// What a launch does with that.
+  void allocate_reserved(stream_point& end, block& reserved, const origin& from);
+  [[nodiscard]] bool is_of_a_graph(const void* memory) noexcept;
+
   [[nodiscard]] step_ptr adopt(interval bytes, const origin& from);
   void end_adoption(interval bytes, const step& adoption) noexcept;
 

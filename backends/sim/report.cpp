@@ -119,6 +119,11 @@ hazard_error use_before_allocation(action use, const block& owner) {
                    row("memory", owner.memory.size(), " bytes, which exist in stream order"));
 }
 
+hazard_error reuse_before_free(const step& allocation, const block& owner) {
+  return unordered(hazard_kind::free_during_use, {"free", owner.freed.get()},
+                   {"allocate", &allocation}, memory_rows("all", region::of(owner)));
+}
+
 hazard_error use_after_free(action use, interval bytes, const block& owner) {
   return hazard(hazard_kind::use_after_free, concat(name(*use.by), " uses memory that was freed"),
                 call_rows({"free", owner.freed.get()}) + call_rows(use) +

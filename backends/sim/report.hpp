@@ -38,6 +38,8 @@ struct action {
 [[nodiscard]] sim::hazard_error free_during_use(const step& free, const conflict& with,
                                                 const block& owner);
 [[nodiscard]] sim::hazard_error use_before_allocation(action use, const block& owner);
+/// A graph allocates its memory again, and the last free of that may not have happened yet.
+[[nodiscard]] sim::hazard_error reuse_before_free(const step& allocation, const block& owner);
 [[nodiscard]] sim::hazard_error use_after_free(action use, interval bytes, const block& owner);
 [[nodiscard]] sim::hazard_error double_free(const step& free, const block& owner);
 /// `owner` is the block that `pointer` is in, or null.

@@ -2,7 +2,10 @@
 
 #include <sharded/core/fail.hpp>
 
+#include "sim/arguments.hpp"
+#include "sim/captures.hpp"
 #include "sim/fault_counter.hpp"
+#include "sim/handles.hpp"
 #include "sim/machine.hpp"
 #include "sim/operations.hpp"
 #include "sim/options.hpp"
@@ -18,78 +21,20 @@ namespace sharded::detail {
 namespace simulated {
 namespace {
 
-// Recursive, because what a task captured may free memory when the finished task is destroyed.
-using lock = std::scoped_lock<std::recursive_mutex>;
-
 // An event in flight finishes at this poll. Were that up to the schedule, so would memory use be.
 constexpr std::size_t finishing_poll = 4;
 
-struct sim_stream final : stream_handle {
-  explicit sim_stream(stream_point start) : end(std::move(start)) {}
-  [[nodiscard]] std::optional<native_stream> native() const noexcept override { return {}; }
-
-  stream_point end;
-};
-
-struct sim_event final : event_handle {
-  sim_event(int its_device, event_timing its_timing) : device(its_device), timing(its_timing) {}
-
-  int device;
-  event_timing timing;
-  stream_point point;  // On no stream until it is recorded.
-  std::size_t polls = 0;
-};
-
-class sim_adoption final : public handle {
- public:
-  sim_adoption(std::recursive_mutex& mutex, machine& owner, interval bytes, const origin& from)
-      : mutex_(&mutex), owner_(&owner), bytes_(bytes), step_(owner.adopt(bytes, from)) {}
-  sim_adoption(const sim_adoption&) = delete;
-  sim_adoption& operator=(const sim_adoption&) = delete;
-  ~sim_adoption() override {
-    const lock held(*mutex_);
-    owner_->end_adoption(bytes_, *step_);
-  }
-
- private:
-  std::recursive_mutex* mutex_;
-  machine* owner_;
-  interval bytes_;
-  step_ptr step_;
-};
-
-class sim_watch final : public copy_watch {
- public:
-  sim_watch(std::recursive_mutex& mutex, machine& owner, std::vector<interval> original,
-            const origin& from)
-      : mutex_(&mutex), owner_(&owner), original_(owner.watch(std::move(original), from)) {}
-
-  void check(const origin& use) const override {
-    const lock held(*mutex_);
-    owner_->check_unchanged(*original_, use);
-  }
-
- private:
-  std::recursive_mutex* mutex_;
-  machine* owner_;
-  std::shared_ptr<const watched_bytes> original_;
-};
-
-stream_point& end_of(stream_handle& stream) noexcept {
-  return static_cast<sim_stream&>(stream).end;
-}
-
-sim_event& state_of(event_handle& event) noexcept {
-  return static_cast<sim_event&>(event);
-}
-
-// Adds the lock, the argument checks and the injected faults to a machine.
+// Adds the lock, the argument checks and the injected faults to a machine, and turns a call on a
+// capturing stream into a node that makes it later.
 class sim_backend final : public backend, public simulation {
  public:
   sim_backend(const sim::options& options, std::ostream& log)
       : places_(make_places(options)), granularity_(options.granularity), machine_(options, log) {
     inject(options.faults);
   }
+  sim_backend(const sim_backend&) = delete;
+  sim_backend& operator=(const sim_backend&) = delete;
+  ~sim_backend() override { captures_.abandon(); }
 
   [[nodiscard]] backend_kind kind() const noexcept override { return backend_kind::sim; }
   [[nodiscard]] std::span<const place> places() const noexcept override { return places_; }
@@ -97,7 +42,7 @@ class sim_backend final : public backend, public simulation {
   [[nodiscard]] simulation* simulator() noexcept override { return this; }
 
   [[nodiscard]] std::unique_ptr<handle> activate(std::size_t place) override {
-    check_place("activate", place);
+    check_place("activate", place, places_.size());
     return std::make_unique<handle>();
   }
 
@@ -110,20 +55,37 @@ class sim_backend final : public backend, public simulation {
     const granule_run charge{.place = end_of(stream).stream->place, .bytes = bytes};
     return settling_on_failure([&] {
       count_allocation(bytes, from);
+      if (captured(stream).capturing()) {
+        return add_allocation(captured(stream), alignment, charge, from);
+      }
+      captures_.check_unsafe_call(from.label);
       return machine_.allocate(&end_of(stream), bytes, alignment, {&charge, 1}, from);
     });
   }
 
   void free(stream_handle& stream, void* memory, const origin& from) noexcept override {
     const lock held(mutex_);
-    machine_.free(&end_of(stream), memory, from);
+    try {
+      if (!captured(stream).capturing()) {
+        captures_.check_unsafe_call(from.label);
+        machine_.free(&end_of(stream), memory, from);
+      } else if (machine_.is_of_a_graph(memory)) {
+        captured(stream).add_node(from.label, [this, memory, from](stream_point& on) {
+          machine_.free(&on, memory, from);
+        });
+      } else {
+        fail_in_backend(capture_fault::not_of_graph, from.label);
+      }
+    } catch (...) {
+      machine_.pending().keep_current(failure_source::noexcept_call);
+    }
   }
 
   [[nodiscard]] void* map(std::size_t bytes, std::span<const granule_run> runs,
                           const origin& from) override {
     constexpr std::size_t alignment = 4096;
     const lock held(mutex_);
-    check_runs(bytes, runs, from);
+    check_runs(bytes, runs, granularity_, places_.size(), from);
     return settling_on_failure([&] {
       count_allocation(bytes, from);
       return machine_.allocate(nullptr, bytes, alignment, runs, from);
@@ -161,20 +123,20 @@ class sim_backend final : public backend, public simulation {
         [&] { return std::make_unique<sim_adoption>(mutex_, machine_, bytes, from); });
   }
 
-  [[nodiscard]] std::unique_ptr<copy_watch> watch(
-      std::span<const std::span<const std::byte>> original, const origin& from) override {
-    std::vector<interval> ranges;
-    for (const std::span<const std::byte> part : original) {
-      ranges.push_back({address_of(part.data()), address_of(part.data()) + part.size()});
-    }
-    const lock held(mutex_);
-    return std::make_unique<sim_watch>(mutex_, machine_, std::move(ranges), from);
+  [[nodiscard]] std::unique_ptr<copy_watch> watch(stream_handle& stream) override {
+    return std::make_unique<sim_watch>(mutex_, machine_, static_cast<sim_stream&>(stream));
+  }
+
+  [[nodiscard]] std::unique_ptr<stream_handle> make_blocking_stream(std::size_t place) override {
+    std::unique_ptr<stream_handle> made = make_stream(place, {});
+    captured(*made).blocking = true;
+    return made;
   }
 
   [[nodiscard]] std::unique_ptr<stream_handle> make_stream(std::size_t place,
                                                            std::string_view name) override {
     const lock held(mutex_);
-    check_place("make_stream", place);
+    check_place("make_stream", place, places_.size());
     return std::make_unique<sim_stream>(machine_.make_stream(place, name));
   }
 
@@ -196,28 +158,48 @@ class sim_backend final : public backend, public simulation {
       refuse("record", "the event is of device ", state.device, " and the stream of device ",
              device_of(stream), "; make the event from a stream of the same device");
     }
+    if (captured(stream).capturing()) {
+      static_cast<void>(captured(stream).program("record"));
+      state.captured = captured(stream).point;
+      return;
+    }
+    state.captured = {};
     state.point = machine_.record(end_of(stream));
     state.polls = 0;
   }
 
   void wait(stream_handle& stream, event_handle& event) override {
     const lock held(mutex_);
-    if (!waits_.strikes()) {
+    if (waits_.strikes()) {
+      return;
+    }
+    if (captured(stream).capturing() || state_of(event).captured.of) {
+      captured(stream).wait(state_of(event).captured);
+    } else {
       machine_.wait(end_of(stream), state_of(event).point);
     }
   }
 
-  void synchronize(stream_handle& stream) override { synchronize(end_of(stream)); }
-  void synchronize(event_handle& event) override { synchronize(state_of(event).point); }
+  void synchronize(stream_handle& stream) override {
+    const lock held(mutex_);
+    check_outside_capture(captured(stream).point, capture_fault::forbidden_call, "sync");
+    captures_.check_unsafe_call("sync");
+    finish(end_of(stream));
+  }
+
+  void synchronize(event_handle& event) override {
+    const lock held(mutex_);
+    finish(asked_by_host(event, "sync").point);
+  }
 
   [[nodiscard]] bool settled(event_handle& event) override {
     const lock held(mutex_);
-    return state_of(event).point.order.seen_by_host();
+    return asked_by_host(event, "event").point.order.seen_by_host();
   }
 
   [[nodiscard]] bool finished(event_handle& event) override {
     const lock held(mutex_);
-    sim_event& state = state_of(event);
+    sim_event& state = asked_by_host(event, "event");
     if (state.point.order.seen_by_host()) {
       return true;
     }
@@ -235,12 +217,7 @@ class sim_backend final : public backend, public simulation {
 
   [[nodiscard]] double elapsed(event_handle& start, event_handle& stop) override {
     const lock held(mutex_);
-    const stream_point& from = timed_point(state_of(start));
-    const stream_point& to = timed_point(state_of(stop));
-    if (from.stream != to.stream) {
-      refuse("elapsed", "the events were recorded on different streams; record both on one");
-    }
-    return to.time.since(from.time);
+    return time_between(state_of(start), state_of(stop));
   }
 
   void copy(stream_handle& stream, const copy_request& request, const origin& from) override {
@@ -253,6 +230,41 @@ class sim_backend final : public backend, public simulation {
 
   void submit(stream_handle& stream, task work) override {
     enqueue(stream, make_operation(std::move(work)));
+  }
+
+  [[nodiscard]] capture_state capture_of(stream_handle& stream) override {
+    const lock held(mutex_);
+    return captured(stream).state();
+  }
+
+  [[nodiscard]] bool probe_legacy_stream() override {
+    const lock held(mutex_);
+    return captures_.on_a_blocking_stream();
+  }
+
+  void begin_capture(stream_handle& stream, capture_mode mode) override {
+    const lock held(mutex_);
+    captures_.begin(captured(stream), mode);
+  }
+
+  void attach(stream_handle& stream, std::shared_ptr<const void> token) override {
+    const lock held(mutex_);
+    captured(stream).program("capture").tokens.push_back(std::move(token));
+  }
+
+  [[nodiscard]] std::unique_ptr<graph_handle> end_capture(stream_handle& stream) override {
+    const lock held(mutex_);
+    return std::make_unique<sim_graph>(
+        mutex_, executable_graph(machine_, captures_.end(captured(stream))), lingering_);
+  }
+
+  void launch(stream_handle& stream, graph_handle& graph, const origin& from) override {
+    const lock held(mutex_);
+    check_outside_capture(captured(stream).point, capture_fault::forbidden_call, from.label);
+    settling_on_failure([&] {
+      count_submit(from.label);
+      static_cast<sim_graph&>(graph).get().launch(end_of(stream), from);
+    });
   }
 
   void throw_pending() override {
@@ -296,39 +308,8 @@ class sim_backend final : public backend, public simulation {
     }
   }
 
-  void check_place(std::string_view call, std::size_t place) const {
-    if (place >= places_.size()) {
-      refuse(call, "there is no place ", place, "; the group has ", places_.size());
-    }
-  }
-
-  void check_runs(std::size_t bytes, std::span<const granule_run> runs, const origin& from) const {
-    std::size_t unbacked = bytes;
-    for (const granule_run& run : runs) {
-      check_place(from.label, run.place);
-      if (run.bytes % granularity_ != 0) {
-        refuse(from.label, "a run of ", run.bytes, " bytes is not whole granules of ",
-               granularity_);
-      }
-      unbacked -= std::min(unbacked, run.bytes);
-    }
-    if (unbacked != 0) {
-      refuse(from.label, "the runs leave the last ", unbacked, " bytes without a place");
-    }
-  }
-
   [[nodiscard]] int device_of(stream_handle& stream) const noexcept {
     return places_[end_of(stream).stream->place].device;
-  }
-
-  [[nodiscard]] static const stream_point& timed_point(const sim_event& event) {
-    if (event.timing == event_timing::off || !event.point.stream) {
-      refuse("elapsed", "an event has no time; make it with timing on, and record it");
-    }
-    if (!event.point.order.seen_by_host()) {
-      refuse("elapsed", "an event may not have finished; synchronize with it first");
-    }
-    return event.point;
   }
 
   void count_allocation(std::size_t bytes, const origin& from) {
@@ -341,20 +322,45 @@ class sim_backend final : public backend, public simulation {
     }
   }
 
+  void count_submit(std::string_view call) {
+    if (submits_.strikes()) {
+      fail(error_code::backend_failure, call,
+           "it could not be enqueued, as sim::faults::fail_submit asked");
+    }
+  }
+
+  void* add_allocation(capture_stream& stream, std::size_t alignment, const granule_run& charge,
+                       const origin& from) {
+    auto& allocations = stream.program(from.label).allocations;
+    block& made = *allocations.emplace_back(machine_.reserve(alignment, charge, from));
+    stream.add_node(from.label, [this, &made, from](stream_point& on) {
+      machine_.allocate_reserved(on, made, from);
+    });
+    return made.memory.data();
+  }
+
   void enqueue(stream_handle& stream, operation next) {
     const lock held(mutex_);
     settling_on_failure([&] {
-      if (submits_.strikes()) {
-        fail(error_code::backend_failure, next.label,
-             "it could not be enqueued, as sim::faults::fail_submit asked");
+      count_submit(next.label);
+      if (captured(stream).capturing()) {
+        captured(stream).add_node(next.label,
+                                  [this, next](stream_point& on) { machine_.enqueue(on, next); });
+      } else {
+        machine_.enqueue(end_of(stream), std::move(next));
       }
-      machine_.enqueue(end_of(stream), std::move(next));
     });
   }
 
-  void synchronize(const stream_point& point) {
-    const lock held(mutex_);
+  sim_event& asked_by_host(event_handle& event, std::string_view call) {
+    check_outside_capture(state_of(event).captured, capture_fault::captured_event, call);
+    captures_.check_unsafe_call(call);
+    return state_of(event);
+  }
+
+  void finish(const stream_point& point) {
     machine_.finish(point);
+    std::erase_if(lingering_, [](const auto& entry) { return entry.last_launch.seen_by_host(); });
     settling_on_failure([this] { machine_.pending().throw_oldest_of_a_task(); });
   }
 
@@ -364,6 +370,8 @@ class sim_backend final : public backend, public simulation {
   fault_counter allocations_;
   fault_counter submits_;
   fault_counter waits_;
+  captures captures_;
+  std::vector<lingering_tokens> lingering_;
   machine machine_;  // Last: the work that its destructor finishes may call this backend.
 };
 

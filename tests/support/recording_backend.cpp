@@ -1,6 +1,7 @@
 #include "tests/support/recording_backend.hpp"
 
 #include <functional>
+#include <stdexcept>
 #include <utility>
 
 namespace sharded::test {
@@ -27,6 +28,10 @@ void describe(std::vector<oracle::access>& into, const memory_access& access,
   if (!told.runs.empty()) {
     into.push_back(std::move(told));
   }
+}
+
+[[noreturn]] void no_graphs() {
+  throw std::logic_error("the oracle of stream programs does not model graphs");
 }
 
 class recorded_adoption final : public handle {
@@ -64,6 +69,21 @@ class recording_backend final : public backend {
   std::unique_ptr<stream_handle> borrow_stream(native_stream stream,
                                                std::optional<std::size_t> place) override {
     return inner_->borrow_stream(stream, place);
+  }
+
+  std::unique_ptr<stream_handle> make_blocking_stream(std::size_t place) override {
+    return inner_->make_blocking_stream(place);
+  }
+  capture_state capture_of(stream_handle& stream) override { return inner_->capture_of(stream); }
+  bool probe_legacy_stream() override { return inner_->probe_legacy_stream(); }
+
+  void begin_capture(stream_handle& /*stream*/, capture_mode /*mode*/) override { no_graphs(); }
+  void attach(stream_handle& /*stream*/, std::shared_ptr<const void> /*token*/) override {
+    no_graphs();
+  }
+  std::unique_ptr<graph_handle> end_capture(stream_handle& /*stream*/) override { no_graphs(); }
+  void launch(stream_handle& /*stream*/, graph_handle& /*graph*/, const origin& /*from*/) override {
+    no_graphs();
   }
 
   void* allocate(stream_handle& stream, std::size_t bytes, std::size_t alignment,

@@ -1,6 +1,7 @@
 #include <sharded/algorithm/adjacent_difference.hpp>
 #include <sharded/algorithm/stages.hpp>
 #include <sharded/algorithm/temporaries.hpp>
+#include <sharded/places/eager_scope.hpp>
 
 #include <utility>
 
@@ -10,7 +11,7 @@ namespace {
 void enqueue_differences(const place_group& group, const origin& from,
                          std::span<const piece> pieces, element_type type,
                          const difference_kernels& kernels) {
-  scratch loan(group, from);
+  scratch loan(group, from, pieces);
   batch save(group_access::state(group), from);
   batch subtract(group_access::state(group), from);
   region previous;
@@ -42,6 +43,7 @@ void difference_elements(located<place_group> group, const raw_array& in, const 
                          const difference_kernels& kernels, blocking mode) {
   const origin from{.label = "adjacent_difference", .where = group.where()};
   const std::vector<piece> pieces = cut_output_and_input(*group, out, in, from.label);
+  const eager_scope scope(group_access::state(*group), from.label, mode);
   enqueue_differences(*group, from, pieces, in.type(), kernels);
   finish(pieces, mode);
 }

@@ -1,16 +1,20 @@
 #include <sharded/algorithm/for_each.hpp>
-#include <sharded/places/group_state.hpp>
+#include <sharded/places/eager_scope.hpp>
 #include <sharded/places/place_scope.hpp>
 #include <sharded/places/quietly.hpp>
+#include <sharded/places/sequencer.hpp>
 
 namespace sharded::detail {
 namespace {
 
 void claim_shards(group_state& group, const raw_array& array) {
-  const auto lock = group.lock();
+  call_lanes homes;
   for (const extent& shard : array.extents()) {
-    shard.memory.owner->claim_for_home();
-    shard.memory.owner->home_lane().seal();
+    add_once(homes.used, shard.memory.owner->home_lane());
+  }
+  const sequencer order(group, "for_each_shard", homes);
+  for (const extent& shard : array.extents()) {
+    order.claim(*shard.memory.owner);
   }
 }
 
@@ -20,6 +24,7 @@ void visit_shards(located<place_group> group, const raw_array& array,
                   const std::function<void(std::size_t)>& visit, blocking mode) {
   group_state& state = group_access::state(*group);
   array.check_group(state, "for_each_shard", "the array");
+  const eager_scope eager(state, "for_each_shard", mode);
   claim_shards(state, array);
   const std::exception_ptr failure = quietly([&] {
     for (std::size_t i = 0; i < array.extents().size(); ++i) {

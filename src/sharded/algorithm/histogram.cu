@@ -60,7 +60,7 @@ void enqueue_histogram(const result_call& call, const raw_array& samples, std::s
                        const tally_maker& make_tally) {
   const std::array<raw_operand, 1> operands{{{.array = &samples}}};
   const std::vector<piece> pieces = cut_into_pieces(*call.group, operands, call.from.label);
-  scratch memory(*call.group, call.from);
+  scratch memory(*call.group, call.from, pieces, call.results);
   batch work(group_access::state(*call.group), call.from);
   std::vector<region> tallies;
   for (const piece& range : pieces) {

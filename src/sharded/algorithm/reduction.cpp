@@ -17,7 +17,7 @@ void enqueue_reduction(const result_call& call, std::span<const raw_operand> ope
     node_count += plans.back().cover.size();
   }
 
-  scratch memory(*call.group, call.from);
+  scratch memory(*call.group, call.from, pieces, call.results);
   const stream& home = call.results.front().owner->home();
   const region table = memory.take(home.place(), node_count * stages.node_bytes);
   batch work(group_access::state(*call.group), call.from);

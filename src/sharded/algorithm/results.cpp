@@ -1,6 +1,7 @@
 #include <sharded/algorithm/results.hpp>
 #include <sharded/array/buffer.hpp>
 #include <sharded/core/fail.hpp>
+#include <sharded/places/eager_scope.hpp>
 #include <sharded/places/group_state.hpp>
 
 #include <algorithm>
@@ -66,6 +67,7 @@ result_call into_arrays(located<place_group> group, std::string_view call,
 void fetch_bytes(located<place_group> group, std::string_view call, std::span<std::byte> host,
                  const result_maker& enqueue) {
   const origin from{.label = call, .where = group.where()};
+  const eager_scope scope(group_access::state(*group), call, "use its `_into` form");
   result_loan loan(*group);
   const region result = loan.memory(host.size(), from);
   enqueue({.group = &*group, .from = from, .results = {result}});

@@ -1,6 +1,7 @@
 #include <sharded/algorithm/scan.hpp>
 #include <sharded/algorithm/stages.hpp>
 #include <sharded/algorithm/temporaries.hpp>
+#include <sharded/places/eager_scope.hpp>
 
 #include <algorithm>
 #include <array>
@@ -31,9 +32,9 @@ struct fragment {
 
 class scan_call {
  public:
-  scan_call(const place_group& group, const origin& from, element_type type,
-            const scan_kernels& kernels)
-      : loan_(group, from),
+  scan_call(const place_group& group, const origin& from, std::span<const piece> pieces,
+            element_type type, const scan_kernels& kernels)
+      : loan_(group, from, pieces),
         work_(group_access::state(group), from),
         type_(type),
         kernels_(&kernels) {}
@@ -143,8 +144,9 @@ void scan_elements(located<place_group> group, std::string_view call, const raw_
                    const raw_array& out, scan_kind kind, const scan_kernels& kernels,
                    blocking mode) {
   const std::vector<piece> pieces = cut_output_and_input(*group, out, in, call);
+  const eager_scope scope(group_access::state(*group), call, mode);
   if (!pieces.empty()) {
-    scan_call(*group, {.label = call, .where = group.where()}, in.type(), kernels)
+    scan_call(*group, {.label = call, .where = group.where()}, pieces, in.type(), kernels)
         .enqueue(pieces, kind);
   }
   finish(pieces, mode);

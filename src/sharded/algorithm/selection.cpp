@@ -2,6 +2,7 @@
 #include <sharded/algorithm/temporaries.hpp>
 #include <sharded/array/buffer.hpp>
 #include <sharded/core/checked.hpp>
+#include <sharded/places/eager_scope.hpp>
 
 #include <algorithm>
 #include <utility>
@@ -113,7 +114,11 @@ std::size_t compact_chunks(const raw_array& in, raw_array& out, std::span<const 
     }
     size += kept[k];
   }
+  const std::size_t before = out.size();
   out.shrink(sizes);
+  if (out.size() != before) {
+    out.invalidate_graphs(from.label);
+  }
   return out.size();
 }
 
@@ -128,12 +133,14 @@ origin check_in_place(located<place_group> group, std::string_view call, const r
 std::size_t select_in_place(located<place_group> group, std::string_view call, raw_array& array,
                             const select_kernel& kernel, std::size_t longest) {
   const origin from = check_in_place(group, call, array);
+  const eager_scope scope(group_access::state(*group), from.label);
   return compact_chunks(array, array, chunks_of(array, longest), kernel, from);
 }
 
 std::size_t unique_elements(located<place_group> group, raw_array& array,
                             const select_kernel& kernel, std::size_t longest) {
   const origin from = check_in_place(group, "unique", array);
+  const eager_scope scope(group_access::state(*group), from.label);
   const std::vector<chunk> chunks = chunks_of(array, longest);
   return compact_chunks(array, array, chunks, kernel, from, copy_predecessors(array, chunks, from));
 }
@@ -148,8 +155,10 @@ std::size_t select_into(located<place_group> group, const raw_array& in, raw_arr
     out.check_shrinkable(from.label);
     out.check_owner(from.label);
   }
+  const eager_scope scope(group_access::state(*group), from.label);
   raw_array result = raw_array::allocate(in.layout(), in.type(), backing::separate, from);
   compact_chunks(in, result, chunks_of(in, longest_selection), kernel, from);
+  out.invalidate_graphs(from.label);
   out = std::move(result);
   return out.size();
 }

@@ -2,6 +2,7 @@
 #include <sharded/algorithm/shared_address_sort.hpp>
 #include <sharded/algorithm/sort.hpp>
 #include <sharded/array/buffer.hpp>
+#include <sharded/places/eager_scope.hpp>
 
 #include <vector>
 
@@ -59,6 +60,7 @@ void sort_elements(located<place_group> group, const sort_operands& operands,
            "; use a value of sort_engine");
   }
   const std::vector<piece> pieces = cut_pairs(*group, *keys, values, from.label);
+  const eager_scope scope(group_access::state(*group), from.label);
   if (pieces.empty()) {
     return;
   }

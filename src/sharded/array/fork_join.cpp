@@ -1,7 +1,6 @@
 #include <sharded/array/fork_join.hpp>
-#include <sharded/places/group_state.hpp>
-
-#include <algorithm>
+#include <sharded/places/eager_scope.hpp>
+#include <sharded/places/sequencer.hpp>
 
 namespace sharded::detail {
 namespace {
@@ -9,7 +8,7 @@ namespace {
 struct members {
   group_state* group = nullptr;
   std::vector<segment*> segments{};
-  std::vector<std::shared_ptr<lane>> homes{};  ///< Each once.
+  lane_list homes{};  ///< Each once.
 };
 
 members members_of(array_list arrays, std::string_view call) {
@@ -18,20 +17,16 @@ members members_of(array_list arrays, std::string_view call) {
     all.group = &array->group(call);
     for (const extent& shard : array->extents()) {
       all.segments.push_back(shard.memory.owner);
-      const std::shared_ptr<lane>& home = stream_access::lane(shard.home());
-      if (std::ranges::find(all.homes, home) == all.homes.end()) {
-        all.homes.push_back(home);
-      }
+      add_once(all.homes, shard.memory.owner->home_lane());
     }
   }
   return all;
 }
 
 /// Orders each home stream after the other streams that have used its segment.
-void gather_uses(const members& all) {
-  const auto lock = all.group->lock();
-  for (const segment* part : all.segments) {
-    part->order(part->home_lane(), access_mode::write);
+void gather_uses(const sequencer& order, const members& all) {
+  for (segment* part : all.segments) {
+    order.uses(*part, access_mode::write).order(*order.on(part->home_lane()), access_mode::write);
   }
 }
 
@@ -40,33 +35,34 @@ void gather_uses(const members& all) {
 void fork_from(array_list arrays, const any_stream& source) {
   const members all = members_of(arrays, "fork_from");
   const auto from = stream_access::lane_in(*all.group, source, "fork_from");
-  const auto lock = all.group->lock();
-  const std::uint64_t tick = from->tick();
+  const sequencer order(*all.group, "fork_from", {.used = {from}, .waiting = all.homes});
+  const std::uint64_t tick = order.on(from)->tick();
   for (const std::shared_ptr<lane>& home : all.homes) {
-    home->follow(from, tick);
+    order.on(home)->follow(order.on(from), tick);
   }
-  gather_uses(all);
+  gather_uses(order, all);
   for (segment* part : all.segments) {
-    part->claim_for_home();
+    order.claim(*part);
   }
 }
 
 void join_into(array_list arrays, const any_stream& target) {
   const members all = members_of(arrays, "join_into");
   const auto into = stream_access::lane_in(*all.group, target, "join_into");
-  const auto lock = all.group->lock();
+  const sequencer order(*all.group, "join_into", {.used = all.homes, .waiting = {into}});
   // All that is on the home streams, as the caller may have launched on them.
   for (const std::shared_ptr<lane>& home : all.homes) {
-    into->follow(home);
+    order.on(into)->follow(order.on(home));
   }
-  for (const segment* part : all.segments) {
-    part->order(*into, access_mode::write);
+  for (segment* part : all.segments) {
+    order.uses(*part, access_mode::write).order(*order.on(into), access_mode::write);
   }
 }
 
 void sync(array_list arrays) {
   const members all = members_of(arrays, "sync");
-  gather_uses(all);
+  const eager_scope scope(*all.group, "sync");
+  gather_uses(sequencer(*all.group, "sync", {.used = all.homes}), all);
   for (const std::shared_ptr<lane>& home : all.homes) {
     home->synchronize();
   }

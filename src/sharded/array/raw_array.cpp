@@ -1,10 +1,13 @@
 #include <sharded/array/raw_array.hpp>
 #include <sharded/array/storage.hpp>
 #include <sharded/core/checked.hpp>
+#include <sharded/places/eager_scope.hpp>
+#include <sharded/places/sequencer.hpp>
 
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 namespace sharded::detail {
@@ -37,7 +40,17 @@ raw_array::raw_array(std::shared_ptr<storage> memory, element_type type)
 raw_array raw_array::allocate(std::span<const placed_shard> shards, element_type type, backing kind,
                               const origin& from) {
   const std::vector<std::size_t> bytes = byte_sizes(shards, type, from.label);
-  auto memory = std::make_shared<storage>(shards, from);
+  group_state& group = stream_access::group(shards.front().home);
+  call_lanes homes{.can_capture = capturable::no};
+  for (const placed_shard& shard : shards) {
+    add_once(homes.used, stream_access::lane(shard.home));
+  }
+  std::optional<eager_scope> scope;
+  if (homes.used.front()->owner() != lane::ownership::aside) {
+    scope.emplace(group, from.label);
+    const sequencer order(group, from.label, homes);
+  }
+  std::shared_ptr<storage> memory = storage::make(shards, from);
   if (kind == backing::contiguous) {
     memory->map(bytes);
   } else {
@@ -62,7 +75,7 @@ raw_array raw_array::adopt(std::span<const placed_shard> shards, std::span<void*
     }
     parts.push_back(part);
   }
-  auto borrowed = std::make_shared<storage>(shards, from);
+  std::shared_ptr<storage> borrowed = storage::make(shards, from);
   borrowed->adopt(parts);
   return {std::move(borrowed), type};
 }
@@ -159,6 +172,12 @@ void raw_array::check_shrinkable(std::string_view call) const {
   if (memory(call).contiguous() || sliced_) {
     refuse(call, "the shards of ", sliced_ ? "a slice" : "a contiguous array",
            " cannot change size; copy it into an array from allocate first");
+  }
+}
+
+void raw_array::invalidate_graphs(std::string_view call) const noexcept {
+  if (storage_) {
+    storage_->invalidate(call);
   }
 }
 

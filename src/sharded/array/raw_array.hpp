@@ -72,6 +72,8 @@ class raw_array {
   void check_owner(std::string_view call) const;
   /// Refuses a slice or a contiguous array, whose shards cannot change size.
   void check_shrinkable(std::string_view call) const;
+  /// Makes the graphs that use this memory stale. `call` is a string literal.
+  void invalidate_graphs(std::string_view call) const noexcept;
   /// Keeps the first `sizes[i]` elements of each shard.
   void shrink(std::span<const std::size_t> sizes) noexcept;
 

@@ -11,7 +11,9 @@ raw_replica::raw_replica(const place_group& group, std::size_t size, element_typ
                          const array_options& options, const origin& from)
     : copies_(raw_array::allocate(
           place_shards(shard_layout(std::vector(group.size(), size)), group, options, from.label),
-          type, backing::separate, from)) {}
+          type, backing::separate, from)),
+      watch_(group_access::state(group).engine().watch(
+          stream_access::lane(copies_.at(0).home())->handle())) {}
 
 raw_replica::raw_replica(raw_replica&& other) noexcept = default;
 raw_replica::~raw_replica() = default;
@@ -46,7 +48,7 @@ void raw_replica::refresh(const raw_array& source, const origin& from) {
   for (const region& part : parts) {
     original.emplace_back(part.data, part.bytes);
   }
-  watch_ = group.engine().watch(original, from);
+  watch_->copied(original, from);
 }
 
 void raw_replica::check_fresh(const origin& use) const {

@@ -1,7 +1,10 @@
 #include <sharded/array/storage.hpp>
 #include <sharded/places/group_state.hpp>
 #include <sharded/places/quietly.hpp>
+#include <sharded/places/release.hpp>
+#include <sharded/places/sequencer.hpp>
 
+#include <thread>
 #include <utility>
 
 namespace sharded::detail {
@@ -10,12 +13,31 @@ storage::storage(std::span<const placed_shard> shards, const origin& made) : mad
   segments_.reserve(shards.size());
   regions_.reserve(shards.size());
   for (const placed_shard& shard : shards) {
-    regions_.push_back({.owner = &segments_.emplace_back(shard.home)});
+    regions_.push_back({.owner = &segments_.emplace_back(shard.home, *this)});
   }
 }
 
-storage::~storage() {
-  group().defer(quietly([this] { release(); }));
+std::shared_ptr<storage> storage::make(std::span<const placed_shard> shards, const origin& made) {
+  return {new storage(shards, made), dispose};
+}
+
+void storage::dispose(storage* dropped) noexcept {
+  std::unique_ptr<storage> owned(dropped);
+  const std::shared_ptr<group_state> group = owned->group().weak_from_this().lock();
+  group->defer(quietly([&] {
+    const std::shared_ptr<storage> held = std::move(owned);
+    const auto lock = group->lock();
+    group->captures().release([held](release_time time) { held->release(time); });
+  }));
+}
+
+lane_list storage::homes() const {
+  lane_list lanes;
+  lanes.reserve(segments_.size());
+  for (const segment& part : segments_) {
+    lanes.push_back(part.home_lane());
+  }
+  return lanes;
 }
 
 group_state& storage::group() const noexcept {
@@ -25,11 +47,11 @@ group_state& storage::group() const noexcept {
 void storage::allocate(std::span<const std::size_t> bytes, std::size_t alignment) {
   for (std::size_t i = 0; i < segments_.size(); ++i) {
     regions_[i].data = static_cast<std::byte*>(
-        group().memory().allocate(segments_[i].home_lane(), bytes[i], alignment, made_));
+        group().memory().allocate(*segments_[i].home_lane(), bytes[i], alignment, made_));
     regions_[i].bytes = bytes[i];
     // The memory exists only in its home stream's order.
     const auto lock = group().lock();
-    segments_[i].claim_for_home();
+    segments_[i].eager_history().claim(segments_[i].home_lane());
   }
 }
 
@@ -50,38 +72,49 @@ void storage::map(std::span<const std::size_t> bytes) {
 void storage::adopt(std::span<const region> memory) {
   adopted_ = true;
   for (std::size_t i = 0; i < segments_.size(); ++i) {
-    if (memory[i].bytes != 0) {
+    if (memory[i].bytes != 0 && !group().memory().is_in_graph(memory[i].data)) {
       adoptions_.push_back(group().engine().adopt({memory[i].data, memory[i].bytes}, made_));
     }
     regions_[i].data = memory[i].data;
     regions_[i].bytes = memory[i].bytes;
-    // Work already on the home stream may still be producing the contents.
-    const auto lock = group().lock();
-    segments_[i].claim_for_home();
+  }
+  // Work already on the home streams may still be producing the contents, in a capture or before.
+  const auto lock = group().lock();
+  recording* const active = group().captures().current();
+  for (segment& part : segments_) {
+    const std::shared_ptr<lane>& home = part.home_lane();
+    const capture_state state = home->capture();
+    if (state.idle()) {
+      home->catch_up();
+    }
+    if (state.idle() || !home->borrowed()) {
+      part.eager_history().claim(home);
+    }
+    if (active != nullptr && state.id == active->id() &&
+        active->thread() == std::this_thread::get_id()) {
+      active->uses(part, access_mode::read).claim(active->view(home));
+    }
   }
 }
 
-void storage::release() {
+void storage::release(release_time time) {
   // A destructor cannot know where it was called from.
   constexpr origin destruction{.label = "container destruction"};
-  {
-    const auto lock = group().lock();
-    for (const segment& part : segments_) {
-      part.order(part.home_lane(), access_mode::write);
-    }
+  const lane_list lanes = lanes_for_release(group(), homes(), time);
+  for (std::size_t i = 0; i < lanes.size(); ++i) {
+    segments_[i].eager_history().order(*lanes[i], access_mode::write);
   }
   if (mapping_ && mapping_->data != nullptr) {
     std::vector<std::unique_ptr<event_handle>> last_uses;
-    for (const segment& part : segments_) {
-      stream_handle& home = part.home_lane().handle();
-      last_uses.push_back(group().engine().make_event(home, event_timing::off));
-      group().engine().record(*last_uses.back(), home);
+    for (const std::shared_ptr<lane>& on : lanes) {
+      last_uses.push_back(group().engine().make_event(on->handle(), event_timing::off));
+      group().engine().record(*last_uses.back(), on->handle());
     }
     group().memory().retire(std::move(*mapping_), std::move(last_uses), destruction);
   } else if (!adopted_) {
-    for (const region& part : regions_) {
-      group().memory().free(part.owner->home_lane(), part.owner->home().place(), part.data,
-                            part.bytes, destruction);
+    for (std::size_t i = 0; i < lanes.size(); ++i) {
+      group().memory().free(*lanes[i], segments_[i].home().place(), regions_[i].data,
+                            regions_[i].bytes, destruction);
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include <sharded/array/shard_layout.hpp>
 #include <sharded/places/allocator.hpp>
+#include <sharded/places/capture_tracker.hpp>
 #include <sharded/places/segment.hpp>
 
 #include <cstddef>
@@ -12,15 +13,16 @@
 
 namespace sharded::detail {
 
-/// The memory behind an array and its slices. Destroying it never blocks: it is released after the
-/// work that uses it.
-class storage {
+/// The memory behind an array and its slices. Dropping it never blocks: it is released after the
+/// work that uses it, and after any capture that is in progress.
+class storage final : public memory_owner {
  public:
   /// A segment for each shard, with no memory yet. One of the three calls below then gives it some.
-  storage(std::span<const placed_shard> shards, const origin& made);
+  [[nodiscard]] static std::shared_ptr<storage> make(std::span<const placed_shard> shards,
+                                                     const origin& made);
   storage(const storage&) = delete;
   storage& operator=(const storage&) = delete;
-  ~storage();
+  ~storage() = default;
 
   void allocate(std::span<const std::size_t> bytes, std::size_t alignment);
   void map(std::span<const std::size_t> bytes);
@@ -32,7 +34,10 @@ class storage {
   [[nodiscard]] bool adopted() const noexcept { return adopted_; }
 
  private:
-  void release();
+  storage(std::span<const placed_shard> shards, const origin& made);
+  static void dispose(storage* dropped) noexcept;
+  [[nodiscard]] lane_list homes() const;
+  void release(release_time time);
 
   std::vector<segment> segments_;
   std::vector<region> regions_;

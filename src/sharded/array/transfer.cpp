@@ -1,11 +1,13 @@
 #include <sharded/array/transfer.hpp>
 #include <sharded/core/fail.hpp>
+#include <sharded/places/eager_scope.hpp>
 
 namespace sharded::detail {
 namespace {
 
 void copy_with_host(const raw_array& array, const region& host, copy_kind kind, blocking mode,
                     const origin& from) {
+  const eager_scope scope(array.group(from.label), from.label);
   batch work(array.group(from.label), from);
   const std::size_t width = array.type().size;
   if (host.bytes != array.size() * width) {
@@ -36,6 +38,7 @@ void copy_to_host(const raw_array& source, std::span<std::byte> host, blocking m
 }
 
 void copy_between(const raw_array& source, const raw_array& to, blocking mode, const origin& from) {
+  const eager_scope scope(source.group(from.label), from.label, "use `copy` with blocking::no");
   batch work(source.group(from.label), from);
   to.check_group(source.group(from.label), from.label, "the destination");
   if (source.size() != to.size()) {
@@ -61,6 +64,7 @@ raw_array repartitioned(const raw_array& source, const place_group& group,
                         const origin& from) {
   source.check_group(group_access::state(group), from.label, "the array");
   source.check_owner(from.label);
+  const eager_scope scope(group_access::state(group), from.label);
   raw_array result = raw_array::allocate(place_shards(layout, group, options, from.label),
                                          source.type(), source.kind(), from);
   if (result.size() != source.size()) {
@@ -68,6 +72,7 @@ raw_array repartitioned(const raw_array& source, const place_group& group,
            source.size(), " elements; they must be equal");
   }
   copy_between(source, result, blocking::no, from);
+  source.invalidate_graphs(from.label);
   return result;
 }
 

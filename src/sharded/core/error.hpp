@@ -18,6 +18,7 @@ enum class error_code : std::uint8_t {
   write_failed,      ///< A file could not be written.
   backend_failure,   ///< The driver or a vendor library failed, or a fault was injected.
   hazard,            ///< The simulator found a stream or memory bug: see `sim::hazard_error`.
+  capture,           ///< A call breaks the rules of graph capture: see `capture_error`.
 };
 
 /// What the library throws. The message names the call, the offending value and the remedy.

@@ -57,6 +57,7 @@ class cusparse_plan final : public product_plan<T> {
 
   void multiply(step& work, const product_arguments<T>& arguments) override {
     work.runs({.device = [this, arguments](const device_launch& at) { enqueue(at, arguments); }})
+        .keeps(handle_.context)
         .reads(aligned_colinds_.memory())
         .writes(aligned_values_.memory())
         .writes(factors_.memory())

@@ -1,6 +1,7 @@
 #include <sharded/core/fail.hpp>
 #include <sharded/cusparse/handle.hpp>
 #include <sharded/places/batch.hpp>
+#include <sharded/seam/cuda/relaxed_scope.hpp>
 
 namespace sharded::detail::vendor {
 
@@ -24,7 +25,10 @@ const place_handle& handle_of(const place_group& group, std::size_t place) {
     const auto create = [&made](const device_launch&) {
       cusparseHandle_t handle = nullptr;
       check(cusparseCreate(&handle), "cusparseCreate");
-      made.context.reset(handle, cusparseDestroy);
+      made.context.reset(handle, [](cusparseHandle_t unused) {
+        const relaxed_scope relaxed;
+        cusparseDestroy(unused);
+      });
     };
     batch work(group_access::state(group), {.label = "cusparseCreate"});
     work.add(group.stream(place), {.device = create});

@@ -3,6 +3,8 @@
 #include <sharded/places/quietly.hpp>
 
 #include <algorithm>
+#include <functional>
+#include <iterator>
 #include <utility>
 
 namespace sharded::detail {
@@ -35,11 +37,42 @@ void* allocator::allocate(lane& on, std::size_t bytes, std::size_t alignment, co
       with_reclaim([&] { return backend_->allocate(on.handle(), bytes, alignment, from); });
   const std::scoped_lock lock(mutex_);
   const std::size_t place = on.place().value_or(0);
+  forget_graph_memory_at(memory, bytes);
   live_[memory] = {.place = place, .bytes = bytes};
   memory_usage& usage = usage_[place];
   usage.bytes += bytes;
   ++usage.allocations;
   return memory;
+}
+
+void* allocator::allocate_in_graph(lane& on, std::size_t bytes, std::size_t alignment,
+                                   const origin& from) {
+  if (bytes == 0) {
+    return nullptr;
+  }
+  void* const memory = backend_->allocate(on.handle(), bytes, alignment, from);
+  const std::scoped_lock lock(mutex_);
+  // CUDA gives an address to several allocations whose lives do not overlap.
+  allocation& entry = in_graphs_[static_cast<const std::byte*>(memory)];
+  entry = {.place = on.place().value_or(0), .bytes = std::max(entry.bytes, bytes)};
+  return memory;
+}
+
+bool allocator::is_in_graph(const void* byte) const {
+  const std::scoped_lock lock(mutex_);
+  const auto* const at = static_cast<const std::byte*>(byte);
+  return std::any_of(in_graphs_.begin(), in_graphs_.upper_bound(at), [at](const auto& entry) {
+    return std::less<>()(at, entry.first + entry.second.bytes);
+  });
+}
+
+void allocator::forget_graph_memory_at(const void* memory, std::size_t bytes) {
+  const auto* const first = static_cast<const std::byte*>(memory);
+  const auto end = in_graphs_.lower_bound(first + bytes);
+  for (auto entry = in_graphs_.begin(); entry != end;) {
+    const bool overlaps = std::less<>()(first, entry->first + entry->second.bytes);
+    entry = overlaps ? in_graphs_.erase(entry) : std::next(entry);
+  }
 }
 
 std::optional<allocator::allocation> allocator::forget(void* memory) {
@@ -59,7 +92,7 @@ void allocator::free(lane& on, std::size_t place, void* memory, std::size_t byte
   }
   const std::optional<allocation> made = forget(memory);
   // The simulator is given a bad pointer too, because its report says where that was freed.
-  if (!made && backend_->kind() != backend_kind::sim) {
+  if (!made && backend_->kind() != backend_kind::sim && !is_in_graph(memory)) {
     refuse(from.label, "the pointer ", memory,
            " is not a live allocation of this group; free what was allocated, and only once");
   }
@@ -82,6 +115,7 @@ mapping allocator::map(std::span<const granule_run> shards, const origin& from) 
   }
   range.data = with_reclaim([&] { return backend_->map(bytes, range.runs, from); });
   const std::scoped_lock lock(mutex_);
+  forget_graph_memory_at(range.data, bytes);
   for (const granule_run& run : range.runs) {
     usage_[run.place].bytes += run.bytes;
     ++usage_[run.place].allocations;

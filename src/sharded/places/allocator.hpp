@@ -3,6 +3,7 @@
 #include <sharded/places/lane.hpp>
 #include <sharded/places/memory_usage.hpp>
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -29,6 +30,11 @@ class allocator {
   /// Memory of the lane's place, in the lane's order. Null for zero bytes.
   [[nodiscard]] void* allocate(lane& on, std::size_t bytes, std::size_t alignment,
                                const origin& from);
+  /// The same on a capturing lane. The graph owns the memory, so `usage` leaves it out.
+  [[nodiscard]] void* allocate_in_graph(lane& on, std::size_t bytes, std::size_t alignment,
+                                        const origin& from);
+  /// Whether the byte is in such memory, which need not exist until the graph is launched.
+  [[nodiscard]] bool is_in_graph(const void* byte) const;
   /// Frees in the lane's order what was allocated at `place`. Throws if the place or the size is
   /// wrong, having freed it all the same, and on a GPU if the pointer is not a live allocation.
   void free(lane& on, std::size_t place, void* memory, std::size_t bytes, const origin& from);
@@ -61,6 +67,8 @@ class allocator {
   /// Waits for every retired range and unmaps it. Returns how many there were.
   std::size_t drain();
   void unmap(const retired_range& retired) noexcept;
+  /// Called with the mutex held, for memory that has just been allocated.
+  void forget_graph_memory_at(const void* memory, std::size_t bytes);
   /// Takes a live allocation off the books.
   [[nodiscard]] std::optional<allocation> forget(void* memory);
 
@@ -68,6 +76,8 @@ class allocator {
   mutable std::mutex mutex_;
   std::vector<memory_usage> usage_;
   std::unordered_map<void*, allocation> live_;
+  /// Each launch allocates these again, so one is forgotten only when its address is reused.
+  std::map<const std::byte*, allocation> in_graphs_;
   std::vector<retired_range> retired_;
 };
 

@@ -1,7 +1,9 @@
 #include <sharded/core/fail.hpp>
 #include <sharded/places/batch.hpp>
+#include <sharded/places/eager_scope.hpp>
 #include <sharded/places/group_state.hpp>
 #include <sharded/places/quietly.hpp>
+#include <sharded/places/sequencer.hpp>
 
 #include <algorithm>
 #include <utility>
@@ -55,6 +57,11 @@ step& step::costs(const workload& load) noexcept {
   return *this;
 }
 
+step& step::keeps(std::shared_ptr<const void> used) {
+  kept_.push_back(std::move(used));
+  return *this;
+}
+
 step& step::runs(task_entries entries) noexcept {
   task_.entries = std::move(entries);
   return *this;
@@ -86,7 +93,12 @@ void batch::run(blocking mode) {
            " was built by a host compiler and has no GPU code; compile that file with nvcc");
     }
   }
-  std::exception_ptr failure = quietly([&] { enqueue(steps); });
+  const eager_scope scope(*group_, from_.label, mode);
+  std::exception_ptr failure;
+  {
+    const sequencer order(*group_, from_.label, lanes_of(steps));
+    failure = quietly([&] { enqueue(order, steps); });
+  }
   if (mode == blocking::yes) {
     // Also after a failure: the steps that were enqueued may be using the caller's host memory.
     for (auto next = steps.begin(); next != steps.end(); ++next) {
@@ -101,11 +113,30 @@ void batch::run(blocking mode) {
   }
 }
 
-void batch::enqueue(std::span<step> steps) {
-  const auto lock = group_->lock();
+call_lanes batch::lanes_of(std::span<const step> steps) {
+  call_lanes lanes;
+  lanes.used.reserve(steps.size());
   for (const step& next : steps) {
+    add_once(lanes.used, next.lane_);
+    for (const step::dependency& used : next.dependencies_) {
+      add_once(lanes.used, used.owner->home_lane());
+    }
+    if (next.copy_ && next.copy_->kind != copy_kind::place_to_place) {
+      lanes.can_capture = capturable::no;
+    }
+  }
+  return lanes;
+}
+
+void batch::enqueue(const sequencer& order, std::span<step> steps) {
+  for (step& next : steps) {
     for (const auto& [owner, mode] : next.dependencies_) {
-      owner->order(*next.lane_, mode);
+      order.uses(*owner, mode).order(*order.on(next.lane_), mode);
+    }
+    if (order.capture() != nullptr) {
+      for (std::shared_ptr<const void>& used : next.kept_) {
+        order.capture()->keep(std::move(used));
+      }
     }
   }
   std::size_t submitted = 0;
@@ -123,20 +154,31 @@ void batch::enqueue(std::span<step> steps) {
   for (const step& done : steps.first(submitted)) {
     for (const auto& [owner, mode] : done.dependencies_) {
       if (mode != access_mode::read) {
-        owner->forget_uses();
+        order.uses(*owner, mode).forget_uses();
       }
     }
   }
   for (const step& done : steps.first(submitted)) {
-    const std::uint64_t tick = done.lane_->tick();
+    const std::shared_ptr<lane>& on = order.on(done.lane_);
+    const std::uint64_t tick = on->tick();
     for (const auto& [owner, mode] : done.dependencies_) {
-      owner->note(done.lane_, tick, mode);
+      order.uses(*owner, mode).note(on, tick, mode);
     }
-    done.lane_->seal();
+    on->seal();
   }
   if (failure) {
     std::rethrow_exception(failure);
   }
+}
+
+void check_streams(group_state& group, std::string_view call, std::span<const region> memory) {
+  call_lanes lanes;
+  for (const region& part : memory) {
+    if (part.owner != nullptr) {
+      add_once(lanes.used, part.owner->home_lane());
+    }
+  }
+  const sequencer order(group, call, lanes);
 }
 
 }  // namespace sharded::detail

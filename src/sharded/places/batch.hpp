@@ -5,12 +5,16 @@
 #include <sharded/seam/origin.hpp>
 #include <sharded/seam/task.hpp>
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
 namespace sharded::detail {
+
+class sequencer;
+struct call_lanes;
 
 /// One task or copy of a batch, and the memory it uses.
 class step {
@@ -28,6 +32,8 @@ class step {
   step& orders(const region& memory, access_mode mode);
   /// What the simulator's clock charges, in place of the declared bytes.
   step& costs(const workload& load) noexcept;
+  /// Something besides its regions that a graph of the step needs.
+  step& keeps(std::shared_ptr<const void> used);
   step& runs(task_entries entries) noexcept;
   /// Names the task, in place of the batch's label.
   step& named(std::string_view label);
@@ -45,6 +51,7 @@ class step {
   task task_;
   std::optional<copy_request> copy_;
   std::vector<dependency> dependencies_;
+  std::vector<std::shared_ptr<const void>> kept_;
 };
 
 /// Steps that do not depend on one another: the way all work is enqueued. A call with several
@@ -63,14 +70,20 @@ class batch {
 
   /// Enqueues the steps, and empties the batch. If the backend cannot run one of them it throws
   /// before enqueuing any. With `blocking::yes` no step is left running, even when it throws.
+  /// Under capture it adds nodes, and refuses to block or to copy to or from the host.
   void run(blocking mode);
 
  private:
-  void enqueue(std::span<step> steps);
+  [[nodiscard]] static call_lanes lanes_of(std::span<const step> steps);
+  void enqueue(const sequencer& order, std::span<step> steps);
 
   group_state* group_;
   origin from_;
   std::vector<step> steps_;
 };
+
+/// For a call of several batches: throws now what a later one would throw about the streams of
+/// this memory, so that a refused call records nothing.
+void check_streams(group_state& group, std::string_view call, std::span<const region> memory);
 
 }  // namespace sharded::detail

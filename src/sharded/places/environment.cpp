@@ -9,7 +9,7 @@
 namespace sharded::detail {
 namespace {
 
-constexpr std::string_view call = "place_group::automatic";
+constexpr std::string_view automatic_call = "place_group::automatic";
 
 std::string_view variable(const char* name) {
   const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
@@ -24,7 +24,8 @@ std::optional<std::uint64_t> number(const char* name, std::uint64_t low, std::ui
   std::uint64_t value = 0;
   const auto [end, status] = std::from_chars(text.begin(), text.end(), value);
   if (status != std::errc() || end != text.end() || value < low || value > high) {
-    refuse(call, name, " is '", text, "'; set it to a whole number from ", low, " to ", high);
+    refuse(automatic_call, name, " is '", text, "'; set it to a whole number from ", low, " to ",
+           high);
   }
   return value;
 }
@@ -37,7 +38,7 @@ std::optional<backend_kind> chosen_backend() {
     }
   }
   if (!text.empty() && text != "auto") {
-    refuse(call, "SHARDED_BACKEND is '", text, "'; set it to auto, sim or cuda");
+    refuse(automatic_call, "SHARDED_BACKEND is '", text, "'; set it to auto, sim or cuda");
   }
   return std::nullopt;
 }

@@ -140,4 +140,12 @@ place_group place_group::simulated(const sim::options& options) {
   return detail::make_group(detail::make_sim_backend(options));
 }
 
+bool detail::native_stream_in_capture([[maybe_unused]] native_stream asked) {
+  require_gpu("stream_in_capture");
+  if constexpr (built_with_cuda) {
+    return cuda_stream_in_capture(asked);
+  }
+  return false;
+}
+
 }  // namespace sharded

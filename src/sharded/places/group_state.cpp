@@ -1,7 +1,10 @@
 #include <sharded/core/fail.hpp>
 #include <sharded/places/group_state.hpp>
+#include <sharded/places/sequencer.hpp>
 
+#include <algorithm>
 #include <bit>
+#include <thread>
 
 namespace sharded::detail {
 
@@ -14,9 +17,9 @@ void group_state::check_place(std::string_view call, std::size_t place) const {
   }
 }
 
-std::shared_ptr<lane> group_state::make_lane(std::size_t place, std::string_view name) {
-  return std::make_shared<lane>(backend_, backend_->make_stream(place, name), place,
-                                lane::ownership::owned);
+std::shared_ptr<lane> group_state::make_lane(std::size_t place, std::string_view name,
+                                             lane::ownership owner) {
+  return std::make_shared<lane>(backend_, backend_->make_stream(place, name), place, owner);
 }
 
 stream group_state::pooled(std::size_t place, std::size_t color) {
@@ -24,26 +27,70 @@ stream group_state::pooled(std::size_t place, std::size_t color) {
   auto found = pool_.find({place, color});
   if (found == pool_.end()) {
     const std::shared_ptr<lane> made = make_lane(place, concat("color ", color));
-    // A fork covers the whole pool, also the streams that nobody had asked for yet.
-    if (fork_count_ != 0) {
-      made->follow(pool_.at({place, 0}));
+    if (const auto first = pool_.find({place, 0}); first != pool_.end()) {
+      inherit_forks(made, first->second);
     }
     found = pool_.emplace(std::pair(place, color), made).first;
   }
   return stream_access::make(shared_from_this(), found->second);
 }
 
+void group_state::inherit_forks(const std::shared_ptr<lane>& made,
+                                const std::shared_ptr<lane>& first) {
+  if (fork_count_ != 0) {
+    made->owe(first, first->tick());
+    if (first->capture().idle()) {
+      made->catch_up();
+    }
+  }
+  if (recording* const active = captures_.current(); active != nullptr && active->has_pool()) {
+    active->view(made)->follow(active->view(first));
+  }
+}
+
+lane_list group_state::pool() const {
+  lane_list lanes;
+  lanes.reserve(pool_.size());
+  for (const auto& [key, member] : pool_) {
+    lanes.push_back(member);
+  }
+  return lanes;
+}
+
+void group_state::make_first_colors() {
+  for (std::size_t place = 0; place < size(); ++place) {
+    static_cast<void>(pooled(place, 0));
+  }
+}
+
+stream group_state::aside(std::size_t place) {
+  const auto held = lock();
+  auto found = asides_.find(place);
+  if (found == asides_.end()) {
+    found = asides_.emplace(place, make_lane(place, "aside", lane::ownership::aside)).first;
+  }
+  return stream_access::make(shared_from_this(), found->second);
+}
+
 stream group_state::make_stream(std::size_t place, std::string_view name) {
-  return remember(make_lane(place, name));
+  const std::shared_ptr<lane> made = make_lane(place, name);
+  const auto held = lock();
+  if (recording* const active = captures_.current();
+      active != nullptr && active->owner() == capture_owner::library &&
+      active->thread() == std::this_thread::get_id()) {
+    active->join(made);
+  }
+  return remember(made);
 }
 
 stream group_state::borrow(native_stream foreign, std::size_t place) {
-  return remember(wrap(foreign, place));
+  return remember(std::make_shared<lane>(backend_, backend_->borrow_stream(foreign, place), place,
+                                         lane::ownership::borrowed));
 }
 
 std::shared_ptr<lane> group_state::wrap(native_stream foreign, std::optional<std::size_t> place) {
   return std::make_shared<lane>(backend_, backend_->borrow_stream(foreign, place), place,
-                                lane::ownership::borrowed);
+                                lane::ownership::passing);
 }
 
 stream group_state::remember(std::shared_ptr<lane> extra) {
@@ -58,47 +105,79 @@ stream group_state::remember(std::shared_ptr<lane> extra) {
 void group_state::forget_idle_extras() {
   for (auto extra = extras_.begin(); extra != extras_.end();) {
     lane& member = **extra;
-    const bool idle = extra->use_count() == 1 &&
+    const bool idle = extra->use_count() == 1 && (member.borrowed() || member.capture().idle()) &&
                       backend_->finished(member.borrowed() ? member.last_record() : member.end());
     extra = idle ? extras_.erase(extra) : extra + 1;
   }
 }
 
-void group_state::fork_from(const std::shared_ptr<lane>& source) {
+void group_state::refuse_if_capturing(std::string_view call, std::string_view remedy) {
   const auto held = lock();
-  for (std::size_t place = 0; place < size(); ++place) {
-    static_cast<void>(pooled(place, 0));
+  if (captures_.current() != nullptr || std::ranges::any_of(pool_, [](const auto& entry) {
+        return !entry.second->capture().idle();
+      })) {
+    refuse_capture(call, remedy);
   }
-  const std::uint64_t tick = source->tick();
-  for (const auto& [key, member] : pool_) {
-    member->follow(source, tick);
-  }
-  ++fork_count_;
 }
 
-void group_state::join_into(lane& target) {
-  const auto held = lock();
+void group_state::join_streams(recording& capture) {
+  make_first_colors();
   for (const auto& [key, member] : pool_) {
-    target.follow(member);
+    capture.join(member);
+  }
+  capture.take_pool();
+  for (const std::shared_ptr<lane>& extra : extras_) {
+    // A borrowed stream may be gone, and joins when a call uses it.
+    if (!extra->borrowed() && extra.use_count() > 1 && extra->capture().idle()) {
+      capture.join(extra);
+    }
+  }
+}
+
+void group_state::fork_from(const std::shared_ptr<lane>& source) {
+  const auto held = lock();
+  make_first_colors();
+  const sequencer order(*this, "fork_from", {.used = {source}, .waiting = pool()});
+  const std::uint64_t tick = order.on(source)->tick();
+  for (const auto& [key, member] : pool_) {
+    order.on(member)->follow(order.on(source), tick);
+  }
+  if (order.capture() != nullptr) {
+    order.capture()->take_pool();
+  } else {
+    ++fork_count_;
+  }
+}
+
+void group_state::join_into(const std::shared_ptr<lane>& target) {
+  const auto held = lock();
+  const sequencer order(*this, "join_into", {.used = pool(), .waiting = {target}});
+  for (const auto& [key, member] : pool_) {
+    order.on(target)->follow(order.on(member));
   }
 }
 
 void group_state::sync() {
-  std::vector<std::shared_ptr<lane>> lanes;
+  call_lanes own{.can_capture = capturable::no};
+  lane_list borrowed;
   {
     const auto held = lock();
-    for (const auto& [key, member] : pool_) {
-      lanes.push_back(member);
+    static_cast<void>(captures_.current());  // What it releases may use a new lane.
+    own.used = pool();
+    for (const std::shared_ptr<lane>& extra : extras_) {
+      (extra->borrowed() ? borrowed : own.used).push_back(extra);
     }
-    lanes.insert(lanes.end(), extras_.begin(), extras_.end());
+    for (const auto& [place, member] : asides_) {
+      own.used.push_back(member);
+    }
+    const sequencer order(*this, "sync", own);
   }
-  for (const std::shared_ptr<lane>& member : lanes) {
-    if (member->borrowed()) {
-      // Its owner may have destroyed it, so wait for its event instead.
-      backend_->synchronize(member->last_record());
-    } else {
-      member->synchronize();
-    }
+  for (const std::shared_ptr<lane>& member : own.used) {
+    member->synchronize();
+  }
+  for (const std::shared_ptr<lane>& member : borrowed) {
+    // Its owner may have destroyed it, so wait for its event instead.
+    backend_->synchronize(member->last_record());
   }
   backend_->synchronize_polled();  // Covers the lanes that were forgotten as idle.
   memory_.reclaim();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sharded/places/allocator.hpp>
+#include <sharded/places/capture_tracker.hpp>
 #include <sharded/places/lane.hpp>
 #include <sharded/places/stream.hpp>
 
@@ -22,6 +23,7 @@ class group_state : public std::enable_shared_from_this<group_state> {
 
   [[nodiscard]] backend& engine() const noexcept { return *backend_; }
   [[nodiscard]] allocator& memory() noexcept { return memory_; }
+  [[nodiscard]] capture_tracker& captures() noexcept { return captures_; }
   [[nodiscard]] std::size_t size() const noexcept { return backend_->places().size(); }
   void check_place(std::string_view call, std::size_t place) const;
 
@@ -35,10 +37,20 @@ class group_state : public std::enable_shared_from_this<group_state> {
   [[nodiscard]] stream borrow(native_stream foreign, std::size_t place);
   /// A lane for one call's use of a CUDA stream. The group does not remember it.
   [[nodiscard]] std::shared_ptr<lane> wrap(native_stream foreign, std::optional<std::size_t> place);
+  /// A stream of the place that no capture includes, made on first use.
+  [[nodiscard]] stream aside(std::size_t place);
+  /// A lane that the group does not remember.
+  [[nodiscard]] std::shared_ptr<lane> make_lane(std::size_t place, std::string_view name,
+                                                lane::ownership owner = lane::ownership::owned);
+
+  /// Throws `capture_error` if the group knows of a capture, or a pooled stream is in one.
+  void refuse_if_capturing(std::string_view call, std::string_view remedy);
+  /// Brings the group's own streams into a capture that has just begun.
+  void join_streams(recording& capture);
 
   void fork_from(const std::shared_ptr<lane>& source);
-  void join_into(lane& target);
-  /// Blocks until all work on every lane has finished.
+  void join_into(const std::shared_ptr<lane>& target);
+  /// Blocks until all work on every lane has finished. Refused if one of them is capturing.
   void sync();
 
   /// Keeps a destructor's failure, if there is one, for `throw_pending`.
@@ -46,7 +58,10 @@ class group_state : public std::enable_shared_from_this<group_state> {
   void throw_pending();
 
  private:
-  std::shared_ptr<lane> make_lane(std::size_t place, std::string_view name);
+  [[nodiscard]] lane_list pool() const;
+  void make_first_colors();
+  /// Orders a new pooled lane as if it had been there for the forks so far.
+  void inherit_forks(const std::shared_ptr<lane>& made, const std::shared_ptr<lane>& first);
   stream remember(std::shared_ptr<lane> extra);
   void forget_idle_extras();
 
@@ -55,6 +70,8 @@ class group_state : public std::enable_shared_from_this<group_state> {
   std::recursive_mutex mutex_;
   std::map<std::pair<std::size_t, std::size_t>, std::shared_ptr<lane>> pool_;  ///< Place, color.
   std::vector<std::shared_ptr<lane>> extras_;  ///< Made or borrowed; kept while they have work.
+  std::map<std::size_t, std::shared_ptr<lane>> asides_;
+  capture_tracker captures_{*this};
   std::uint64_t fork_count_ = 0;
   std::exception_ptr deferred_;
 };

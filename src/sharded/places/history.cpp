@@ -1,7 +1,6 @@
+#include <sharded/places/history.hpp>
 #include <sharded/places/lane.hpp>
-#include <sharded/places/segment.hpp>
 
-#include <functional>
 #include <ranges>
 #include <unordered_set>
 
@@ -13,7 +12,7 @@ constexpr std::size_t slack = 8;
 
 }  // namespace
 
-void segment::order(lane& later, access_mode mode) const {
+void history::order(lane& later, access_mode mode) const {
   for (const use& earlier : writes_) {
     later.follow(earlier.by, earlier.tick);
   }
@@ -25,13 +24,13 @@ void segment::order(lane& later, access_mode mode) const {
   }
 }
 
-void segment::forget_uses() noexcept {
+void history::forget_uses() noexcept {
   writes_.clear();
   reads_.clear();
   reads_kept_ = 0;
 }
 
-void segment::note(const std::shared_ptr<lane>& by, std::uint64_t tick, access_mode mode) {
+void history::note(const std::shared_ptr<lane>& by, std::uint64_t tick, access_mode mode) {
   std::vector<use>& uses = mode == access_mode::read ? reads_ : writes_;
   uses.push_back({.by = by, .tick = tick});
   if (reads_.size() > (2 * reads_kept_) + slack) {
@@ -39,7 +38,7 @@ void segment::note(const std::shared_ptr<lane>& by, std::uint64_t tick, access_m
   }
 }
 
-void segment::forget_finished_readers() {
+void history::forget_finished_readers() {
   std::unordered_set<const lane*> seen;
   std::vector<use> kept;
   // A lane's latest read stands for its earlier ones.
@@ -58,16 +57,11 @@ void segment::forget_finished_readers() {
   reads_kept_ = reads_.size();
 }
 
-void segment::claim_for_home() {
-  order(home_lane(), access_mode::write);
+void history::claim(const std::shared_ptr<lane>& by) {
+  order(*by, access_mode::write);
   forget_uses();
-  note(stream_access::lane(home_), home_lane().tick(), access_mode::write);
-}
-
-bool overlap(const region& a, const region& b) noexcept {
-  const std::less<> before;
-  return a.bytes != 0 && b.bytes != 0 && before(a.data, b.data + b.bytes) &&
-         before(b.data, a.data + a.bytes);
+  note(by, by->tick(), access_mode::write);
+  by->seal();
 }
 
 }  // namespace sharded::detail

@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <vector>
 
 namespace sharded::detail {
 
@@ -17,17 +18,35 @@ namespace sharded::detail {
 /// The group's mutex guards all but `synchronize`.
 class lane {
  public:
-  enum class ownership : std::uint8_t { owned, borrowed };
+  enum class ownership : std::uint8_t {
+    owned,
+    borrowed,  ///< The caller's CUDA stream, with containers on it.
+    passing,   ///< The caller's CUDA stream, for one call.
+    aside,     ///< The library's own, for work that must stay out of every capture.
+    recorded,  ///< Another lane as one capture sees it: its ticks count nodes, which never finish.
+  };
 
-  lane(std::shared_ptr<backend> engine, std::unique_ptr<stream_handle> stream,
+  lane(std::shared_ptr<backend> engine, std::shared_ptr<stream_handle> stream,
        std::optional<std::size_t> place, ownership owner);
+  /// The same stream with no past, for a capture's use.
+  [[nodiscard]] std::shared_ptr<lane> make_recorded() const;
 
   [[nodiscard]] stream_handle& handle() const noexcept { return *stream_; }
   [[nodiscard]] std::optional<std::size_t> place() const noexcept { return place_; }
-  [[nodiscard]] bool borrowed() const noexcept { return owner_ == ownership::borrowed; }
+  [[nodiscard]] ownership owner() const noexcept { return owner_; }
+  /// Its owner may destroy it as soon as no call or container uses it.
+  [[nodiscard]] bool borrowed() const noexcept {
+    return owner_ == ownership::borrowed || owner_ == ownership::passing;
+  }
+  /// Asks the stream.
+  [[nodiscard]] capture_state capture() const { return backend_->capture_of(*stream_); }
 
   /// Names the stream's present end, with whatever anyone has enqueued on it.
   std::uint64_t tick() noexcept { return ++ticks_; }
+  /// The last tick that can be followed without touching a borrowed stream.
+  [[nodiscard]] std::uint64_t last_call() const noexcept {
+    return borrowed() ? recorded_ : ticks_.load();
+  }
   /// Ends a call's work on this lane. The owner of a borrowed stream may destroy it at any time
   /// after that, so its event is recorded now.
   void seal();
@@ -41,7 +60,15 @@ class lane {
   /// Later work here runs after everything now on `earlier`.
   void follow(const std::shared_ptr<lane>& earlier) { follow(earlier, earlier->tick()); }
 
-  /// An event at or after the last tick. It stays valid as long as the lane.
+  /// A `follow` that is put off until `catch_up`, and replaces any that is still owed. Launches of
+  /// a graph thus cost its other streams nothing until a call uses them.
+  void owe(std::shared_ptr<lane> earlier, std::uint64_t tick) noexcept;
+  /// Makes `later` follow what this lane owes.
+  void pass_on_debt(lane& later) const;
+  void catch_up();
+
+  /// An event at or after the last tick. It stays valid as long as the lane. Throws
+  /// `capture_error` if it would have to be recorded into a capture.
   [[nodiscard]] event_handle& end();
   /// The same event as it stands, without touching the stream.
   [[nodiscard]] event_handle& last_record() const noexcept { return *end_; }
@@ -50,7 +77,7 @@ class lane {
 
  private:
   std::shared_ptr<backend> backend_;
-  std::unique_ptr<stream_handle> stream_;
+  std::shared_ptr<stream_handle> stream_;
   std::unique_ptr<event_handle> end_;
   std::optional<std::size_t> place_;
   ownership owner_;
@@ -58,6 +85,13 @@ class lane {
   std::atomic<std::uint64_t> finished_ = 0;
   std::uint64_t recorded_ = 0;
   std::map<std::weak_ptr<lane>, std::uint64_t, std::owner_less<>> followed_;
+  std::shared_ptr<lane> owed_;
+  std::uint64_t owed_tick_ = 0;
 };
+
+using lane_list = std::vector<std::shared_ptr<lane>>;
+
+/// Appends the lane, unless the list has it.
+void add_once(lane_list& lanes, const std::shared_ptr<lane>& next);
 
 }  // namespace sharded::detail

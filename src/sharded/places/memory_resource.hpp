@@ -22,12 +22,14 @@ class place_memory_resource {
   [[nodiscard]] std::size_t place() const noexcept { return home_.place(); }
 
   /// Memory for later work on `on`, a stream of this place or a CUDA stream of its device. Does not
-  /// block. The alignment is a power of two. Zero bytes give a null pointer.
+  /// block. The alignment is a power of two. Zero bytes give a null pointer. Under capture the
+  /// graph owns the memory, and each launch allocates it at the same address.
   [[nodiscard]] void* allocate(const any_stream& on, std::size_t bytes,
                                std::size_t alignment = default_alignment,
                                site where = site::current()) const;
   /// Frees after the work now on `on`. Does not block. `place_group::check` throws any failure,
-  /// such as a size or a place other than the allocation's; that memory is still freed.
+  /// such as a size or a place other than the allocation's; that memory is still freed. Under
+  /// capture a graph's memory is freed by each launch, and any other when the capture has ended.
   void deallocate(const any_stream& on, void* memory, std::size_t bytes,
                   std::size_t alignment = default_alignment,
                   site where = site::current()) const noexcept;

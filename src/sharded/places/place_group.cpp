@@ -1,4 +1,5 @@
 #include <sharded/core/fail.hpp>
+#include <sharded/places/eager_scope.hpp>
 #include <sharded/places/group_state.hpp>
 #include <sharded/places/place_group.hpp>
 #include <sharded/places/quietly.hpp>
@@ -20,14 +21,28 @@ place_group& place_group::operator=(place_group&& other) noexcept {
 }
 
 place_group::~place_group() {
-  if (state_) {
-    state_->defer(detail::quietly([this] {
-      if (!cache_->empty()) {
-        state_->engine().begin_teardown();
-        state_->sync();
-      }
-    }));
+  if (!state_) {
+    return;
   }
+  state_->defer(detail::quietly([this] {
+    auto lock = state_->lock();
+    static_cast<void>(state_->captures().current());
+    if (cache_->empty()) {
+      return;
+    }
+    const auto finish = [group = state_.get()] {
+      group->engine().begin_teardown();
+      group->sync();
+    };
+    lock.unlock();
+    try {
+      finish();
+    } catch (const capture_error&) {
+      lock.lock();
+      state_->captures().release(
+          [finish, cache = std::shared_ptr(std::move(cache_))](detail::release_time) { finish(); });
+    }
+  }));
 }
 
 detail::group_state& place_group::state() const {
@@ -88,10 +103,11 @@ void place_group::fork_from(const any_stream& source) const {
 }
 
 void place_group::join_into(const any_stream& target) const {
-  state().join_into(*detail::stream_access::lane_in(state(), target, "join_into"));
+  state().join_into(detail::stream_access::lane_in(state(), target, "join_into"));
 }
 
 void place_group::sync() const {
+  const detail::eager_scope scope(state(), "sync");
   state().sync();
 }
 

@@ -1,46 +1,48 @@
 #pragma once
 
+#include <sharded/places/history.hpp>
 #include <sharded/places/stream.hpp>
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <vector>
+#include <string_view>
 
 namespace sharded::detail {
 
-/// The memory of one shard, its stream, and the calls on it that may not have finished. That
-/// history is how calls on containers take effect in program order. The group's mutex guards it.
-class segment {
+/// What keeps segments and their memory alive. A graph shares it.
+class memory_owner : public std::enable_shared_from_this<memory_owner> {
  public:
-  explicit segment(const stream& home) noexcept : home_(home) {}
-
-  [[nodiscard]] const stream& home() const noexcept { return home_; }
-  [[nodiscard]] lane& home_lane() const noexcept { return *stream_access::lane(home_); }
-
-  /// Makes `later` wait for every use that conflicts with an access in this mode.
-  void order(lane& later, access_mode mode) const;
-  /// Starts a write that `order` has put after every use so far, so those can be forgotten.
-  void forget_uses() noexcept;
-  /// Remembers an access that ends with the lane's tick.
-  void note(const std::shared_ptr<lane>& by, std::uint64_t tick, access_mode mode);
-  /// Counts everything now on the home stream as a write, after every use so far.
-  void claim_for_home();
+  /// Makes the graphs that were recorded on it stale. `call` is a string literal.
+  void invalidate(std::string_view call) noexcept {
+    ++revision_;
+    invalidated_by_ = call;
+  }
+  [[nodiscard]] std::uint64_t revision() const noexcept { return revision_; }
+  [[nodiscard]] std::string_view invalidated_by() const noexcept { return invalidated_by_; }
 
  private:
-  /// Keeps one read a lane, and none that the host knows to have finished. Without this, an array
-  /// that is only ever read would keep every stream that read it.
-  void forget_finished_readers();
+  std::uint64_t revision_ = 0;
+  std::string_view invalidated_by_;
+};
 
-  struct use {
-    std::shared_ptr<lane> by;
-    std::uint64_t tick = 0;
-  };
+/// The memory of one shard: its stream, and the calls on it.
+class segment {
+ public:
+  segment(const stream& home, memory_owner& owner) noexcept : home_(home), owner_(&owner) {}
 
+  [[nodiscard]] const stream& home() const noexcept { return home_; }
+  [[nodiscard]] const std::shared_ptr<lane>& home_lane() const noexcept {
+    return stream_access::lane(home_);
+  }
+  [[nodiscard]] memory_owner& owner() const noexcept { return *owner_; }
+  /// Of the calls outside captures. A `sequencer` knows which history a call belongs in.
+  [[nodiscard]] history& eager_history() noexcept { return history_; }
+
+ private:
   stream home_;
-  std::vector<use> writes_;  ///< Those of the last call that wrote.
-  std::vector<use> reads_;   ///< Since then.
-  std::size_t reads_kept_ = 0;
+  memory_owner* owner_;
+  history history_;
 };
 
 /// Bytes that a task uses. With an owner, the library orders the task against other calls.

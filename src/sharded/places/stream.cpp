@@ -1,5 +1,7 @@
 #include <sharded/core/fail.hpp>
+#include <sharded/places/eager_scope.hpp>
 #include <sharded/places/group_state.hpp>
+#include <sharded/places/sequencer.hpp>
 #include <sharded/places/stream.hpp>
 
 namespace sharded {
@@ -7,9 +9,16 @@ namespace sharded {
 struct event::state {
   std::shared_ptr<detail::group_state> group;
   std::unique_ptr<detail::event_handle> handle;
+  std::uint64_t capture;  ///< The id of the capture that it was recorded in, or zero.
 };
 
 void event::sync() const {
+  const detail::eager_scope scope(*state_->group, "sync");
+  if (state_->capture != 0) {
+    detail::fail_capture(
+        capture_fault::refused, "sync",
+        "the event was recorded in a capture; record one after the launch instead");
+  }
   state_->group->engine().synchronize(*state_->handle);
 }
 
@@ -27,20 +36,39 @@ native_stream stream::native_handle() const {
 }
 
 event stream::record() const {
+  const detail::sequencer order(*group_, "record", {.used = {lane_}});
   auto handle = group_->engine().make_event(lane_->handle(), detail::event_timing::off);
   group_->engine().record(*handle, lane_->handle());
   return event(std::make_shared<const event::state>(
-      event::state{.group = group_, .handle = std::move(handle)}));
+      event::state{.group = group_,
+                   .handle = std::move(handle),
+                   .capture = order.capture() != nullptr ? order.capture()->id() : 0}));
 }
 
 void stream::wait(const event& earlier) const {
   if (earlier.state_->group != group_) {
     detail::refuse("wait", "the event belongs to another place_group; sync it on the host instead");
   }
+  const auto lock = group_->lock();
+  const detail::recording* const active = group_->captures().current();
+  const std::uint64_t capture = earlier.state_->capture;
+  if (capture != (active != nullptr ? active->id() : 0)) {
+    detail::fail_capture(capture_fault::refused, "wait", "the event was recorded ",
+                         capture == 0 ? "outside this capture" : "in a capture that has ended",
+                         ", and a wait cannot cross a capture's border; record it on this side");
+  }
+  const detail::sequencer order(
+      *group_, "wait",
+      {.waiting = {lane_},
+       .can_capture = capture != 0 ? detail::capturable::yes : detail::capturable::no});
   group_->engine().wait(lane_->handle(), *earlier.state_->handle);
 }
 
 void stream::sync() const {
+  const detail::eager_scope scope(*group_, "sync");
+  {
+    const detail::sequencer order(*group_, "sync", {.used = {lane_}});
+  }
   lane_->synchronize();
 }
 
@@ -54,8 +82,8 @@ void make_stream_wait_for(const any_stream& waiter, const any_stream& earlier) {
   detail::group_state& group = access::group(*ours);
   const auto later = access::lane_in(group, waiter, call);
   const auto source = access::lane_in(group, earlier, call);
-  const auto lock = group.lock();
-  later->follow(source);
+  const detail::sequencer order(group, call, {.used = {source}, .waiting = {later}});
+  order.on(later)->follow(order.on(source));
 }
 
 std::shared_ptr<detail::lane> detail::stream_access::lane_in(group_state& group,
@@ -64,7 +92,7 @@ std::shared_ptr<detail::lane> detail::stream_access::lane_in(group_state& group,
                                                              std::optional<std::size_t> place) {
   const stream* const own = ours(of);
   if (own == nullptr) {
-    return group.wrap(std::get<native_stream>(of.value_), place);
+    return group.wrap(foreign(of), place);
   }
   if (own->group_.get() != &group) {
     refuse(call, "the stream belongs to another place_group; use one of this group's");

@@ -108,6 +108,9 @@ struct stream_access {
   [[nodiscard]] static const stream* ours(const any_stream& of) noexcept {
     return std::get_if<stream>(&of.value_);
   }
+  [[nodiscard]] static native_stream foreign(const any_stream& of) {
+    return std::get<native_stream>(of.value_);
+  }
   /// Refuses a stream of another group. A CUDA stream gets a lane of its own, at `place`.
   [[nodiscard]] static std::shared_ptr<detail::lane> lane_in(group_state& group,
                                                              const any_stream& of,

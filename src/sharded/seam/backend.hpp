@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sharded/core/granules.hpp>
+#include <sharded/seam/capture.hpp>
 #include <sharded/seam/origin.hpp>
 #include <sharded/seam/place.hpp>
 #include <sharded/seam/simulation.hpp>
@@ -29,14 +30,22 @@ class stream_handle : public handle {
  public:
   /// Empty on the simulator.
   [[nodiscard]] virtual std::optional<native_stream> native() const noexcept = 0;
+  /// False of CUDA's legacy stream.
+  [[nodiscard]] virtual bool can_capture() const noexcept { return true; }
 };
 
 /// A point in a stream. Destroying it does not affect the waits already enqueued.
 class event_handle : public handle {};
 
+/// What a capture recorded, ready to launch. Destroying it does not affect its launches.
+class graph_handle : public handle {};
+
 /// Stands for a copy of some memory. This one, which a GPU uses, notices nothing.
 class copy_watch : public handle {
  public:
+  /// Declares that the memory has just been copied, and that the copy is meant to stay equal to it.
+  virtual void copied(std::span<const std::span<const std::byte>> /*original*/,
+                      const origin& /*from*/) {}
   /// Throws if the original has been written since, naming the call that would use the copy.
   virtual void check(const origin& /*use*/) const {}
 };
@@ -88,14 +97,15 @@ class backend {
   [[nodiscard]] virtual std::unique_ptr<handle> adopt(std::span<const std::byte> memory,
                                                       const origin& from) = 0;
 
-  /// Declares that the memory has just been copied, and that the copy is meant to stay equal to it.
-  [[nodiscard]] virtual std::unique_ptr<copy_watch> watch(
-      std::span<const std::span<const std::byte>> /*original*/, const origin& /*from*/) {
+  /// For a copy that is made and read on this stream, which must outlive the watch.
+  [[nodiscard]] virtual std::unique_ptr<copy_watch> watch(stream_handle& /*stream*/) {
     return std::make_unique<copy_watch>();
   }
 
   [[nodiscard]] virtual std::unique_ptr<stream_handle> make_stream(std::size_t place,
                                                                    std::string_view name) = 0;
+  /// A stream that CUDA's legacy stream waits for, as one from `cudaStreamCreate` is.
+  [[nodiscard]] virtual std::unique_ptr<stream_handle> make_blocking_stream(std::size_t place) = 0;
   /// Wraps the caller's CUDA stream. Without a place it can only record and wait, and is taken to
   /// be on the current device. The simulator throws `error_code::unsupported`.
   [[nodiscard]] virtual std::unique_ptr<stream_handle> borrow_stream(
@@ -127,6 +137,21 @@ class backend {
   /// Whether the task has the entry that this backend runs.
   [[nodiscard]] virtual bool can_run(const task& work) const noexcept = 0;
   virtual void submit(stream_handle& stream, task work) = 0;
+
+  // Capture follows CUDA's rules, which spec/capture.md lists, and breaking one throws
+  // `capture_error`. On a capturing stream `allocate`, `free`, `copy` and `submit` add a node.
+
+  [[nodiscard]] virtual capture_state capture_of(stream_handle& stream) = 0;
+  /// Whether a blocking stream is capturing. Captures on other streams cannot be seen this way.
+  [[nodiscard]] virtual bool probe_legacy_stream() = 0;
+  virtual void begin_capture(stream_handle& stream, capture_mode mode) = 0;
+  /// Keeps `token` until the graph that the stream is capturing and all its launches have ended.
+  /// Any thread may release it, and its destructor must not call the backend.
+  virtual void attach(stream_handle& stream, std::shared_ptr<const void> token) = 0;
+  [[nodiscard]] virtual std::unique_ptr<graph_handle> end_capture(stream_handle& stream) = 0;
+  /// Runs the graph after the stream's work and after its own last launch. If the simulator throws
+  /// a hazard, the nodes before it have been enqueued.
+  virtual void launch(stream_handle& stream, graph_handle& graph, const origin& from) = 0;
 
   /// Throws the oldest failure that no call could throw, such as one in `free`, and forgets it.
   virtual void throw_pending() = 0;

@@ -1,4 +1,5 @@
 #include <sharded/core/checked.hpp>
+#include <sharded/places/eager_scope.hpp>
 #include <sharded/places/group_state.hpp>
 #include <sharded/sparse/bound_operand.hpp>
 
@@ -14,7 +15,12 @@ struct output_scratch : buffer<std::byte> {};
 template <class Scratch>
 region scratch_of(const csr_state& matrix, std::size_t index, std::size_t bytes,
                   const origin& from) {
-  const auto make = [&] { return Scratch{{matrix.shard(index).home, bytes, from}}; };
+  const auto make = [&] {
+    const eager_scope scope(matrix.values().group(from.label), from.label,
+                            "it has no scratch memory yet for an operand of this layout, so call "
+                            "prepare for a product, or make the call once, before the capture");
+    return Scratch{{matrix.shard(index).home, bytes, from}};
+  };
   return matrix.plans().get<Scratch>(index, bytes, make).memory();
 }
 
@@ -37,7 +43,7 @@ bound_operand::bound_operand(const csr_state& matrix, const dense_operand& opera
   }
   static_cast<void>(checked_bytes(from.label, rows_,
                                   checked_bytes(from.label, layout_.stride, layout_.element_size)));
-  const group_state& group = matrix.values().group(from.label);
+  group_state& group = matrix.values().group(from.label);
   if (operand.array != nullptr) {
     operand.array->check_group(group, from.label, use.name);
     check_length(operand.array->size());
@@ -53,7 +59,8 @@ bound_operand::bound_operand(const csr_state& matrix, const dense_operand& opera
     refuse(from.label, use.name, " overlaps the matrix's values; write to another array");
   }
   // A kernel that faults on a host pointer would take the whole CUDA context with it.
-  if (operand.pointer != nullptr && !whole_.empty()) {
+  if (operand.pointer != nullptr && !whole_.empty() &&
+      !group.memory().is_in_graph(operand.pointer)) {
     group.engine().check_reach({whole_.front().data, whole_.front().bytes}, from);
   }
 }
@@ -111,6 +118,10 @@ bool bound_operand::overlaps(const bound_operand& other) const {
 
 bool bound_operand::overlaps(const raw_array& other) const {
   return overlap(whole_, other.regions(0, other.size()));
+}
+
+bool bound_operand::is_staged() const noexcept {
+  return std::ranges::any_of(windows_, &window::staged);
 }
 
 void bound_operand::bind(std::size_t index, std::size_t alignment) {

@@ -36,6 +36,9 @@ class bound_operand {
   [[nodiscard]] bool overlaps(const bound_operand& other) const;
   [[nodiscard]] bool overlaps(const raw_array& other) const;
   [[nodiscard]] std::size_t stride() const noexcept { return layout_.stride; }
+  [[nodiscard]] std::span<const region> whole() const noexcept { return whole_; }
+  /// Whether some shard that was bound uses scratch memory.
+  [[nodiscard]] bool is_staged() const noexcept;
 
   /// Makes the operand available to a shard, starting at a multiple of `alignment` bytes. So
   /// does each of its rows, unless they have no gaps.

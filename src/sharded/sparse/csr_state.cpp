@@ -1,6 +1,7 @@
 #include <sharded/array/transfer.hpp>
 #include <sharded/core/checked.hpp>
 #include <sharded/core/split.hpp>
+#include <sharded/places/eager_scope.hpp>
 #include <sharded/sparse/csr_state.hpp>
 
 #include <algorithm>
@@ -99,7 +100,16 @@ std::unique_ptr<csr_state> csr_state::resplit(const place_group& group,
   return result;
 }
 
+void csr_state::invalidate_graphs(std::string_view call) const noexcept {
+  for (const raw_array* array : {&offsets_, &colinds_, &values_}) {
+    array->invalidate_graphs(call);
+  }
+}
+
 void csr_state::drop_plans() {
+  constexpr std::string_view call = "drop_plans";
+  const eager_scope scope(values_.group(call), call);
+  invalidate_graphs(call);
   pattern_ = std::make_shared<pattern_token>();
   plans_ = std::make_unique<lib_state_cache>();
   transposed_.reset();

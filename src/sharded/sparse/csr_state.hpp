@@ -65,6 +65,8 @@ class csr_state {
   /// Plans and scratch, a slot a shard. They die with the matrix, or in `drop_plans`.
   [[nodiscard]] lib_state_cache& plans() const noexcept { return *plans_; }
   void drop_plans();
+  /// Makes the graphs that use the matrix stale. `call` is a string literal.
+  void invalidate_graphs(std::string_view call) const noexcept;
 
   /// The same for every split of the matrix, until its indices may have been edited.
   [[nodiscard]] const std::shared_ptr<const pattern_token>& pattern() const noexcept {

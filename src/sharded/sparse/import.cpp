@@ -1,6 +1,8 @@
 #include <sharded/core/checked.hpp>
 #include <sharded/core/csr_checks.hpp>
+#include <sharded/places/eager_scope.hpp>
 #include <sharded/places/group_state.hpp>
+#include <sharded/places/sequencer.hpp>
 #include <sharded/sparse/column_check.hpp>
 #include <sharded/sparse/import.hpp>
 
@@ -51,6 +53,7 @@ std::unique_ptr<csr_state> import_csr(const place_group& group, const device_csr
     fail(error_code::too_large, from.label, source.rows, " rows are more than ", group.size(),
          " shards of ", max_sparse_index, " can hold; use more places");
   }
+  const eager_scope scope(group_access::state(group), from.label);
   const region offsets =
       reachable(group, "offsets", source.offsets, source.rows + 1, sizeof(Offset), from);
   const region colinds =
@@ -61,7 +64,8 @@ std::unique_ptr<csr_state> import_csr(const place_group& group, const device_csr
   const stream lead = group.stream(0, options.color);
   const auto producer = stream_access::lane_in(group_access::state(group), after, from.label);
   {
-    const auto lock = group_access::state(group).lock();
+    const sequencer order(group_access::state(group), from.label,
+                          {.used = {producer, stream_access::lane(lead)}});
     stream_access::lane(lead)->follow(producer);
   }
   // The host waits here, which puts every later copy after the caller's stream as well.

@@ -1,4 +1,5 @@
 #include <sharded/core/fail.hpp>
+#include <sharded/places/eager_scope.hpp>
 #include <sharded/places/group_state.hpp>
 #include <sharded/sparse/column_check.hpp>
 #include <sharded/sparse/product.hpp>
@@ -20,6 +21,9 @@ product_plan<T>& plan_for(const csr_state& matrix, std::size_t index, const engi
   std::unique_ptr<product_plan<T>>& plan = matrix.plans().get<plans_by_shape<T>>(
       index, std::bit_cast<std::size_t>(&kernels), none)[request.shape];
   if (!plan) {
+    const eager_scope scope(
+        group_access::state(*request.group), request.from.label,
+        "it has no plan yet, so call prepare with the same arguments before the capture");
     check_columns(request.shard, request.from);
     plan = kernels.plan(request, T{});
   }
@@ -92,6 +96,16 @@ coefficient_view<T> product<T>::take(const coefficient<T>& factor, std::string_v
 
 template <sparse_value T>
 void product<T>::enqueue() const {
+  if (x_.is_staged() || y_.is_staged()) {
+    std::vector<region> used = scalars_;
+    for (const std::span<const region> parts : {x_.whole(), y_.whole()}) {
+      used.insert(used.end(), parts.begin(), parts.end());
+    }
+    for (const extent& shard : matrix_->offsets().extents()) {
+      used.push_back(shard.memory);
+    }
+    check_streams(*group_, from_.label, used);
+  }
   stage_in();
   multiply(0, plans_.size());
   stage_out();

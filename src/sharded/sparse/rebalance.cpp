@@ -1,5 +1,6 @@
 #include <sharded/core/fail.hpp>
 #include <sharded/core/split.hpp>
+#include <sharded/places/eager_scope.hpp>
 #include <sharded/sparse/csr_state.hpp>
 #include <sharded/sparse/rebalance.hpp>
 
@@ -30,6 +31,7 @@ rebalance_report rebalance(located<place_group> group, sharded_csr<T>& matrix,
                    "; it must be at least 0 and below 1");
   }
   const detail::csr_state& old = detail::csr_access::state(matrix);
+  const detail::eager_scope scope(detail::group_access::state(*group), from.label);
   rebalance_report report;
   const auto measure = [&](const detail::csr_state& split) {
     report.trials.push_back(detail::time_product<T>(*group, split, detail::operand_access::get(x),
@@ -68,6 +70,7 @@ rebalance_report rebalance(located<place_group> group, sharded_csr<T>& matrix,
       rebuild(report.after().boundaries);
       group->sync();
     }
+    old.invalidate_graphs(from.label);
     detail::csr_access::owner(matrix) = std::move(candidate);
   }
   return report;

@@ -1,6 +1,7 @@
 #include <sharded/core/fail.hpp>
 #include <sharded/kernels/entries.hpp>
 #include <sharded/kernels/sorted_runs.hpp>
+#include <sharded/places/eager_scope.hpp>
 #include <sharded/sparse/bound_operand.hpp>
 #include <sharded/sparse/native/row_sum.hpp>
 #include <sharded/sparse/rows.hpp>
@@ -94,7 +95,9 @@ struct scale_entry {
 template <sparse_value T, class MakeBody>
 void write_for_rows(const place_group& group, const csr_state& matrix, const dense_operand& operand,
                     const MakeBody& make_body, blocking mode, const origin& from) {
-  batch work(matrix.checked_group(group, from.label), from);
+  group_state& state = matrix.checked_group(group, from.label);
+  const eager_scope scope(state, from.label, mode);
+  batch work(state, from);
   bound_operand out(matrix, operand, {"out", coverage::own_rows, access_mode::write}, from);
   for (std::size_t i = 0; i < matrix.shard_count(); ++i) {
     if (const shard_matrix shard = matrix.shard(i); shard.rows != 0) {
@@ -105,6 +108,9 @@ void write_for_rows(const place_group& group, const csr_state& matrix, const den
                   i);
     }
   }
+  if (out.is_staged()) {
+    check_streams(state, from.label, out.whole());
+  }
   work.run(mode);
   out.stage_out(work);
   work.run(mode);
@@ -114,6 +120,7 @@ template <sparse_value T>
 void scale_entries(const place_group& group, const csr_state& matrix, const dense_operand& operand,
                    coverage by, blocking mode, const origin& from) {
   group_state& state = matrix.checked_group(group, from.label);
+  const eager_scope scope(state, from.label, mode);
   bound_operand factors(matrix, operand, {"factors", by, access_mode::read}, from);
   if (factors.overlaps(matrix.values())) {
     refuse(from.label, "factors overlaps the matrix's values; copy it to an array of its own");

@@ -1,6 +1,7 @@
 #include <sharded/core/csr_checks.hpp>
 #include <sharded/core/fail.hpp>
 #include <sharded/core/split.hpp>
+#include <sharded/places/eager_scope.hpp>
 #include <sharded/sparse/csr_state.hpp>
 #include <sharded/sparse/import.hpp>
 #include <sharded/sparse/sharded_csr.hpp>
@@ -199,9 +200,13 @@ void sharded_csr<T>::repartition(located<place_group> group,
                                  const std::vector<std::size_t>& boundaries) {
   const detail::origin from{.label = "repartition", .where = group.where()};
   static_cast<void>(state().checked_group(*group, from.label));
+  const detail::eager_scope scope(detail::group_access::state(*group), from.label);
   // The caller's own kernels may still be editing the values on the shards' streams.
   sync();
-  state_ = state().resplit(*group, detail::chosen_split(boundaries, host_offsets(), *group), from);
+  auto moved =
+      state().resplit(*group, detail::chosen_split(boundaries, host_offsets(), *group), from);
+  state().invalidate_graphs(from.label);
+  state_ = std::move(moved);
   sync();
 }
 

@@ -1,3 +1,4 @@
+#include <sharded/places/eager_scope.hpp>
 #include <sharded/sparse/product.hpp>
 #include <sharded/sparse/spmm.hpp>
 
@@ -32,6 +33,7 @@ void prepare(located<place_group> group, const sharded_csr<T>& matrix,
              std::type_identity_t<dense_input<T>> x, std::type_identity_t<dense_output<T>> y,
              std::type_identity_t<coefficient<T>> alpha, std::type_identity_t<coefficient<T>> beta,
              sparse_engine engine) {
+  const detail::eager_scope scope(detail::group_access::state(*group), "prepare");
   planned_product("prepare", group, matrix, x, y, {}, alpha, beta, engine);
 }
 
@@ -47,6 +49,7 @@ template <sparse_value T>
 void detail::prepare_spmm(located<place_group> group, const sharded_csr<T>& matrix,
                           dense_input<T> B, dense_output<T> C, std::size_t n_cols,
                           coefficient<T> alpha, coefficient<T> beta, sparse_engine engine) {
+  const detail::eager_scope scope(detail::group_access::state(*group), "prepare");
   planned_product("prepare", group, matrix, B, C, n_cols, alpha, beta, engine);
 }
 

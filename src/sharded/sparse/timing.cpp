@@ -1,4 +1,5 @@
 #include <sharded/core/fail.hpp>
+#include <sharded/places/eager_scope.hpp>
 #include <sharded/places/stopwatch.hpp>
 #include <sharded/sparse/product.hpp>
 #include <sharded/sparse/timing.hpp>
@@ -13,6 +14,7 @@ split_timing detail::time_product(const place_group& group, const csr_state& mat
     refuse(from.label, "samples is ", options.samples, " and repeats is ", options.repeats,
            "; both must be at least 1");
   }
+  const eager_scope scope(group_access::state(group), from.label);
   const raw_array y = raw_array::allocate(matrix.row_layout(n_cols.value_or(1), from.label),
                                           element_type::of<T>(), backing::separate, from);
   const product<T> call(group, matrix, {x, {.array = &y}, n_cols, T{1}, T{0}, options.engine},

@@ -1,5 +1,6 @@
 #include <sharded/algorithm/fill.hpp>
 #include <sharded/algorithm/sort.hpp>
+#include <sharded/places/eager_scope.hpp>
 #include <sharded/sparse/column_check.hpp>
 #include <sharded/sparse/csr_state.hpp>
 #include <sharded/sparse/transpose.hpp>
@@ -102,6 +103,7 @@ sharded_csr<T> transpose(located<place_group> group, const sharded_csr<T>& matri
   const detail::origin from{.label = "transpose", .where = group.where()};
   const detail::csr_state& original = detail::csr_access::state(matrix);
   static_cast<void>(original.checked_group(*group, from.label));
+  const detail::eager_scope scope(detail::group_access::state(*group), from.label);
   if (matrix.rows() > max_sparse_index) {
     detail::fail(error_code::too_large, from.label, "it would have ", matrix.rows(),
                  " columns, which are more than the limit of ", max_sparse_index);

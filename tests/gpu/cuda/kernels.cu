@@ -1,4 +1,5 @@
 #include <sharded/algorithm/fill.hpp>
+#include <sharded/places/graph.hpp>
 #include <sharded/places/launch.hpp>
 
 #include "tests/support/catch.hpp"
@@ -54,6 +55,27 @@ TEST_CASE("places run on disjoint SMs", "[PLACE-6]") {
   check_disjoint_sms(place_group::by_green_contexts(8));
   check_disjoint_sms(
       place_group::by_places({place_spec::green_context(0, 6), place_spec::green_context(0, 17)}));
+}
+
+TEST_CASE("captured kernels replay on the SMs of their places", "[CAP-34]") {
+  const place_group group = place_group::by_green_contexts(2);
+  auto ids = sharded_array<unsigned>::allocate(group, 1U << 21U);
+  const graph work = capture(group, [&] {
+    for (const array_shard<unsigned>& shard : {ids.shard(0), ids.shard(1)}) {
+      launch(shard.stream, "sm ids", shard.size, record_sm{shard.data}, writes(shard));
+    }
+  });
+  const std::array own{sms_used_by(group, 0, 0), sms_used_by(group, 1, 0)};
+  REQUIRE(std::ranges::find_first_of(own[0], own[1]) == own[0].end());
+  for (const any_stream& on : {any_stream(group.stream(0)), any_stream(group.stream(1)),
+                               any_stream(cudaStreamPerThread)}) {
+    fill(group, ids, ~0U);
+    work.launch(on);
+    const std::vector<unsigned> host = ids.to_host();
+    const auto middle = host.begin() + std::ssize(host) / 2;
+    CHECK(std::set(host.begin(), middle) == own[0]);
+    CHECK(std::set(middle, host.end()) == own[1]);
+  }
 }
 
 struct high_bits {

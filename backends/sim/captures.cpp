@@ -1,0 +1,160 @@
+#include "sim/captures.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace sharded::detail::simulated {
+namespace {
+
+[[noreturn]] void invalidate(open_capture& broken, capture_fault fault, std::string_view call) {
+  broken.status = capture_status::invalidated;
+  fail_in_backend(fault, call);
+}
+
+void enter(capture_stream& stream, const std::shared_ptr<open_capture>& capture) {
+  stream.point = {.of = capture};
+  stream.member = capture->program.members.size();
+  capture->program.members.push_back(stream.identity);
+  capture->has_blocking_stream |= stream.blocking;
+}
+
+/// Whether every node of a stream comes before the frontier.
+bool all_joined(const graph_program& program, const std::vector<std::size_t>& frontier) {
+  std::vector<bool> joined(program.nodes.size());
+  for (const std::size_t last : frontier) {
+    joined[last] = true;
+  }
+  for (std::size_t i = joined.size(); i-- != 0;) {
+    if (!joined[i] && !program.nodes[i].is_note) {
+      return false;
+    }
+    for (const std::size_t earlier : program.nodes[i].after) {
+      joined[earlier] = true;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+capture_state capture_stream::state() const noexcept {
+  if (!capturing()) {
+    return {};
+  }
+  return {.status = point.of->status,
+          .id = point.of->status == capture_status::active ? point.of->id : 0};
+}
+
+graph_program& capture_stream::program(std::string_view call) const {
+  if (point.of->status == capture_status::invalidated) {
+    fail_in_backend(capture_fault::invalidated, call);
+  }
+  return point.of->program;
+}
+
+void capture_stream::add_node(std::string_view call, std::function<void(stream_point&)> replay) {
+  std::vector<graph_program::node>& nodes = program(call).nodes;
+  nodes.push_back({.member = member, .after = point.frontier, .replay = std::move(replay)});
+  point.frontier = {nodes.size() - 1};
+}
+
+void capture_stream::add_note(std::string_view call, std::function<void()> note) const {
+  program(call).nodes.push_back({.member = member,
+                                 .after = {},
+                                 .replay = [note = std::move(note)](stream_point&) { note(); },
+                                 .is_note = true});
+}
+
+void capture_stream::wait(const capture_point& event) {
+  constexpr std::string_view call = "wait";
+  if (event.of && !event.capturing()) {
+    fail_in_backend(capture_fault::captured_event, call);
+  }
+  if (!capturing()) {
+    enter(*this, event.of);
+  }
+  static_cast<void>(program(call));
+  if (!event.of) {
+    invalidate(*point.of, capture_fault::isolation, call);
+  }
+  if (event.of != point.of) {
+    event.of->status = capture_status::invalidated;
+    invalidate(*point.of, capture_fault::merged, call);
+  }
+  for (const std::size_t node : event.frontier) {
+    if (std::ranges::find(point.frontier, node) == point.frontier.end()) {
+      point.frontier.push_back(node);
+    }
+  }
+}
+
+void check_outside_capture(const capture_point& point, capture_fault fault, std::string_view call) {
+  if (point.capturing()) {
+    invalidate(*point.of, fault, call);
+  }
+  if (point.of && fault == capture_fault::captured_event) {
+    fail_in_backend(fault, call);
+  }
+}
+
+void captures::begin(capture_stream& origin, capture_mode mode) {
+  if (origin.capturing()) {
+    fail_in_backend(capture_fault::wrong_state, "begin_capture");
+  }
+  open_.push_back(std::make_shared<open_capture>(open_capture{.id = ++begun_, .mode = mode}));
+  enter(origin, open_.back());
+}
+
+graph_program captures::end(const capture_stream& origin) {
+  constexpr std::string_view call = "end_capture";
+  if (!origin.capturing()) {
+    fail_in_backend(capture_fault::wrong_state, call);
+  }
+  open_capture& ending = *origin.point.of;
+  if (origin.member != 0) {
+    invalidate(ending, capture_fault::unmatched, call);
+  }
+  if (ending.mode != capture_mode::relaxed && ending.thread != std::this_thread::get_id()) {
+    invalidate(ending, capture_fault::wrong_thread, call);
+  }
+  std::erase(open_, origin.point.of);
+  graph_program program = std::exchange(ending.program, {});
+  if (std::exchange(ending.status, capture_status::none) == capture_status::invalidated) {
+    fail_in_backend(capture_fault::invalidated, call);
+  }
+  if (!all_joined(program, origin.point.frontier)) {
+    fail_in_backend(capture_fault::unjoined, call);
+  }
+  return program;
+}
+
+void captures::abandon() noexcept {
+  for (const std::shared_ptr<open_capture>& unfinished : std::exchange(open_, {})) {
+    unfinished->status = capture_status::none;
+    unfinished->program = {};
+  }
+}
+
+void captures::check_unsafe_call(std::string_view call) {
+  if (open_.empty() || !unrelaxed_scope::on_this_thread()) {
+    return;
+  }
+  bool forbidden = false;
+  for (const std::shared_ptr<open_capture>& capture : open_) {
+    if (capture->mode == capture_mode::global || (capture->mode == capture_mode::this_thread &&
+                                                  capture->thread == std::this_thread::get_id())) {
+      capture->status = capture_status::invalidated;
+      forbidden = true;
+    }
+  }
+  if (forbidden) {
+    fail_in_backend(capture_fault::forbidden_call, call);
+  }
+}
+
+bool captures::on_a_blocking_stream() const noexcept {
+  return std::ranges::any_of(open_,
+                             [](const auto& capture) { return capture->has_blocking_stream; });
+}
+
+}  // namespace sharded::detail::simulated

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <sharded/places/recording.hpp>
+
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace sharded::detail {
+
+class group_state;
+
+/// When a release is made.
+enum class release_time : std::uint8_t {
+  at_once,
+  late,  ///< After a capture, when the caller may have destroyed the streams that it lent.
+};
+
+/// Releases something. If a capture is in the way it throws `capture_error`, having changed
+/// nothing.
+using release_action = std::function<void(release_time)>;
+
+/// Knows whether a group is capturing, and holds back the releases that must wait for the end. The
+/// group's mutex guards it.
+class capture_tracker {
+ public:
+  explicit capture_tracker(group_state& group) noexcept : group_(&group) {}
+
+  /// The capture in progress, or null. It notices that a caller's capture has ended, and then makes
+  /// the releases that were held back.
+  [[nodiscard]] recording* current();
+
+  /// Begins a capture, when other threads have finished their eager calls.
+  recording& begin(std::unique_lock<std::recursive_mutex>& held);
+  /// Ends that capture, whether or not it throws. The recording stays until `forget`.
+  [[nodiscard]] std::unique_ptr<graph_handle> end();
+  /// Takes part in a capture of the caller's, which a call has found on this lane.
+  recording& discover(const std::shared_ptr<lane>& capturing, std::uint64_t id);
+  void forget();
+
+  /// Runs the action now, or if it finds a capture in its way, after that.
+  void release(const release_action& action);
+
+  /// Bracket a call that cannot be captured.
+  void enter_eager_call() { eager_threads_.push_back(std::this_thread::get_id()); }
+  void leave_eager_call() noexcept;
+  [[nodiscard]] bool in_eager_call() const noexcept;
+
+ private:
+  const std::shared_ptr<lane>& anchor();
+  void release_held();
+
+  group_state* group_;
+  std::unique_ptr<recording> recording_;
+  /// The origin of the library's captures. It joins the caller's, since it can still be asked about
+  /// them when the caller's streams are gone.
+  std::shared_ptr<lane> anchor_;
+  std::vector<release_action> held_;
+  release_time time_ = release_time::at_once;
+  std::vector<std::thread::id> eager_threads_;
+  std::condition_variable_any eager_call_ended_;
+};
+
+}  // namespace sharded::detail

@@ -1,0 +1,118 @@
+#include <sharded/places/eager_scope.hpp>
+#include <sharded/places/group_state.hpp>
+#include <sharded/places/sequencer.hpp>
+
+#include <thread>
+
+namespace sharded::detail {
+namespace {
+
+/// What the streams of a call say.
+struct stream_survey {
+  std::shared_ptr<lane> capturing{};  ///< One that is, if any.
+  std::uint64_t id = 0;
+  lane_list idle_used{};
+  lane_list idle_waiting{};
+
+  void ask(const lane_list& lanes, lane_list& idle, std::string_view call) {
+    for (const std::shared_ptr<lane>& next : lanes) {
+      if (next->owner() == lane::ownership::aside) {
+        continue;
+      }
+      const capture_state state = next->capture();
+      if (state.idle()) {
+        idle.push_back(next);
+        continue;
+      }
+      if (state.status == capture_status::implicit) {
+        refuse_legacy_stream(call);
+      }
+      if (state.status == capture_status::invalidated) {
+        fail_in_backend(capture_fault::invalidated, call);
+      }
+      if (id != 0 && id != state.id) {
+        fail_capture(capture_fault::refused, call,
+                     "two graphs are being captured, and a group takes part in one at a time; end "
+                     "one of the captures first");
+      }
+      id = state.id;
+      capturing = next;
+    }
+  }
+
+  [[noreturn]] static void refuse_legacy_stream(std::string_view call) {
+    fail_capture(capture_fault::refused, call,
+                 "CUDA's legacy default stream cannot be used during a capture; use a stream of "
+                 "your own");
+  }
+
+  /// `capture` brings in the streams that its group knows. Nothing else is brought in unasked.
+  void check_idle(const recording* active, std::string_view call) const {
+    const bool joins = active != nullptr && active->owner() == capture_owner::library;
+    for (const std::shared_ptr<lane>& next : idle_used) {
+      if (!joins || next->owner() == lane::ownership::passing) {
+        fail_capture(
+            capture_fault::refused, call,
+            "a graph is being captured, and a stream that this call uses is not part of "
+            "it; bring the stream in with fork_from, or make the call outside the capture");
+      }
+    }
+    for (const lane_list* lanes : {&idle_used, &idle_waiting}) {
+      for (const std::shared_ptr<lane>& next : *lanes) {
+        if (!next->handle().can_capture()) {
+          refuse_legacy_stream(call);
+        }
+      }
+    }
+  }
+};
+
+}  // namespace
+
+void refuse_capture(std::string_view call, std::string_view remedy) {
+  fail_capture(capture_fault::refused, call,
+               "a graph is being captured, and this call cannot be part of it; ", remedy);
+}
+
+sequencer::sequencer(group_state& group, std::string_view call, const call_lanes& lanes)
+    : lock_(group.lock()), recording_(group.captures().current()) {
+  if (recording_ != nullptr && recording_->thread() != std::this_thread::get_id()) {
+    fail_capture(capture_fault::refused, call,
+                 "another thread is capturing a graph on this group; wait until it has finished, "
+                 "or give each thread a group of its own");
+  }
+  stream_survey found{.id = recording_ != nullptr ? recording_->id() : 0};
+  found.ask(lanes.used, found.idle_used, call);
+  found.ask(lanes.waiting, found.idle_waiting, call);
+  if (found.id == 0) {
+    for (const lane_list* idle : {&found.idle_used, &found.idle_waiting}) {
+      for (const std::shared_ptr<lane>& next : *idle) {
+        next->catch_up();
+      }
+    }
+    return;
+  }
+  if (lanes.can_capture == capturable::no ||
+      (recording_ == nullptr && group.captures().in_eager_call())) {
+    refuse_capture(call, eager_scope::usual_remedy);
+  }
+  found.check_idle(recording_, call);
+  if (recording_ == nullptr) {
+    recording_ = &group.captures().discover(found.capturing, found.id);
+  }
+  for (const std::shared_ptr<lane>& next : found.idle_used) {
+    recording_->join(next);
+  }
+  for (const std::shared_ptr<lane>& next : found.idle_waiting) {
+    recording_->admit(next);
+  }
+  for (const lane_list* all : {&lanes.used, &lanes.waiting}) {
+    for (const std::shared_ptr<lane>& next : *all) {
+      if (next->owner() != lane::ownership::aside) {
+        static_cast<void>(recording_->view(next));
+      }
+    }
+  }
+}
+
+}  // namespace sharded::detail

@@ -1,0 +1,40 @@
+"""The table of operations is complete."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import unittest
+
+from public_names import public_operations
+from toolchain import ROOT, SOURCES
+
+EVERYTHING = "#include <sharded/sharded.hpp>\n#include <sharded/cusparse.hpp>\n"
+
+
+def declared_in(source: str) -> set[str]:
+    clang = shutil.which("clang++-19") or shutil.which("clang++")
+    if not clang:
+        raise unittest.SkipTest("needs clang++")
+    return public_operations(clang, SOURCES, source)
+
+
+def without_a_group() -> set[str]:
+    """These layers cannot include a group, so nothing in them can break a capture."""
+    umbrella = (SOURCES / "sharded" / "sharded.hpp").read_text(encoding="utf-8")
+    headers = re.findall(r"<sharded/(?:core|io)/\w+\.hpp>", umbrella)
+    headers += [f"<sharded/seam/{path.name}>" for path in SOURCES.glob("sharded/seam/*.hpp")]
+    headers += ["<sharded/kernels/atomic.hpp>"]
+    return declared_in("".join(f"#include {header}\n" for header in headers))
+
+
+class Operations(unittest.TestCase):
+    def test_the_table_names_every_public_function(self) -> None:
+        """[CAP-15]"""
+        page = (ROOT / "docs" / "operations.md").read_text(encoding="utf-8")
+        cells = re.findall(r"^\| (`[^|]*)\|", page, re.MULTILINE)
+        listed = {name for cell in cells for name in re.findall(r"`([^`]+)`", cell)}
+        planted = "namespace sharded { struct fresh { void call(); private: void hidden(); }; }"
+        declared = declared_in(EVERYTHING + planted) - without_a_group()
+        self.assertEqual(declared - listed, {"fresh::call"}, "add these to docs/operations.md")
+        self.assertEqual(listed - declared, set(), "these are not public functions")

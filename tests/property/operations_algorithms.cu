@@ -1,0 +1,136 @@
+#include <sharded/sharded.hpp>
+
+#include "tests/property/operations.hpp"
+
+namespace sharded::test {
+namespace operation_callables {
+
+struct move_one {
+  const double* from;
+  double* to;
+  SHARDED_FN void operator()(std::size_t i) const { to[i] = from[i]; }
+};
+
+/// Serves as a generator, a transform, an operator and the body of a loop.
+struct mix {
+  SHARDED_FN double operator()() const { return 7; }
+  SHARDED_FN double operator()(double a) const { return a + 1; }
+  SHARDED_FN double operator()(double a, double b) const { return a + b; }
+};
+
+struct grow {
+  SHARDED_FN void operator()(double& value) const { value += 1; }
+};
+
+struct one_term {
+  SHARDED_FN std::array<double, 1> operator()(double value) const { return {value}; }
+};
+
+struct above_zero {
+  SHARDED_FN bool operator()(double value) const { return value > 0; }
+};
+
+struct halved_index {
+  SHARDED_FN double operator()(std::size_t i) const { return static_cast<double>(i) / 2; }
+};
+
+void add_elementwise(exercises& all) {
+  const auto add = [&all](const char* name, void (*call)(operands&, blocking)) {
+    add_both_forms(all, name, call);
+  };
+  add("fill", [](operands& o, blocking mode) { fill(o.group, o.y, 3, mode); });
+  add("sequence", [](operands& o, blocking mode) { sequence(o.group, o.x, 1, 2, mode); });
+  add("iota", [](operands& o, blocking mode) { iota(o.group, o.z, 5, mode); });
+  add("tabulate", [](operands& o, blocking mode) { tabulate(o.group, o.y, halved_index(), mode); });
+  add("generate", [](operands& o, blocking mode) { generate(o.group, o.y, mix(), mode); });
+  add("transform",
+      [](operands& o, blocking mode) { transform(o.group, o.x, o.z, o.y, mix(), mode); });
+  add("for_each", [](operands& o, blocking mode) { for_each(o.group, o.z, grow(), mode); });
+  add("copy", [](operands& o, blocking mode) { copy(o.group, o.z, o.x, mode); });
+  add("axpby", [](operands& o, blocking mode) { axpby(o.group, o.result, o.z, 2.0, o.y, mode); });
+  add("for_each_shard", [](operands& o, blocking mode) {
+    const auto shift = [](const array_shard<double>& part) {
+      launch(part.stream, "shift", 1, move_one{part.data + 1, part.data}, updates(part));
+    };
+    for_each_shard(o.group, o.y, shift, mode);
+  });
+  add("inclusive_scan",
+      [](operands& o, blocking mode) { inclusive_scan(o.group, o.z, o.y, mix(), mode); });
+  add("exclusive_scan",
+      [](operands& o, blocking mode) { exclusive_scan(o.group, o.x, 1.0, mix(), mode); });
+  add("inclusive_sum", [](operands& o, blocking mode) { inclusive_sum(o.group, o.z, mode); });
+  add("exclusive_sum",
+      [](operands& o, blocking mode) { exclusive_sum(o.group, o.x, o.z, 2, mode); });
+  add("adjacent_difference",
+      [](operands& o, blocking mode) { adjacent_difference(o.group, o.y, mode); });
+  all["evaluate"] = [](operands& o) { evaluate(o.group, zip(updates(o.result)), grow()); };
+  all["zip"] = [](operands& o) { use(zip(reads(o.x), writes(o.y))); };
+}
+
+void add_reductions(exercises& all) {
+  all["reduce"] = [](operands& o) { use(reduce(o.group, o.z, 1.0, mix())); };
+  all["reduce_into"] = [](operands& o) { reduce_into(o.group, o.z, 1.0, mix(), o.result); };
+  all["transform_reduce"] = [](operands& o) {
+    use(transform_reduce(o.group, o.x, 1.0, mix(), mix()));
+  };
+  all["transform_reduce_into"] = [](operands& o) {
+    transform_reduce_into(o.group, o.x, 1.0, mix(), mix(), o.result);
+  };
+  all["transform_sums"] = [](operands& o) {
+    use(transform_sums(o.group, zip(reads(o.z)), one_term()));
+  };
+  all["transform_sums_into"] = [](operands& o) {
+    transform_sums_into(o.group, zip(reads(o.z)), one_term(), o.result);
+  };
+  all["sum"] = [](operands& o) { use(sum(o.group, o.x)); };
+  all["sum_into"] = [](operands& o) { sum_into(o.group, o.x, o.result); };
+  all["min"] = [](operands& o) { use(sharded::min(o.group, o.x)); };
+  all["min_into"] = [](operands& o) { min_into(o.group, o.x, o.result); };
+  all["max"] = [](operands& o) { use(sharded::max(o.group, o.x)); };
+  all["max_into"] = [](operands& o) { max_into(o.group, o.x, o.result); };
+  all["dot"] = [](operands& o) { use(dot(o.group, o.x, o.z)); };
+  all["dot_into"] = [](operands& o) { dot_into(o.group, o.x, o.z, o.result); };
+  all["norm2"] = [](operands& o) { use(norm2(o.group, o.y)); };
+  all["norm2_into"] = [](operands& o) { norm2_into(o.group, o.y, o.result); };
+  all["count"] = [](operands& o) { use(count(o.group, o.counts, operands::size + 10)); };
+  all["count_into"] = [](operands& o) {
+    count_into(o.group, o.counts, operands::size + 10, o.tally);
+  };
+  all["count_if"] = [](operands& o) { use(count_if(o.group, o.z, above_zero())); };
+  all["count_if_into"] = [](operands& o) { count_if_into(o.group, o.z, above_zero(), o.tally); };
+  all["histogram_even"] = [](operands& o) { use(histogram_even(o.group, o.z, -1, 1, 4)); };
+  all["histogram_even_into"] = [](operands& o) {
+    histogram_even_into(o.group, o.z, -1, 1, o.counts);
+  };
+}
+
+}  // namespace operation_callables
+
+void operands::copy_raw(const stream& on) {
+  const array_shard<double> to = y.shard(0);
+  launch(on, "copy raw", to.size, operation_callables::move_one{x.shard(0).data, to.data},
+         reads(x.shard(0)), writes(to));
+}
+
+void operands::copy_raw_through(const stream& on, void* memory) {
+  using operation_callables::move_one;
+  const array_shard<double> to = y.shard(0);
+  const std::span between(static_cast<double*>(memory), to.size);
+  launch(on, "in", to.size, move_one{x.shard(0).data, between.data()}, reads(x.shard(0)),
+         writes(between));
+  launch(on, "out", to.size, move_one{between.data(), to.data}, reads(between), writes(to));
+}
+
+void add_algorithms(exercises& all) {
+  using operation_callables::above_zero;
+  operation_callables::add_elementwise(all);
+  operation_callables::add_reductions(all);
+  all["copy_if"] = [](operands& o) { use(copy_if(o.group, o.x, o.y, above_zero())); };
+  all["filter"] = [](operands& o) { use(filter(o.group, o.y, above_zero())); };
+  all["remove_if"] = [](operands& o) { use(remove_if(o.group, o.z, above_zero())); };
+  all["unique"] = [](operands& o) { use(unique(o.group, o.counts)); };
+  all["sort"] = [](operands& o) { sort(o.group, o.z); };
+  all["sort_by_key"] = [](operands& o) { sort_by_key(o.group, o.z, o.y); };
+}
+
+}  // namespace sharded::test
