@@ -60,7 +60,8 @@ class plain_stream {
 };
 
 TEST_CASE("a capture of CUDA's own records the library's calls", "[CAP-35]") {
-  for (const unsigned flags : {cudaStreamNonBlocking, cudaStreamDefault}) {
+  for (const unsigned flags :
+       std::initializer_list<unsigned>{cudaStreamNonBlocking, cudaStreamDefault}) {
     const place_group group = make_group(2);
     array a = array::allocate_contiguous(group, 1000);
     device_scalar<double> total(group);
