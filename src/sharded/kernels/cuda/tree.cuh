@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sharded/kernels/cuda/streaming.cuh>
 #include <sharded/kernels/cuda/warp_tree.cuh>
 #include <sharded/kernels/cursors.hpp>
 #include <sharded/kernels/tree_passes.hpp>
@@ -27,6 +28,7 @@ struct tree_pass {
   subtree_value<Value>* nodes;
   std::size_t node_count;
   Value* partials;  ///< Takes the tiles, unless this is the last pass.
+  load_policy loads = load_policy::cached;
 
   __device__ void store(std::size_t index, const subtree& part, const Value& value) const {
     if (partials != nullptr && part.level == cover.top()) {
@@ -39,13 +41,18 @@ struct tree_pass {
 };
 
 /// Loads every 32nd leaf from `first`.
-template <class Term, class Value, unsigned Rows, class Cursors, class Function>
+template <class Term, load_policy Loads = load_policy::cached, class Value, unsigned Rows,
+          class Cursors, class Function>
 __device__ __forceinline__ void load_leaves(slot<Value> (&rows)[Rows], std::size_t first,
                                             const Cursors& cursors, const Function& function) {
   typename Cursors::frame values[Rows];
 #pragma unroll
   for (std::size_t row = 0; row < Rows; ++row) {
-    cursors.load(first + (row * warp::lanes), values[row]);
+    if constexpr (Loads == load_policy::streaming && can_stream<Cursors>) {
+      load_streaming(cursors, first + (row * warp::lanes), values[row]);
+    } else {
+      cursors.load(first + (row * warp::lanes), values[row]);
+    }
   }
 #pragma unroll
   for (std::size_t row = 0; row < Rows; ++row) {
@@ -90,8 +97,12 @@ __global__ void __launch_bounds__(tree_threads)
   if (my_warp < warps) {
     if (leaves >= warp_leaves) {
       slot<Value> rows[Rows];
-      load_leaves<Term>(rows, first + (std::size_t{my_warp} * warp_leaves) + warp::lane(), cursors,
-                        function);
+      const std::size_t own = first + (std::size_t{my_warp} * warp_leaves) + warp::lane();
+      if (can_stream<Cursors> && pass.loads == load_policy::streaming) {
+        load_leaves<Term, load_policy::streaming>(rows, own, cursors, function);
+      } else {
+        load_leaves<Term>(rows, own, cursors, function);
+      }
       fold_warp(rows, join);
       result[0].value = rows[0].value;
     } else {
@@ -121,6 +132,9 @@ void run_pass(const device_launch& launch, tree_pass<Value> pass, unsigned top,
               const Cursors& cursors, const Function& function, const Op& op) {
   if (pass.leaf_level + pass.cover.top() == top) {
     pass.partials = nullptr;
+  }
+  if ((pass.cover.tiles() << pass.cover.top()) * Cursors::frame_bytes >= streaming_bytes) {
+    pass.loads = load_policy::streaming;
   }
   tree_kernel<tree_rows<Cursors, Value>, Term>
       <<<static_cast<unsigned>(pass.cover.size()), tree_threads, 0, launch.stream>>>(pass, cursors,
