@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -167,8 +168,11 @@ class cuda_backend final : public backend {
       fail(error_code::no_device_code, work.label, "the task has no device entry");
     }
     const gpu_stream& on = as_gpu(stream);
-    // A library that the entry calls may allocate.
-    const unsafe_call_scope scope(on.primary());
+    const context_scope scope(on.primary());
+    std::optional<relaxed_scope> relaxed;
+    if (!work.entries.only_launches) {
+      relaxed.emplace();
+    }
     const nvtx_range range(work.label);
     // An error that the caller's own CUDA call left behind is not this task's.
     static_cast<void>(cudaGetLastError());

@@ -44,7 +44,14 @@ cudaStreamCaptureMode native_mode(capture_mode mode) noexcept {
 capture_state ask_stream(cudaStream_t stream) {
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
   unsigned long long id = 0;
-  const cudaError_t answer = cudaStreamGetCaptureInfo(stream, &status, &id);
+  // Every call asks, and this question is the cheaper.
+  cudaError_t answer = cudaStreamIsCapturing(stream, &status);
+  if (answer == cudaSuccess && status == cudaStreamCaptureStatusNone) {
+    return {};
+  }
+  if (answer == cudaSuccess) {
+    answer = cudaStreamGetCaptureInfo(stream, &status, &id);
+  }
   if (answer == cudaErrorStreamCaptureImplicit) {
     ignore(answer);
     return {.status = capture_status::implicit};

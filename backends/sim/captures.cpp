@@ -114,12 +114,13 @@ graph_program captures::end(const capture_stream& origin) {
   if (origin.member != 0) {
     invalidate(ending, capture_fault::unmatched, call);
   }
-  if (ending.mode != capture_mode::relaxed && ending.thread != std::this_thread::get_id()) {
-    invalidate(ending, capture_fault::wrong_thread, call);
-  }
   std::erase(open_, origin.point.of);
   graph_program program = std::exchange(ending.program, {});
-  if (std::exchange(ending.status, capture_status::none) == capture_status::invalidated) {
+  const capture_status last = std::exchange(ending.status, capture_status::none);
+  if (ending.mode != capture_mode::relaxed && ending.thread != std::this_thread::get_id()) {
+    fail_in_backend(capture_fault::wrong_thread, call);
+  }
+  if (last == capture_status::invalidated) {
     fail_in_backend(capture_fault::invalidated, call);
   }
   if (!all_joined(program, origin.point.frontier)) {

@@ -1,7 +1,7 @@
 // A pipeline of six small kernels on each of two green contexts, 1,000 times, eagerly and as a
-// graph, against the same pipeline in plain CUDA on the same streams. Exits with status 1 if a
-// result is wrong, or if a launch takes more than 1.1 times, or the eager calls 1.25 times, as
-// long.
+// graph, against the same pipeline in plain CUDA on green contexts of the same size. Exits with
+// status 1 if a result is wrong, or if a launch takes more than 1.1 times, or the eager calls 1.25
+// times, as long.
 #include <sharded/algorithm/fill.hpp>
 #include <sharded/algorithm/transform.hpp>
 #include <sharded/places/graph.hpp>
@@ -75,11 +75,13 @@ class contest {
   /// Microseconds an iteration, on the host's clock, until the result is there.
   [[nodiscard]] double time(const std::function<void()>& iteration) {
     fill(group_, a_, 0);
+    group_.sync();
     const auto start = std::chrono::steady_clock::now();
     for (int i = 0; i < iterations; ++i) {
       iteration();
     }
     group_.sync();
+    plain_group_.sync();
     const std::chrono::duration<double, std::micro> taken =
         std::chrono::steady_clock::now() - start;
     if (a_.to_host() != std::vector<double>(length, stages * iterations)) {
@@ -98,10 +100,13 @@ class contest {
   };
 
   [[nodiscard]] plain_shard plain(std::size_t i) {
-    return {a_.shard(i).data, b_.shard(i).data, group_.stream(i).native_handle()};
+    return {a_.shard(i).data, b_.shard(i).data, plain_group_.stream(i).native_handle()};
   }
 
   place_group group_ = place_group::by_green_contexts(2);
+  /// The library orders a launch with every stream whose handle was taken, which plain CUDA does
+  /// not.
+  place_group plain_group_ = place_group::by_green_contexts(2);
   sharded_array<double> a_ = sharded_array<double>::allocate(group_, length);
   sharded_array<double> b_ = sharded_array<double>::allocate_like(a_);
   std::array<plain_shard, 2> shards_{plain(0), plain(1)};

@@ -3,6 +3,7 @@
 #include <sharded/algorithm/selection.hpp>
 #include <sharded/algorithm/sum.hpp>
 #include <sharded/io/generators.hpp>
+#include <sharded/places/group_state.hpp>
 #include <sharded/places/memory_resource.hpp>
 #include <sharded/sparse/rebalance.hpp>
 #include <sharded/sparse/spmv.hpp>
@@ -59,6 +60,27 @@ TEST_CASE("a launch is ordered with the caller's own launches", "[CAP-17]") {
     copies.launch(group.make_stream(0));
     own.sync();
     CHECK(o.y.slice(0, 2).to_host() == values{4, 4});
+  });
+}
+
+TEST_CASE("every launch follows the waits on the group's streams", "[CAP-17]") {
+  with_group(2, [](const place_group& group) {
+    operands o(group);
+    const stream home = o.y.shard(0).stream;
+    const graph work = capture(group, [&] { copy(group, o.y, o.z, blocking::no); });
+    const stream producer = group.make_stream(1);
+    const stream elsewhere = group.make_stream(0);
+    const std::vector<std::function<void()>> waits{[&] { make_stream_wait_for(home, producer); },
+                                                   [&] { home.wait(producer.record()); },
+                                                   [&] { group.fork_from(producer); }};
+    for (std::size_t round = 0; round < 2 * waits.size(); ++round) {
+      fill(group, o.x, static_cast<double>(round));
+      o.copy_raw(producer);
+      waits[round / 2]();
+      work.launch(elsewhere);
+      CHECK(o.z.slice(0, 1).to_host() == values{static_cast<double>(round)});
+      group.sync();
+    }
   });
 }
 
@@ -155,6 +177,24 @@ TEST_CASE("a group that is destroyed during its capture ends after it", "[CAP-20
   CHECK(a.to_host() == values(10, 3));
 }
 
+TEST_CASE("containers that outlive their group end after a caller's capture", "[CAP-20]") {
+  std::optional<place_group> group = make_group(2);
+  detail::group_state& state = detail::group_access::state(*group);
+  const std::weak_ptr<detail::group_state> watched = state.weak_from_this();
+  {
+    device_scalar<int> scalar(*group);
+    const stream origin = group->make_stream(0);
+    group.reset();
+    begin_capture(origin);
+    scalar.fork_from(origin);
+    scalar.set(1);
+    scalar.join_into(origin);
+    // As with cudaStreamEndCapture, the library is not told.
+    use(state.engine().end_capture(detail::stream_access::lane(origin)->handle()));
+  }
+  CHECK(watched.expired());
+}
+
 TEST_CASE("a graph is stale once its containers have other memory", "[CAP-21]") {
   const std::map<std::string, exercise> changes{
       {"repartition", [](operands& o) { o.y.repartition(o.group, {1, operands::size - 1}); }},
@@ -210,7 +250,9 @@ TEST_CASE("memory that a graph leaves must be freed before the next launch", "[C
         CHECK(array::adopt(group, {{static_cast<double*>(memory), 8, 1}}).to_host() ==
               out.to_host());
         CHECK(fault_of([&] { work.launch(); }, "free it") == capture_fault::not_rearmed);
-        pool.deallocate(group.stream(1), memory, 64, alignment);
+        const auto free = [&] { pool.deallocate(group.stream(1), memory, 64, alignment); };
+        // Another graph's capture defers the free, as it does any other.
+        round == 1 ? use(capture(group, free)) : free();
       }
       CHECK(sum(group, out) == 36);
     }

@@ -1,5 +1,6 @@
 #include <sharded/algorithm/copy.hpp>
 #include <sharded/algorithm/fill.hpp>
+#include <sharded/algorithm/for_each.hpp>
 #include <sharded/algorithm/sort.hpp>
 #include <sharded/algorithm/sum.hpp>
 #include <sharded/places/group_state.hpp>
@@ -47,7 +48,7 @@ TEST_CASE("a call is wholly inside a caller's capture, or refused", "[CAP-22]") 
     o.y.fork_from(origin);
     o.z.fork_from(origin);
     copy(group, o.z, o.y, blocking::no);
-    o.y.join_into(origin);
+    group.join_into(origin);
     end_capture(origin).launch(origin);
     origin.sync();
     CHECK(o.y.to_host() == o.z.to_host());
@@ -89,16 +90,33 @@ TEST_CASE("another thread cannot use a group that is capturing", "[CAP-23]") {
       work.launch();
       CHECK(dot(group, mine, theirs) == 30);
     }
+  });
+}
 
+TEST_CASE("a capture lets other threads finish their calls first", "[CAP-23]") {
+  with_group(2, [](const place_group& group) {
+    array mine = array::allocate(group, 10);
+    array theirs = upload(group, values(10, 1));
     std::atomic<int> wrong = 0;
-    const std::jthread summing([&](const std::stop_token& stop) {
+    const auto keep_calling = [](const std::stop_token& stop, const std::function<void()>& call) {
       while (!stop.stop_requested()) {
-        use(fault_of([&] { wrong += sum(group, theirs) == 10 ? 0 : 1; }));
+        use(fault_of(call));
         std::this_thread::yield();
       }
+    };
+    const auto visit = [&](const array_shard<double>& part) {
+      std::this_thread::yield();
+      wrong += stream_in_capture(part.stream) ? 1 : 0;
+    };
+    const std::jthread syncing(keep_calling, [&] { group.sync(); });
+    const std::jthread summing(keep_calling, [&] {
+      wrong += sum(group, theirs) == 10 ? 0 : 1;
+      for_each_shard(group, theirs, visit, blocking::no);
     });
-    for (int round = 0; round < 100; ++round) {
-      capture(group, [&] { fill(group, mine, round, blocking::no); }).launch();
+    for (int round = 0; round < 400; ++round) {
+      const recorded work(group, round % 2 == 0 ? captured_by::library : captured_by::caller,
+                          [&] { fill(group, mine, round, blocking::no); });
+      work.launch();
       wrong += mine.to_host() == values(10, round) ? 0 : 1;
     }
     CHECK(wrong == 0);
@@ -110,6 +128,7 @@ TEST_CASE("stream_in_capture asks the stream and the legacy stream", "[CAP-25]")
     const array a = upload(group, values(4, 1));
     const stream own = group.make_stream(0);
     CHECK(!stream_in_capture(own));
+    capture(group, [] {}).launch(own);
     begin_capture(own);
     CHECK(stream_in_capture(own));
     CHECK(!stream_in_capture(group.stream(0)));

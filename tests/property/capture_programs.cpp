@@ -24,6 +24,7 @@ struct machine {
   sharded_csr<double> matrix;
   std::vector<sharded_array<double>> arrays{};
   device_scalar<double> scalar{group};
+  stream side = group.stream(group.size() - 1, 5);
 
   machine(const place_group& places, const host_csr<double>& host)
       : group(places), matrix(group, host, draw_csr_options(group, host.rows)) {
@@ -56,7 +57,15 @@ struct machine {
 using array = sharded_array<double>;
 using call = void (*)(machine&, array& in, array& out);
 
-constexpr std::array<call, 10> capturable{
+constexpr std::array<call, 12> capturable{
+    [](machine& m, array& in, array& out) {
+      in.join_into(m.side);
+      out.fork_from(m.side);
+    },
+    [](machine& m, array&, array&) {
+      m.group.join_into(m.side);
+      m.group.fork_from(m.side);
+    },
     [](machine& m, array&, array& out) { iota(m.group, out, 0.25, blocking::no); },
     [](machine& m, array& in, array& out) { copy(m.group, in, out, blocking::no); },
     [](machine& m, array& in, array& out) { axpby(m.group, m.scalar, in, 0.5, out, blocking::no); },

@@ -192,7 +192,8 @@ TEST_CASE("a capture ends where it began, with all its work joined", "[CAP-8]") 
   CHECK_NOTHROW(on_another_thread([&] { r.end(); }));
   r.begin();
   CHECK(fault_of([&] { on_another_thread([&] { r.end(); }); }) == wrong_thread);
-  CHECK(r.end_fault() == invalidated);
+  CHECK(r.status() == capture_status::none);
+  CHECK(r.end_fault() == wrong_state);
 }
 
 TEST_CASE("a graph owns what it allocates", "[CAP-9]") {

@@ -1,3 +1,4 @@
+#include <sharded/algorithm/sum.hpp>
 #include <sharded/places/memory_resource.hpp>
 #include <sharded/places/place_scope.hpp>
 #include <sharded/places/sim.hpp>
@@ -93,7 +94,11 @@ void add_streams(exercises& all) {
       use(o.group.borrow_stream(0, o.side.native_handle()));
     }
   };
-  all["capture"] = [](operands& o) { use(capture(o.group, [] {})); };
+  all["capture"] = [](operands& o) {
+    const auto body = [&o] { sum_into(o.group, o.x, o.result); };
+    capture(o.group, body).launch();
+    use(capture(o.group, body));
+  };
   all["begin_capture"] = all["end_capture, with begin_capture"] = [](operands& o) {
     begin_capture(o.side);
     use(end_capture(o.side));

@@ -4,15 +4,23 @@
 #include <sharded/places/quietly.hpp>
 #include <sharded/places/sequencer.hpp>
 
+#include <optional>
+
 namespace sharded::detail {
 namespace {
 
-void claim_shards(group_state& group, const raw_array& array) {
+/// Unless the call is being captured, it also opens `visiting`.
+void claim_shards(group_state& group, const raw_array& array,
+                  std::optional<eager_scope>& visiting) {
   call_lanes homes;
   for (const extent& shard : array.extents()) {
     add_once(homes.used, shard.memory.owner->home_lane());
   }
   const sequencer order(group, "for_each_shard", homes);
+  if (order.capture() == nullptr && !visiting) {
+    // The visitor's own kernels would land in a capture that another thread began.
+    visiting.emplace(group, "for_each_shard", eager_scope::checked());
+  }
   for (const extent& shard : array.extents()) {
     order.claim(*shard.memory.owner);
   }
@@ -25,7 +33,8 @@ void visit_shards(located<place_group> group, const raw_array& array,
   group_state& state = group_access::state(*group);
   array.check_group(state, "for_each_shard", "the array");
   const eager_scope eager(state, "for_each_shard", mode);
-  claim_shards(state, array);
+  std::optional<eager_scope> visiting;
+  claim_shards(state, array, visiting);
   const std::exception_ptr failure = quietly([&] {
     for (std::size_t i = 0; i < array.extents().size(); ++i) {
       if (array.at(i).size() != 0) {
@@ -35,7 +44,7 @@ void visit_shards(located<place_group> group, const raw_array& array,
     }
   });
   // Also after a failure, as the earlier shards have work enqueued.
-  claim_shards(state, array);
+  claim_shards(state, array, visiting);
   if (failure) {
     std::rethrow_exception(failure);
   }

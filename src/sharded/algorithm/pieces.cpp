@@ -87,7 +87,6 @@ std::vector<piece> cut_into_pieces(const place_group& group, std::span<const raw
     }
     piece next{
         .on = shard_at(lead, begin).home(), .begin = begin, .size = end - begin, .parts = {}};
-    next.parts.reserve(operands.size());
     for (const raw_operand& operand : operands) {
       const extent& shard = shard_at(operand, begin);
       const std::size_t width = operand.array->type().size;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sharded/array/raw_array.hpp>
+#include <sharded/core/small_vector.hpp>
 #include <sharded/places/batch.hpp>
 
 #include <cstddef>
@@ -25,10 +26,11 @@ struct raw_operand {
 
 /// A range of global indices that lies within one shard of every operand.
 struct piece {
-  stream on;  ///< Of the leading operand's shard.
+  /// Of the leading operand's shard. Not a copy, whose atomic counts slow a small call.
+  const stream& on;  // NOLINT(*-ref-data-members)
   std::size_t begin;
   std::size_t size;
-  std::vector<region> parts;  ///< For each operand, its elements in the range or its one value.
+  small_vector<region, 4> parts;  ///< For each operand, its elements in the range or its one value.
 
   /// Adds a task on the piece's stream, and declares the parts.
   step& add_to(batch& work, std::span<const raw_operand> operands, task_entries entries) const;

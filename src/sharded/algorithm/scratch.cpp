@@ -47,16 +47,18 @@ scratch::scratch(const place_group& group, const origin& from, std::span<const p
 }
 
 scratch::shelf& scratch::shelf_of_capture(recording& capture) {
-  if (!capture.scratch_memory()) {
+  if (capture.scratch_memory().expired()) {
     const auto made = std::make_shared<shelf>();
     if (capture.owner() == capture_owner::caller) {
       const auto token = std::make_shared<const bool>();
       store_->lent.push_back({.token = token, .memory = made});
       group_access::state(*group_).engine().attach(capture.anchor().handle(), token);
+    } else {
+      capture.keep(made);
     }
     capture.scratch_memory() = made;
   }
-  return *static_cast<shelf*>(capture.scratch_memory().get());
+  return *static_cast<shelf*>(capture.scratch_memory().lock().get());
 }
 
 region scratch::take(std::size_t place, std::size_t bytes) {
@@ -70,7 +72,10 @@ region scratch::take(std::size_t place, std::size_t bytes) {
   } else if (next.size() < bytes) {
     // Not a memory node, which would slow each launch and limit what the caller may do with a
     // graph.
-    const stream aside = group_access::state(*group_).aside(place);
+    // The stream is new, so the wait for the allocation is a wait for nothing else.
+    group_state& state = group_access::state(*group_);
+    const stream aside = stream_access::make(
+        state.shared_from_this(), state.make_lane(place, "scratch", lane::ownership::aside));
     shelf_->outgrown.push_back(next);
     buffer<std::byte> larger(aside, std::bit_ceil(bytes), from_);
     stream_access::lane(aside)->synchronize();

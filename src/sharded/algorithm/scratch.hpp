@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sharded/algorithm/pieces.hpp>
+#include <sharded/places/group_mutex.hpp>
 #include <sharded/places/place_group.hpp>
 #include <sharded/places/segment.hpp>
 #include <sharded/seam/origin.hpp>
@@ -41,7 +42,7 @@ class scratch {
   const place_group* group_;
   origin from_;
   store* store_;
-  std::unique_lock<std::recursive_mutex> lock_;
+  std::unique_lock<group_mutex> lock_;
   shelf* shelf_;
   std::vector<std::size_t> taken_;
 };

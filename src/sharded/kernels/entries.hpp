@@ -11,6 +11,7 @@
 #include <concepts>
 #include <cstddef>
 #include <memory>
+#include <type_traits>
 
 // The maker of tasks. It is the one place where the compiler decides whether a task has a device
 // entry.
@@ -25,13 +26,20 @@ concept twin_kernel = std::copy_constructible<Kernel> &&
 
 template <twin_kernel Kernel>
 [[nodiscard]] task_entries make_entries(const Kernel& kernel) {
-  // Copy-constructed once: nvcc's wrapper of a lambda can be neither assigned nor safely moved.
-  const auto shared = std::make_shared<const Kernel>(kernel);
-  task_entries entries;
-  entries.host = [shared](const host_launch& launch) { shared->on_host(launch); };
+  task_entries entries{.only_launches = true};
+  if constexpr (std::is_trivially_copyable_v<Kernel>) {
+    entries.host = [kernel](const host_launch& launch) { kernel.on_host(launch); };
 #if defined(__CUDACC__)
-  entries.device = [shared](const device_launch& launch) { shared->on_device(launch); };
+    entries.device = [kernel](const device_launch& launch) { kernel.on_device(launch); };
 #endif
+  } else {
+    // Copy-constructed once: nvcc's wrapper of a lambda can be neither assigned nor safely moved.
+    const auto shared = std::make_shared<const Kernel>(kernel);
+    entries.host = [shared](const host_launch& launch) { shared->on_host(launch); };
+#if defined(__CUDACC__)
+    entries.device = [shared](const device_launch& launch) { shared->on_device(launch); };
+#endif
+  }
   return entries;
 }
 

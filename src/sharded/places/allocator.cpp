@@ -45,8 +45,8 @@ void* allocator::allocate(lane& on, std::size_t bytes, std::size_t alignment, co
   return memory;
 }
 
-void* allocator::allocate_in_graph(lane& on, std::size_t bytes, std::size_t alignment,
-                                   const origin& from) {
+void* allocator::allocate_in_graph(lane& on, std::uint64_t capture, std::size_t bytes,
+                                   std::size_t alignment, const origin& from) {
   if (bytes == 0) {
     return nullptr;
   }
@@ -54,7 +54,8 @@ void* allocator::allocate_in_graph(lane& on, std::size_t bytes, std::size_t alig
   const std::scoped_lock lock(mutex_);
   // CUDA gives an address to several allocations whose lives do not overlap.
   allocation& entry = in_graphs_[static_cast<const std::byte*>(memory)];
-  entry = {.place = on.place().value_or(0), .bytes = std::max(entry.bytes, bytes)};
+  entry = {
+      .place = on.place().value_or(0), .bytes = std::max(entry.bytes, bytes), .capture = capture};
   return memory;
 }
 
@@ -64,6 +65,12 @@ bool allocator::is_in_graph(const void* byte) const {
   return std::any_of(in_graphs_.begin(), in_graphs_.upper_bound(at), [at](const auto& entry) {
     return std::less<>()(at, entry.first + entry.second.bytes);
   });
+}
+
+bool allocator::is_of_capture(const void* memory, std::uint64_t capture) const {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = in_graphs_.find(static_cast<const std::byte*>(memory));
+  return entry != in_graphs_.end() && entry->second.capture == capture;
 }
 
 void allocator::forget_graph_memory_at(const void* memory, std::size_t bytes) {

@@ -31,10 +31,12 @@ class allocator {
   [[nodiscard]] void* allocate(lane& on, std::size_t bytes, std::size_t alignment,
                                const origin& from);
   /// The same on a capturing lane. The graph owns the memory, so `usage` leaves it out.
-  [[nodiscard]] void* allocate_in_graph(lane& on, std::size_t bytes, std::size_t alignment,
-                                        const origin& from);
+  [[nodiscard]] void* allocate_in_graph(lane& on, std::uint64_t capture, std::size_t bytes,
+                                        std::size_t alignment, const origin& from);
   /// Whether the byte is in such memory, which need not exist until the graph is launched.
   [[nodiscard]] bool is_in_graph(const void* byte) const;
+  /// Whether this capture, which is not zero, allocated that.
+  [[nodiscard]] bool is_of_capture(const void* memory, std::uint64_t capture) const;
   /// Frees in the lane's order what was allocated at `place`. Throws if the place or the size is
   /// wrong, having freed it all the same, and on a GPU if the pointer is not a live allocation.
   void free(lane& on, std::size_t place, void* memory, std::size_t bytes, const origin& from);
@@ -59,6 +61,7 @@ class allocator {
   struct allocation {
     std::size_t place;
     std::size_t bytes;
+    std::uint64_t capture = 0;
   };
 
   /// Runs `attempt`, and once more after waiting for the retired ranges if memory ran out.

@@ -11,10 +11,11 @@
 namespace sharded::detail {
 
 step::step(const stream& on, const origin& from)
-    : lane_(stream_access::lane(on)), task_{.label = std::string(from.label), .where = from.where} {
+    : lane_(stream_access::lane(on)),
+      checked_(stream_access::group(on).engine().simulator() != nullptr),
+      task_{.label = std::string(from.label), .where = from.where} {
   constexpr std::size_t usual_count = 4;
-  task_.accesses.reserve(usual_count);
-  dependencies_.reserve(usual_count);
+  task_.accesses.reserve(checked_ ? usual_count : 0);
 }
 
 step& step::uses(const region& memory, access_mode mode) {
@@ -48,7 +49,9 @@ step& step::uses_range(std::span<const region> parts, access_mode mode) {
 }
 
 step& step::declares(const memory_access& access) {
-  task_.accesses.push_back(access);
+  if (checked_) {
+    task_.accesses.push_back(access);
+  }
   return *this;
 }
 
@@ -73,6 +76,7 @@ step& step::named(std::string_view label) {
 }
 
 step& batch::add(const stream& on, task_entries entries) {
+  steps_.reserve(group_->size());
   steps_.push_back(step(on, from_));
   return steps_.back().runs(std::move(entries));
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sharded/core/small_vector.hpp>
 #include <sharded/places/blocking.hpp>
 #include <sharded/places/segment.hpp>
 #include <sharded/seam/origin.hpp>
@@ -48,9 +49,10 @@ class step {
   step(const stream& on, const origin& from);
 
   std::shared_ptr<lane> lane_;
+  bool checked_;  ///< Whether the backend reads what is declared.
   task task_;
   std::optional<copy_request> copy_;
-  std::vector<dependency> dependencies_;
+  small_vector<dependency, 4> dependencies_;
   std::vector<std::shared_ptr<const void>> kept_;
 };
 

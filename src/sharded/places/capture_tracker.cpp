@@ -1,6 +1,7 @@
 #include <sharded/places/capture_tracker.hpp>
 #include <sharded/places/group_state.hpp>
 #include <sharded/places/quietly.hpp>
+#include <sharded/places/sequencer.hpp>
 
 #include <algorithm>
 #include <utility>
@@ -23,12 +24,17 @@ recording* capture_tracker::current() {
   return recording_.get();
 }
 
-recording& capture_tracker::begin(std::unique_lock<std::recursive_mutex>& held) {
-  // One of them may be about to wait for a stream, which would invalidate the capture.
-  eager_call_ended_.wait(held, [this] {
+void capture_tracker::await_other_threads() {
+  ++waiting_captures_;
+  mutex_->wait_until([this] {
     return std::ranges::count(eager_threads_, std::this_thread::get_id()) ==
            std::ssize(eager_threads_);
   });
+  --waiting_captures_;
+}
+
+recording& capture_tracker::begin() {
+  await_other_threads();
   group_->refuse_if_capturing("capture", "captures do not nest, so end that one first");
   // Relaxed would let the body's own cudaMalloc pass unrecorded, and global would let other threads
   // break the capture.
@@ -84,9 +90,18 @@ void capture_tracker::release_held() {
   time_ = release_time::at_once;
 }
 
+void capture_tracker::enter_eager_call(std::string_view call) {
+  if (waiting_captures_ != 0 && !in_eager_call()) {
+    refuse_other_thread(call);
+  }
+  eager_threads_.push_back(std::this_thread::get_id());
+}
+
 void capture_tracker::leave_eager_call() noexcept {
   eager_threads_.erase(std::ranges::find(eager_threads_, std::this_thread::get_id()));
-  eager_call_ended_.notify_all();
+  if (waiting_captures_ != 0) {
+    mutex_->notify();
+  }
 }
 
 bool capture_tracker::in_eager_call() const noexcept {

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <sharded/places/group_mutex.hpp>
 #include <sharded/places/recording.hpp>
 
-#include <condition_variable>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -28,14 +29,17 @@ using release_action = std::function<void(release_time)>;
 /// group's mutex guards it.
 class capture_tracker {
  public:
-  explicit capture_tracker(group_state& group) noexcept : group_(&group) {}
+  capture_tracker(group_state& group, group_mutex& mutex) noexcept
+      : group_(&group), mutex_(&mutex) {}
 
   /// The capture in progress, or null. It notices that a caller's capture has ended, and then makes
   /// the releases that were held back.
   [[nodiscard]] recording* current();
 
-  /// Begins a capture, when other threads have finished their eager calls.
-  recording& begin(std::unique_lock<std::recursive_mutex>& held);
+  /// Comes before the group's streams start to capture. It waits until other threads have finished
+  /// their eager calls, one of which may be about to wait for a stream, and refuses them new ones.
+  void await_other_threads();
+  recording& begin();
   /// Ends that capture, whether or not it throws. The recording stays until `forget`.
   [[nodiscard]] std::unique_ptr<graph_handle> end();
   /// Takes part in a capture of the caller's, which a call has found on this lane.
@@ -46,7 +50,7 @@ class capture_tracker {
   void release(const release_action& action);
 
   /// Bracket a call that cannot be captured.
-  void enter_eager_call() { eager_threads_.push_back(std::this_thread::get_id()); }
+  void enter_eager_call(std::string_view call);
   void leave_eager_call() noexcept;
   [[nodiscard]] bool in_eager_call() const noexcept;
 
@@ -55,6 +59,7 @@ class capture_tracker {
   void release_held();
 
   group_state* group_;
+  group_mutex* mutex_;
   std::unique_ptr<recording> recording_;
   /// The origin of the library's captures. It joins the caller's, since it can still be asked about
   /// them when the caller's streams are gone.
@@ -62,7 +67,7 @@ class capture_tracker {
   std::vector<release_action> held_;
   release_time time_ = release_time::at_once;
   std::vector<std::thread::id> eager_threads_;
-  std::condition_variable_any eager_call_ended_;
+  std::size_t waiting_captures_ = 0;
 };
 
 }  // namespace sharded::detail

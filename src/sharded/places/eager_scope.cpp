@@ -13,6 +13,11 @@ eager_scope::eager_scope(group_state& group, std::string_view call, blocking mod
   }
 }
 
+eager_scope::eager_scope(group_state& group, std::string_view call, checked /*tag*/)
+    : group_(&group) {
+  group.captures().enter_eager_call(call);
+}
+
 void eager_scope::enter(group_state& group, std::string_view call, std::string_view remedy) {
   const auto lock = group.lock();
   if (!group.captures().in_eager_call() || group.captures().current() != nullptr) {
@@ -24,7 +29,7 @@ void eager_scope::enter(group_state& group, std::string_view call, std::string_v
                    remedy);
     }
   }
-  group.captures().enter_eager_call();
+  group.captures().enter_eager_call(call);
   group_ = &group;
 }
 

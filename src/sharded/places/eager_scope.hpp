@@ -18,6 +18,10 @@ class eager_scope {
   eager_scope(group_state& group, std::string_view call, std::string_view remedy = usual_remedy);
   /// Does nothing for a call that only enqueues.
   eager_scope(group_state& group, std::string_view call, blocking mode);
+  /// For a call that has checked its own streams, and holds the group's lock: it only keeps other
+  /// threads from beginning a capture.
+  struct checked {};
+  eager_scope(group_state& group, std::string_view call, checked /*tag*/);
   eager_scope(const eager_scope&) = delete;
   eager_scope& operator=(const eager_scope&) = delete;
   ~eager_scope();

@@ -51,7 +51,7 @@ graph capture(located<place_group> group, const std::function<void()>& body) {
     detail::refuse("capture", "the body is an empty std::function; give it the calls to record");
   }
   auto lock = state->lock();
-  detail::recording& record = state->captures().begin(lock);
+  detail::recording& record = state->captures().begin();
   std::exception_ptr failure = detail::quietly([&] { state->join_streams(record); });
   if (!failure) {
     lock.unlock();
@@ -73,8 +73,12 @@ graph capture(located<place_group> group, const std::function<void()>& body) {
 void begin_capture(const stream& origin, capture_mode mode) {
   detail::group_state& group = detail::stream_access::group(origin);
   const std::shared_ptr<detail::lane>& lane = detail::stream_access::lane(origin);
+  const auto lock = group.lock();
+  group.captures().await_other_threads();
   const detail::sequencer order(group, "begin_capture",
                                 {.used = {lane}, .can_capture = detail::capturable::no});
+  // Calls outside the capture can then still wait for the stream's earlier work.
+  static_cast<void>(lane->end());
   group.engine().begin_capture(lane->handle(), mode);
 }
 

@@ -28,8 +28,9 @@ class graph {
   graph& operator=(graph&& other) noexcept;
   ~graph();
 
-  /// Only enqueues. It takes effect in program order with the group's other calls. Throws
-  /// `capture_error` during a capture, if the graph is stale, or if it has not been re-armed.
+  /// Only enqueues. A graph from `capture` runs in program order with the group's other calls.
+  /// Throws `capture_error` during a capture, if the graph is stale, or if it has not been
+  /// re-armed.
   void launch(site where = site::current()) const;
   /// The same, and it also runs after what is now on the stream and before what comes later.
   void launch(const any_stream& on, site where = site::current()) const;

@@ -24,13 +24,22 @@ void graph_state::launch(const std::shared_ptr<lane>& on, const origin& from) {
     fail_capture(capture_fault::stale, from.label, "the graph was recorded before a call of ",
                  moved->invalidated_by(), " on one of its containers; capture it again");
   }
-  const sequencer order(*group_, from.label, {.used = {on}, .can_capture = capturable::no});
-  // The lanes order the caller's own launches, which no container knows of.
+  call_lanes touched{.used = {on}, .can_capture = capturable::no};
+  lane_list members;
+  const auto lock = group_->lock();
   for (const std::weak_ptr<lane>& recorded : footprint_.lanes) {
-    if (const std::shared_ptr<lane> member = recorded.lock()) {
-      member->pass_on_debt(*on);
-      on->follow(member, member->last_call());
+    if (std::shared_ptr<lane> member = recorded.lock(); member && member != on) {
+      if (member->exposed()) {
+        touched.used.push_back(member);
+      }
+      members.push_back(std::move(member));
     }
+  }
+  const sequencer order(*group_, from.label, touched);
+  // The lanes order the caller's own launches, which no container knows of.
+  for (const std::shared_ptr<lane>& member : members) {
+    member->pass_on_debt(*on);
+    on->follow(member, member->exposed() ? member->tick() : member->last_call());
   }
   for (const recorded_use& use : footprint_.uses) {
     use.memory->eager_history().order(*on, use.mode);
@@ -47,9 +56,10 @@ void graph_state::launch(const std::shared_ptr<lane>& on, const origin& from) {
     use.memory->eager_history().note(on, tick, use.mode);
   }
   on->seal();
-  for (const std::weak_ptr<lane>& recorded : footprint_.lanes) {
-    if (const std::shared_ptr<lane> member = recorded.lock(); member && member != on) {
-      member->owe(on, tick);
+  for (const std::shared_ptr<lane>& member : members) {
+    member->owe(on, tick);
+    if (member->exposed()) {
+      member->catch_up();
     }
   }
   if (failure) {

@@ -1,12 +1,21 @@
 #include <sharded/core/fail.hpp>
+#include <sharded/places/eager_scope.hpp>
 #include <sharded/places/group_state.hpp>
 #include <sharded/places/sequencer.hpp>
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <thread>
 
 namespace sharded::detail {
+namespace {
+
+bool is_capturing(const std::shared_ptr<lane>& asked) {
+  return !asked->capture().idle();
+}
+
+}  // namespace
 
 group_state::group_state(std::unique_ptr<backend> engine)
     : backend_(std::move(engine)), memory_(*backend_) {}
@@ -151,8 +160,13 @@ void group_state::fork_from(const std::shared_ptr<lane>& source) {
 
 void group_state::join_into(const std::shared_ptr<lane>& target) {
   const auto held = lock();
-  const sequencer order(*this, "join_into", {.used = pool(), .waiting = {target}});
-  for (const auto& [key, member] : pool_) {
+  lane_list sources = pool();
+  if (captures_.current() != nullptr && std::ranges::any_of(sources, is_capturing)) {
+    // The caller may have forked only some containers.
+    std::erase_if(sources, std::not_fn(is_capturing));
+  }
+  const sequencer order(*this, "join_into", {.used = sources, .waiting = {target}});
+  for (const std::shared_ptr<lane>& member : sources) {
     order.on(target)->follow(order.on(member));
   }
 }
@@ -160,6 +174,7 @@ void group_state::join_into(const std::shared_ptr<lane>& target) {
 void group_state::sync() {
   call_lanes own{.can_capture = capturable::no};
   lane_list borrowed;
+  std::optional<eager_scope> scope;
   {
     const auto held = lock();
     static_cast<void>(captures_.current());  // What it releases may use a new lane.
@@ -171,6 +186,7 @@ void group_state::sync() {
       own.used.push_back(member);
     }
     const sequencer order(*this, "sync", own);
+    scope.emplace(*this, "sync", eager_scope::checked());
   }
   for (const std::shared_ptr<lane>& member : own.used) {
     member->synchronize();

@@ -29,7 +29,7 @@ class group_state : public std::enable_shared_from_this<group_state> {
 
   /// Held while lanes or histories change, and never while the host waits. It is recursive because
   /// a task's device entry, which runs under it, may ask the group for something.
-  [[nodiscard]] std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(mutex_); }
+  [[nodiscard]] std::unique_lock<group_mutex> lock() { return std::unique_lock(mutex_); }
 
   /// The pool's stream, made on first use.
   [[nodiscard]] stream pooled(std::size_t place, std::size_t color);
@@ -67,11 +67,11 @@ class group_state : public std::enable_shared_from_this<group_state> {
 
   std::shared_ptr<backend> backend_;
   allocator memory_;
-  std::recursive_mutex mutex_;
+  group_mutex mutex_;
   std::map<std::pair<std::size_t, std::size_t>, std::shared_ptr<lane>> pool_;  ///< Place, color.
   std::vector<std::shared_ptr<lane>> extras_;  ///< Made or borrowed; kept while they have work.
   std::map<std::size_t, std::shared_ptr<lane>> asides_;
-  capture_tracker captures_{*this};
+  capture_tracker captures_{*this, mutex_};
   std::uint64_t fork_count_ = 0;
   std::exception_ptr deferred_;
 };

@@ -27,7 +27,7 @@ void lane::seal() {
 event_handle& lane::end() {
   if (recorded_ != ticks_) {
     if (owner_ != ownership::recorded && !capture().idle()) {
-      fail_capture(capture_fault::refused, "capture",
+      fail_capture(capture_fault::refused, "wait",
                    "a call outside the capture would have to wait for a stream that is capturing; "
                    "make the call before the capture begins, or after it ends");
     }
@@ -61,6 +61,7 @@ void lane::follow(const std::shared_ptr<lane>& earlier, std::uint64_t tick) {
     // An older record that covers the tick is the tighter wait.
     backend_->wait(*stream_, earlier->recorded_ >= tick ? *earlier->end_ : earlier->end());
     known->second = earlier->recorded_;
+    ++ticks_;  // Whoever follows this lane's last call must get the wait too.
   }
 }
 

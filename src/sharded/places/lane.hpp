@@ -38,6 +38,9 @@ class lane {
   [[nodiscard]] bool borrowed() const noexcept {
     return owner_ == ownership::borrowed || owner_ == ownership::passing;
   }
+  /// Whether the caller has the CUDA stream, and so may use it at any time unseen.
+  [[nodiscard]] bool exposed() const noexcept { return exposed_ || owner_ == ownership::borrowed; }
+  void expose() noexcept { exposed_ = true; }
   /// Asks the stream.
   [[nodiscard]] capture_state capture() const { return backend_->capture_of(*stream_); }
 
@@ -81,6 +84,7 @@ class lane {
   std::unique_ptr<event_handle> end_;
   std::optional<std::size_t> place_;
   ownership owner_;
+  std::atomic<bool> exposed_ = false;
   std::atomic<std::uint64_t> ticks_ = 0;
   std::atomic<std::uint64_t> finished_ = 0;
   std::uint64_t recorded_ = 0;

@@ -32,9 +32,9 @@ void* place_memory_resource::allocate(const any_stream& on, std::size_t bytes,
   }
   const detail::origin from{.label = call, .where = where};
   const detail::sequencer order(group, call, {.used = {lane}});
-  return order.capture() != nullptr
-             ? group.memory().allocate_in_graph(*lane, bytes, alignment, from)
-             : group.memory().allocate(*lane, bytes, alignment, from);
+  return order.capture() != nullptr ? group.memory().allocate_in_graph(*lane, order.capture()->id(),
+                                                                       bytes, alignment, from)
+                                    : group.memory().allocate(*lane, bytes, alignment, from);
 }
 
 void* place_memory_resource::allocate_sync(std::size_t bytes, std::size_t alignment,
@@ -59,7 +59,8 @@ void place_memory_resource::deallocate(const any_stream& on, void* memory, std::
     const detail::origin from{.label = call, .where = where};
     const auto lane = stream_access::lane_in(group, on, call, place());
     const auto lock = group.lock();
-    if (group.memory().is_in_graph(memory) && !lane->capture().idle()) {
+    if (const detail::recording* const active = group.captures().current();
+        active != nullptr && group.memory().is_of_capture(memory, active->id())) {
       const detail::sequencer order(group, call, {.used = {lane}});
       group.memory().free(*lane, place(), memory, bytes, from);
       return;

@@ -29,7 +29,8 @@ class place_memory_resource {
                                site where = site::current()) const;
   /// Frees after the work now on `on`. Does not block. `place_group::check` throws any failure,
   /// such as a size or a place other than the allocation's; that memory is still freed. Under
-  /// capture a graph's memory is freed by each launch, and any other when the capture has ended.
+  /// capture the graph's own memory is freed by each launch, and any other when the capture has
+  /// ended.
   void deallocate(const any_stream& on, void* memory, std::size_t bytes,
                   std::size_t alignment = default_alignment,
                   site where = site::current()) const noexcept;

@@ -37,10 +37,11 @@ void recording::gather() {
 history& recording::uses(segment& memory, access_mode mode) {
   auto found = segments_.find(&memory);
   if (found == segments_.end()) {
-    const recorded_use use{.memory = &memory,
-                           .mode = mode,
-                           .owner = memory.owner().shared_from_this(),
-                           .revision = memory.owner().revision()};
+    const recorded_use use{
+        .memory = &memory,
+        .mode = mode,
+        .owner = owner_ == capture_owner::library ? memory.owner().shared_from_this() : nullptr,
+        .revision = memory.owner().revision()};
     found = segments_.emplace(&memory, tracked{.use = use, .nodes = {}}).first;
     first_used_.push_back(&found->second);
   }

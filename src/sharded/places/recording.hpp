@@ -19,8 +19,8 @@ enum class capture_owner : std::uint8_t {
 /// A segment that a graph uses.
 struct recorded_use {
   segment* memory;
-  access_mode mode;  ///< A read, unless some node writes.
-  std::shared_ptr<const memory_owner> owner;
+  access_mode mode;                           ///< A read, unless some node writes.
+  std::shared_ptr<const memory_owner> owner;  ///< Null in a caller's capture, which borrows.
   std::uint64_t revision;
 };
 
@@ -61,7 +61,7 @@ class recording {
   [[nodiscard]] bool has_pool() const noexcept { return has_pool_; }
   void take_pool() noexcept { has_pool_ = true; }
   /// A slot for `scratch`.
-  [[nodiscard]] std::shared_ptr<void>& scratch_memory() noexcept { return scratch_; }
+  [[nodiscard]] std::weak_ptr<void>& scratch_memory() noexcept { return scratch_; }
 
  private:
   struct tracked {
@@ -79,7 +79,7 @@ class recording {
   std::map<const segment*, tracked> segments_;
   std::vector<const tracked*> first_used_;
   std::vector<std::shared_ptr<const void>> kept_;
-  std::shared_ptr<void> scratch_;
+  std::weak_ptr<void> scratch_;
   bool has_pool_ = false;
 };
 

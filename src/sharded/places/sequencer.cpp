@@ -2,10 +2,17 @@
 #include <sharded/places/group_state.hpp>
 #include <sharded/places/sequencer.hpp>
 
+#include <algorithm>
 #include <thread>
 
 namespace sharded::detail {
 namespace {
+
+bool all_idle(const lane_list& lanes) {
+  return std::ranges::all_of(lanes, [](const std::shared_ptr<lane>& next) {
+    return next->owner() == lane::ownership::aside || next->capture().idle();
+  });
+}
 
 /// What the streams of a call say.
 struct stream_survey {
@@ -74,26 +81,36 @@ void refuse_capture(std::string_view call, std::string_view remedy) {
                "a graph is being captured, and this call cannot be part of it; ", remedy);
 }
 
+void refuse_other_thread(std::string_view call) {
+  fail_capture(capture_fault::refused, call,
+               "another thread is capturing a graph on this group; wait until it has finished, or "
+               "give each thread a group of its own");
+}
+
 sequencer::sequencer(group_state& group, std::string_view call, const call_lanes& lanes)
     : lock_(group.lock()), recording_(group.captures().current()) {
-  if (recording_ != nullptr && recording_->thread() != std::this_thread::get_id()) {
-    fail_capture(capture_fault::refused, call,
-                 "another thread is capturing a graph on this group; wait until it has finished, "
-                 "or give each thread a group of its own");
-  }
-  stream_survey found{.id = recording_ != nullptr ? recording_->id() : 0};
-  found.ask(lanes.used, found.idle_used, call);
-  found.ask(lanes.waiting, found.idle_waiting, call);
-  if (found.id == 0) {
-    for (const lane_list* idle : {&found.idle_used, &found.idle_waiting}) {
-      for (const std::shared_ptr<lane>& next : *idle) {
+  if (recording_ == nullptr && all_idle(lanes.used) && all_idle(lanes.waiting)) {
+    for (const lane_list* all : {&lanes.used, &lanes.waiting}) {
+      for (const std::shared_ptr<lane>& next : *all) {
         next->catch_up();
       }
     }
     return;
   }
-  if (lanes.can_capture == capturable::no ||
-      (recording_ == nullptr && group.captures().in_eager_call())) {
+  const bool may_record = lanes.can_capture == capturable::yes &&
+                          (recording_ != nullptr || !group.captures().in_eager_call());
+  if (recording_ == nullptr && may_record) {
+    group.captures().await_other_threads();
+    recording_ = group.captures().current();
+  }
+  if (recording_ != nullptr && recording_->thread() != std::this_thread::get_id()) {
+    refuse_other_thread(call);
+  }
+  stream_survey found{.id = recording_ != nullptr ? recording_->id() : 0};
+  found.ask(lanes.used, found.idle_used, call);
+  found.ask(lanes.waiting, found.idle_waiting, call);
+  // With no id, another thread has ended its capture since the streams were first asked.
+  if (found.id == 0 || !may_record) {
     refuse_capture(call, eager_scope::usual_remedy);
   }
   found.check_idle(recording_, call);

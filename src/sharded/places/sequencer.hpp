@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sharded/places/group_mutex.hpp>
 #include <sharded/places/lane.hpp>
 #include <sharded/places/recording.hpp>
 #include <sharded/places/segment.hpp>
@@ -48,11 +49,12 @@ class sequencer {
   }
 
  private:
-  std::unique_lock<std::recursive_mutex> lock_;
+  std::unique_lock<group_mutex> lock_;
   recording* recording_;
 };
 
 /// Refuses a call because a graph is being captured.
 [[noreturn]] void refuse_capture(std::string_view call, std::string_view remedy);
+[[noreturn]] void refuse_other_thread(std::string_view call);
 
 }  // namespace sharded::detail

@@ -32,6 +32,13 @@ native_stream stream::native_handle() const {
     detail::fail(error_code::unsupported, "native_handle",
                  "a simulated stream has no cudaStream_t; use launch, which serves both backends");
   }
+  if (!lane_->exposed()) {
+    const auto lock = group_->lock();
+    if (lane_->capture().idle()) {
+      lane_->catch_up();
+    }
+    lane_->expose();
+  }
   return *native;
 }
 
@@ -62,6 +69,7 @@ void stream::wait(const event& earlier) const {
       {.waiting = {lane_},
        .can_capture = capture != 0 ? detail::capturable::yes : detail::capturable::no});
   group_->engine().wait(lane_->handle(), *earlier.state_->handle);
+  order.on(lane_)->tick();
 }
 
 void stream::sync() const {

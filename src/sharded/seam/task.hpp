@@ -47,6 +47,8 @@ struct task_entries {
   std::function<void(const host_launch&)> host{};
   /// Enqueues the work, during `submit`. Empty when a host compiler built the task.
   std::function<void(const device_launch&)> device{};
+  /// Whether the device entry makes no call that a capture elsewhere forbids, such as `cudaMalloc`.
+  bool only_launches = false;
 };
 
 /// The unit of work that crosses the seam.

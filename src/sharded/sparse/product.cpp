@@ -96,6 +96,7 @@ coefficient_view<T> product<T>::take(const coefficient<T>& factor, std::string_v
 
 template <sparse_value T>
 void product<T>::enqueue() const {
+  const auto lock = group_->lock();  // No other thread may begin a capture between the stages.
   if (x_.is_staged() || y_.is_staged()) {
     std::vector<region> used = scalars_;
     for (const std::span<const region> parts : {x_.whole(), y_.whole()}) {

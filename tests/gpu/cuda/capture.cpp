@@ -145,6 +145,23 @@ TEST_CASE("containers on a CUDA stream are captured, and may end with the captur
   group.check();
 }
 
+TEST_CASE("a launch is ordered with CUDA calls on a shard's stream", "[CAP-38]") {
+  constexpr std::size_t size = 1 << 25;  // Long enough for a missing wait to show.
+  const place_group group = make_group(2);
+  array in = array::allocate(group, std::vector<std::size_t>{0, size});
+  array out = array::allocate_like(in);
+  const graph work = capture(group, [&] { axpby(group, 1.0, in, 1.0, out, blocking::no); });
+  cudaStream_t own = in.shard(1).stream.native_handle();
+  fill(group, out, 1);
+  for (int round = 0; round < 3; ++round) {
+    fill(group, in, 5);
+    work.launch();
+    CHECK(cudaMemsetAsync(in.shard(1).data, 0, size * sizeof(double), own) == cudaSuccess);
+    work.launch();
+  }
+  CHECK(sum(group, out) == 16.0 * size);
+}
+
 #if defined(SHARDED_HAS_CUSPARSE)
 TEST_CASE("prepared cuSPARSE products are captured", "[CAP-36]") {
   const host_csr<double> host = generate_matrix<double>("gen:poisson5:101");
@@ -218,8 +235,11 @@ TEST_CASE("CUDA calls that the library never makes break a capture", "[CAP-37]")
         cudaErrorStreamCaptureInvalidated);
 
   with_group(2, [&](const place_group& group) {
-    CHECK(fault_of([&] { static_cast<void>(capture(group, wait_for_all)); }) ==
-          capture_fault::invalidated);
+    const auto wait = [&] {
+      CHECK(cudaStreamSynchronize(group.stream(1).native_handle()) ==
+            cudaErrorStreamCaptureUnsupported);
+    };
+    CHECK(fault_of([&] { static_cast<void>(capture(group, wait)); }) == capture_fault::invalidated);
     CHECK(sum(group, upload(group, values(4, 1))) == 4);
   });
 }

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <concepts>
+#include <condition_variable>
+#include <cstddef>
+#include <mutex>
+
+namespace sharded::detail {
+
+/// A recursive mutex that can wait for a condition at any depth.
+class group_mutex {
+ public:
+  void lock() {
+    mutex_.lock();
+    ++depth_;
+  }
+  void unlock() noexcept {
+    --depth_;
+    mutex_.unlock();
+  }
+
+  /// The mutex is held. Other threads can take it meanwhile.
+  template <std::predicate Condition>
+  void wait_until(const Condition& holds) {
+    const std::size_t depth = depth_;
+    while (depth_ > 1) {
+      unlock();
+    }
+    changed_.wait(*this, holds);
+    while (depth_ < depth) {
+      lock();
+    }
+  }
+  void notify() noexcept { changed_.notify_all(); }
+
+ private:
+  std::recursive_mutex mutex_;
+  std::size_t depth_ = 0;
+  std::condition_variable_any changed_;
+};
+
+}  // namespace sharded::detail
