@@ -19,9 +19,15 @@
 #include <sharded/array/device_scalar.hpp>
 #include <sharded/array/replicated_array.hpp>
 #include <sharded/array/sharded_array.hpp>
+#include <sharded/comm/make_communicators.hpp>
 #include <sharded/core/config.hpp>
 #include <sharded/core/error.hpp>
 #include <sharded/core/host_csr.hpp>
+#include <sharded/engine/bind_engine.hpp>
+#include <sharded/engine/reduce.hpp>
+#include <sharded/engine/scan.hpp>
+#include <sharded/engine/sort.hpp>
+#include <sharded/engine/transform.hpp>
 #include <sharded/io/generators.hpp>
 #include <sharded/io/host_memory.hpp>
 #include <sharded/io/matrix_market.hpp>

@@ -10,11 +10,15 @@ from toolchain import cached, cuda_build, device_compile, run
 CALLS = """
 #include <sharded/algorithm/adjacent_difference.hpp>
 #include <sharded/algorithm/sort.hpp>
+#include <sharded/engine/bind_engine.hpp>
+#include <sharded/engine/reduce.hpp>
 using namespace sharded;
 struct scan_op { MARK int operator()(int a, int b) const { return a + b; } };
 struct difference_op { MARK int operator()(int a, int b) const { return a - b; } };
 struct filter_op { MARK bool operator()(int a) const { return a > 0; } };
 struct sort_op { MARK bool operator()(int a, int b) const { return a > b; } };
+struct fold_op { MARK int operator()(int a, int b) const { return a + b; } };
+struct ranks_op { MARK int operator()(int a, int b) const { return a + b; } };
 struct key {
   int value;
   MARK key operator-(const key& other) const { return {value - other.value}; }
@@ -39,17 +43,22 @@ void calls(place_group& group, sharded_array<int>& numbers, sharded_array<key>& 
   unique(group, keys);
   sort(group, keys);
 }
+void rank_calls(const engine_binding<int>& b, places_group_guard& guard, int* data, stream on) {
+  b.communicators[0].all_reduce(guard, data, data, 1, fold_op{}, on);
+  reduce(b.communicators, b.environments, b.iterators, b.sizes, b.iterators, 0, ranks_op{});
+}
 """
 
 
 class Sequences(unittest.TestCase):
     def test_host_only_callables_and_operators_do_not_compile(self) -> None:
-        """[SCAN-10] [SEL-7] [SORT-10]"""
+        """[SCAN-10] [SEL-7] [SORT-10] [COMM-15]"""
         control = device_compile(CALLS.replace("MARK", "SHARDED_FN"))
         self.assertEqual(control.returncode, 0, control.stderr)
         refused = device_compile(CALLS.replace("MARK", ""))
         self.assertNotEqual(refused.returncode, 0)
-        functors = [f"{name}_op::operator ?\\(\\)" for name in ("scan", "difference", "filter", "sort")]
+        names = ("scan", "difference", "filter", "sort", "fold", "ranks")
+        functors = [f"{name}_op::operator ?\\(\\)" for name in names]
         others = ("other::operator ?\\+", "other::operator ?==")
         for name in (*functors, *others, "key::operator ?-", "key::operator ?==", "key::operator ?<"):
             self.assertRegex(refused.stderr, rf'error.*"{name}')

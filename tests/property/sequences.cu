@@ -2,6 +2,8 @@
 #include <sharded/algorithm/scan.hpp>
 #include <sharded/algorithm/selection.hpp>
 #include <sharded/algorithm/sort.hpp>
+#include <sharded/engine/bind_engine.hpp>
+#include <sharded/engine/sort.hpp>
 
 #include "spec/model/scans.hpp"
 #include "spec/model/sort.hpp"
@@ -150,6 +152,9 @@ void sorts(const place_group& group) {
   const std::vector<std::size_t> sizes = shard_sizes(array);
   sort(group, array);
   PROPERTY_ASSERT(holds<wide>(array, {model::sort(values, std::less<>()), sizes}));
+  array.copy_from_host(values);
+  sort(group, array, {.engine = sort_engine::distributed});
+  PROPERTY_ASSERT(holds(array, model::sort(values, std::less<>())));
 
   const std::vector<medium> mediums = draw_records<medium>();
   sharded_array<medium> medium_array = draw_array(group, mediums);
@@ -163,6 +168,10 @@ void sorts(const place_group& group) {
   std::iota(tags.begin(), tags.end(), 0U);
   sharded_array<unsigned> numbers = draw_array(group, tags);
   sort(group, numbers, descending);
+  PROPERTY_ASSERT(holds(numbers, model::sort(tags, descending)));
+  numbers.copy_from_host(tags);
+  const auto bound = bind_engine(group, numbers);
+  sort(bound.communicators, bound.environments, bound.iterators, bound.sizes, descending);
   PROPERTY_ASSERT(holds(numbers, model::sort(tags, descending)));
 }
 
@@ -237,7 +246,7 @@ TEST_CASE("Selections refuse arrays that cannot shrink", "[SEL-4]") {
   with_group(2, sequences_test::refusals);
 }
 
-TEST_CASE("Sorts by comparison are stable", "[SORT-3]") {
+TEST_CASE("Sorts by comparison are stable", "[SORT-3][SORT-12][ENG-1]") {
   check_on_groups(sequences_test::sorts, 30);
 }
 

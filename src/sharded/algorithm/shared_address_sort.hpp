@@ -1,16 +1,21 @@
 #pragma once
 
 #include <sharded/algorithm/pieces.hpp>
-#include <sharded/kernels/sort.hpp>
+#include <sharded/engine/run_sorter.hpp>
 
 #include <span>
 
 namespace sharded::detail {
 
-/// Sorts pieces whose parts are keys and, if there is one, a payload. Every place reads the memory
-/// of the others. Only the last batch writes the pieces, and the call waits for it.
-void shared_address_sort(std::span<const piece> pieces, element_type key_type,
-                         const sort_kernels& kernels, const origin& from);
+/// A piece whose parts are keys and, if there is one, a payload.
+[[nodiscard]] inline key_run elements_of(const piece& range) {
+  return {range.size, {range.parts[0]}, {range.parts.size() > 1 ? range.parts[1] : region()}};
+}
+
+/// Sorts such pieces. Every place reads the memory of the others. Only the last batch writes the
+/// pieces, and the call waits for it.
+void shared_address_sort(std::span<const piece> pieces, const run_sorter& sorter,
+                         const origin& from);
 
 /// Sets each element of `out` to the one at its position in the array that `table` describes.
 /// Precompiled.

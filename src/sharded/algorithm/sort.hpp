@@ -1,7 +1,6 @@
 #pragma once
 
 #include <sharded/algorithm/selection.hpp>
-#include <sharded/kernels/key_code.hpp>
 #include <sharded/kernels/sort.hpp>
 
 #include <cstdint>
@@ -13,8 +12,9 @@
 namespace sharded {
 
 enum class sort_engine : std::uint8_t {
-  automatic,
+  automatic,       ///< `shared_address` if the shards are on one device, else `distributed`.
   shared_address,  ///< Each shard is sorted, and then each merges its part of all the others.
+  distributed,     ///< A sample sort with a rank for each shard, which are sent their parts.
 };
 
 struct sort_options {
@@ -41,24 +41,6 @@ using payload_t = std::conditional_t<is_payload(element_type::of<Value>()),
 void sort_elements(located<place_group> group, const sort_operands& operands,
                    const sort_kernels& kernels);
 
-/// Precompiled.
-template <class Bits, class Payload>
-[[nodiscard]] sort_kernels make_radix_kernels(key_code<Bits> code);
-
-inline namespace SHARDED_COMPILER_MODE {
-
-template <class Key, class Payload>
-[[nodiscard]] sort_kernels make_default_kernels() {
-  if constexpr (number<Key>) {
-    using bits = unsigned_of_size<sizeof(Key)>;
-    return make_radix_kernels<bits, Payload>(key_code<bits>::template ordering<Key>());
-  } else {
-    static constexpr operator_less less{};
-    return make_comparison_kernels<Key, Payload>(less);
-  }
-}
-
-}  // namespace SHARDED_COMPILER_MODE
 }  // namespace detail
 
 inline namespace SHARDED_COMPILER_MODE {

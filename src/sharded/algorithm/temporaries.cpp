@@ -1,5 +1,6 @@
 #include <sharded/algorithm/temporaries.hpp>
 #include <sharded/core/checked.hpp>
+#include <sharded/engine/workplace.hpp>
 
 #include <array>
 #include <bit>
@@ -31,14 +32,7 @@ region temporary::memory() const noexcept {
 workspace_task::workspace_task(const stream& on, const origin& from,
                                const std::function<task_entries(const workspace&)>& make)
     : on_(on) {
-  // The question goes through the backend, which makes the right device current. A device entry
-  // runs while it is submitted, and a host entry needs no workspace.
-  std::size_t needed = 0;
-  task_entries question = make({.needed = &needed, .call = from.label});
-  question.host = [](const host_launch& /*launch*/) {};
-  batch ask(stream_access::group(on), from);
-  ask.add(on, std::move(question));
-  ask.run(blocking::no);
+  const std::size_t needed = measure_workspace(on, from, make);
   memory_ = temporary(on, needed, element_type::of<std::byte>(), from);
   entries_ = make({.data = memory_.memory().data, .bytes = needed, .call = from.label});
 }

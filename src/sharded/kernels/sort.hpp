@@ -2,6 +2,8 @@
 
 #include <sharded/kernels/entries.hpp>
 #include <sharded/kernels/host/sort.hpp>
+#include <sharded/kernels/key_code.hpp>
+#include <sharded/kernels/operators.hpp>
 
 #if defined(__CUDACC__)
 #include <sharded/kernels/cuda/merge.cuh>
@@ -21,6 +23,10 @@ struct sort_kernels {
   std::function<task_entries(const split_request&)> split;
   std::function<task_entries(const merge_request&)> merge;
 };
+
+/// Precompiled.
+template <class Bits, class Payload>
+[[nodiscard]] sort_kernels make_radix_kernels(key_code<Bits> code);
 
 inline namespace SHARDED_COMPILER_MODE {
 
@@ -88,6 +94,17 @@ template <class T, class Payload, class Less>
     return make_entries(merge_sort_twin<T, Payload, Less>{request, less});
   };
   return kernels;
+}
+
+template <class Key, class Payload>
+[[nodiscard]] sort_kernels make_default_kernels() {
+  if constexpr (number<Key>) {
+    using bits = unsigned_of_size<sizeof(Key)>;
+    return make_radix_kernels<bits, Payload>(key_code<bits>::template ordering<Key>());
+  } else {
+    static constexpr operator_less less{};
+    return make_comparison_kernels<Key, Payload>(less);
+  }
 }
 
 }  // namespace SHARDED_COMPILER_MODE

@@ -36,14 +36,16 @@ struct run_entry {
   std::size_t size;
 };
 
-/// For each run r but the first, and each run i, `cuts[(r - 1) * count + i]` becomes the number of
-/// keys of run i that belong before global index `runs[r].begin`.
+/// For each r from 1 to `borders`, and each run i, `cuts[(r - 1) * count + i]` becomes the number
+/// of keys of run i that belong before global index `runs[r].begin`. Of a row past `count`, only
+/// that index is used.
 struct split_request {
   const run_entry* runs;
   std::size_t count;
+  std::size_t borders;
   std::size_t* cuts;
 
-  [[nodiscard]] std::size_t cut_count() const noexcept { return (count - 1) * count; }
+  [[nodiscard]] std::size_t cut_count() const noexcept { return borders * count; }
 };
 
 enum class merge_output : std::uint8_t { another_run, result };

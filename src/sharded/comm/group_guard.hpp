@@ -1,0 +1,54 @@
+#pragma once
+
+#include <sharded/comm/verb_request.hpp>
+#include <sharded/places/stream.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <source_location>
+#include <vector>
+
+namespace sharded {
+
+class basic_places_communicator;
+
+namespace detail {
+
+class call_matcher;
+
+/// What the communicators of one set share.
+struct rank_set {
+  std::shared_ptr<group_state> group;
+  std::vector<std::size_t> places;  ///< Of each rank.
+};
+
+}  // namespace detail
+
+/// Collects the calls of all ranks, from one thread, and enqueues them when it ends. Guards are
+/// independent: a call is matched only with others that were given the same guard.
+class [[nodiscard]] places_group_guard {
+ public:
+  places_group_guard(const places_group_guard&) = delete;
+  places_group_guard& operator=(const places_group_guard&) = delete;
+  /// Closes the guard, and leaves any error for `place_group::check`. If an exception is the cause
+  /// it drops the calls instead, and `check` names their ranks, unless the exception is a verb's.
+  ~places_group_guard();
+
+  /// Enqueues the calls. Does not block, and can be captured. If a call lacks its match, it throws
+  /// with none enqueued. Either way the guard takes no more calls.
+  void close();
+
+ private:
+  friend class basic_places_communicator;
+  explicit places_group_guard(std::shared_ptr<const detail::rank_set> ranks);
+
+  void post(const detail::rank_set& ranks, std::size_t rank, const detail::verb_request& request,
+            const any_stream& on, std::source_location where);
+
+  std::shared_ptr<const detail::rank_set> ranks_;
+  std::unique_ptr<detail::call_matcher> calls_;  ///< Null once closed.
+  int exceptions_;
+  bool last_call_threw_ = false;
+};
+
+}  // namespace sharded

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <sharded/seam/place.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <utility>
+
+// CUDA's own name for what a CUcontext points to. Declaring it needs no CUDA header.
+struct CUctx_st;  // NOLINT(readability-identifier-naming)
+
+namespace sharded {
+
+namespace detail {
+class group_state;
+}  // namespace detail
+
+/// The same type as `CUcontext`.
+using native_context = CUctx_st*;
+
+/// Where a rank runs: a context, and the device that it is part of.
+class place_device {
+ public:
+  place_device(std::shared_ptr<detail::group_state> group, std::size_t place) noexcept
+      : group_(std::move(group)), place_(place) {}
+
+  /// The context that a `place_scope` makes current. Null on the simulator.
+  [[nodiscard]] native_context context() const;
+  /// The device's ordinal, which converts to `cuda::device_ref`.
+  [[nodiscard]] int underlying_device() const noexcept;
+
+ private:
+  std::shared_ptr<detail::group_state> group_;
+  std::size_t place_;
+};
+
+}  // namespace sharded

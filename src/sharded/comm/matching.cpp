@@ -1,0 +1,116 @@
+#include <sharded/comm/matching.hpp>
+#include <sharded/comm/round.hpp>
+#include <sharded/core/fail.hpp>
+
+#include <algorithm>
+#include <set>
+
+namespace sharded::detail {
+namespace {
+
+std::string name_ranks(const std::set<std::size_t>& ranks) {
+  std::string text;
+  for (const std::size_t rank : ranks) {
+    text += concat(text.empty() ? "rank " : ", rank ", rank);
+  }
+  return text;
+}
+
+}  // namespace
+
+void call_matcher::add(rank_call call) {
+  if (call.flow() == verb_flow::to_peer || call.flow() == verb_flow::from_peer) {
+    add_message(std::move(call));
+  } else {
+    add_collective(std::move(call));
+  }
+}
+
+void call_matcher::add_collective(rank_call call) {
+  std::vector<rank_call>& own = collectives_[call.rank()];
+  call.check_delivery(call);
+  for (const std::vector<rank_call>& calls : collectives_) {
+    if (own.size() < calls.size()) {
+      call.check_agreement(calls[own.size()]);
+    }
+  }
+  own.push_back(std::move(call));
+}
+
+void call_matcher::add_message(rank_call call) {
+  const bool sends = call.flow() == verb_flow::to_peer;
+  channel& pair =
+      channels_[sends ? std::pair(call.rank(), call.root()) : std::pair(call.root(), call.rank())];
+  std::vector<rank_call>& own = sends ? pair.sends : pair.receives;
+  const std::vector<rank_call>& other = sends ? pair.receives : pair.sends;
+  if (own.size() < other.size()) {
+    const rank_call& sender = sends ? call : other[own.size()];
+    const rank_call& receiver = sends ? other[own.size()] : call;
+    sender.check_delivery(receiver);
+    const region from = sender.sent_to(receiver.rank());
+    const region to = receiver.received_from(sender.rank());
+    if (from.data != to.data && overlap(from, to)) {
+      refuse(call.site().label, "what rank ", sender.rank(), " sends overlaps where rank ",
+             receiver.rank(), " receives it; keep them apart");
+    }
+  }
+  own.push_back(std::move(call));
+}
+
+void call_matcher::check_complete() const {
+  const auto length = [](const std::vector<rank_call>& calls) { return calls.size(); };
+  const std::size_t complete = std::ranges::min_element(collectives_, {}, length)->size();
+  std::set<std::size_t> present;
+  std::set<std::size_t> absent;
+  for (std::size_t rank = 0; rank < collectives_.size(); ++rank) {
+    (collectives_[rank].size() > complete ? present : absent).insert(rank);
+  }
+  if (!present.empty()) {
+    refuse(collectives_[*present.begin()][complete].site().label, "it was called by ",
+           name_ranks(present), " but not by ", name_ranks(absent),
+           "; call it for every rank in one group guard");
+  }
+  for (const auto& [ends, pair] : channels_) {
+    if (pair.sends.size() != pair.receives.size()) {
+      refuse(pair.sends.size() > pair.receives.size() ? "send" : "recv", "rank ", ends.first,
+             " made ", pair.sends.size(), " sends to rank ", ends.second, ", which made ",
+             pair.receives.size(), " receives from it; pair them in one group guard");
+    }
+  }
+}
+
+void call_matcher::enqueue() const {
+  check_complete();
+  for (std::size_t turn = 0; turn < collectives_.front().size(); ++turn) {
+    std::vector<const rank_call*> calls;
+    calls.reserve(collectives_.size());
+    for (const std::vector<rank_call>& of_rank : collectives_) {
+      calls.push_back(&of_rank[turn]);
+    }
+    enqueue_collective(calls);
+  }
+  std::vector<delivery> deliveries;
+  for (const auto& [ends, pair] : channels_) {
+    for (std::size_t turn = 0; turn < pair.sends.size(); ++turn) {
+      deliveries.push_back({&pair.sends[turn], &pair.receives[turn]});
+    }
+  }
+  enqueue_deliveries(deliveries);
+}
+
+std::string call_matcher::callers() const {
+  std::set<std::size_t> ranks;
+  const auto note = [&ranks](const std::vector<rank_call>& calls) {
+    if (!calls.empty()) {
+      ranks.insert(calls.front().rank());
+    }
+  };
+  std::ranges::for_each(collectives_, note);
+  for (const auto& [ends, pair] : channels_) {
+    note(pair.sends);
+    note(pair.receives);
+  }
+  return name_ranks(ranks);
+}
+
+}  // namespace sharded::detail

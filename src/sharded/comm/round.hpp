@@ -1,0 +1,23 @@
+#pragma once
+
+#include <sharded/comm/rank_call.hpp>
+
+#include <span>
+
+// Turns matched calls into work. Each call's stream comes after everything that was on the streams
+// of the calls it is matched with, and before whatever they enqueue next. Nothing waits on the host
+// or allocates.
+namespace sharded::detail {
+
+struct delivery {
+  const rank_call* sender;
+  const rank_call* receiver;
+};
+
+/// A copy for each delivery, on the receiver's stream.
+void enqueue_deliveries(std::span<const delivery> deliveries);
+
+/// The call of each rank, in rank order.
+void enqueue_collective(std::span<const rank_call* const> calls);
+
+}  // namespace sharded::detail

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <sharded/array/sharded_array.hpp>
+#include <sharded/comm/make_communicators.hpp>
+#include <sharded/engine/environment.hpp>
+#include <sharded/engine/shard_iterator.hpp>
+
+#include <cstddef>
+#include <type_traits>
+#include <vector>
+
+namespace sharded {
+
+/// An array as the parallel ranges that the engine tier takes, with a rank for each shard. Like a
+/// slice, it keeps the array's memory alive, and does not follow a later change of its layout.
+template <class T, class Comm = places_communicator>
+struct engine_binding {
+  std::vector<Comm> communicators{};
+  std::vector<place_environment> environments{};
+  std::vector<shard_iterator<T>> iterators{};
+  std::vector<std::size_t> sizes{};
+  detail::raw_array owner{};  ///< For the library.
+};
+
+namespace detail {
+
+template <class T, class Comm>
+[[nodiscard]] engine_binding<T, Comm> bind_shards(const place_group& group,
+                                                  const raw_array& array) {
+  array.check_group(group_access::state(group), "bind_engine", "the array");
+  engine_binding<T, Comm> binding{.owner = array};
+  std::vector<std::size_t> places;
+  for (const extent& shard : array.extents()) {
+    places.push_back(shard.home().place());
+    binding.environments.emplace_back(group, shard.home());
+    binding.iterators.emplace_back(shard.memory);
+    binding.sizes.push_back(shard.size());
+  }
+  check_rank_places(group, places, "bind_engine");
+  binding.communicators = connect<Comm>(group, places);
+  return binding;
+}
+
+}  // namespace detail
+
+/// Enqueues nothing. Refuses an array of another group, and one with shards on different devices.
+template <detail::over_places Comm = places_communicator, writable_array Array>
+[[nodiscard]] engine_binding<element_t<Array>, Comm> bind_engine(const place_group& group,
+                                                                 Array&& array) {
+  return detail::bind_shards<element_t<Array>, Comm>(group, detail::array_access::raw(array));
+}
+
+template <detail::over_places Comm = places_communicator, array_value T>
+[[nodiscard]] engine_binding<const T, Comm> bind_engine(const place_group& group,
+                                                        const sharded_array<T>& array) {
+  return detail::bind_shards<const T, Comm>(group, detail::array_access::raw(array));
+}
+
+}  // namespace sharded

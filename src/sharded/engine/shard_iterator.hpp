@@ -1,0 +1,64 @@
+#pragma once
+
+#include <sharded/places/segment.hpp>
+
+#include <compare>
+#include <cstddef>
+#include <iterator>
+#include <type_traits>
+
+namespace sharded {
+
+/// A pointer into a shard that remembers the shard, so that an engine call is ordered against other
+/// calls on the array, and is refused if it would run past the shard's end. `std::to_address` gives
+/// the plain pointer. The host must not read through either.
+template <class T>
+class shard_iterator {
+ public:
+  using iterator_concept = std::contiguous_iterator_tag;
+  using value_type = std::remove_const_t<T>;
+  using difference_type = std::ptrdiff_t;
+
+  shard_iterator() = default;
+  explicit shard_iterator(const detail::region& shard) noexcept
+      : at_(shard.as<T>()), shard_(shard) {}
+
+  /// For the library.
+  [[nodiscard]] const detail::region& shard_memory() const noexcept { return shard_; }
+
+  T* operator->() const noexcept { return at_; }
+  T& operator*() const noexcept { return *at_; }
+  T& operator[](difference_type offset) const noexcept { return at_[offset]; }
+
+  shard_iterator& operator+=(difference_type offset) noexcept {
+    at_ += offset;
+    return *this;
+  }
+  shard_iterator& operator-=(difference_type offset) noexcept { return *this += -offset; }
+  shard_iterator& operator++() noexcept { return *this += 1; }
+  shard_iterator& operator--() noexcept { return *this -= 1; }
+  // NOLINTBEGIN(cert-dcl21-cpp)
+  shard_iterator operator++(int) noexcept { return ++*this - 1; }
+  shard_iterator operator--(int) noexcept { return --*this + 1; }
+  // NOLINTEND(cert-dcl21-cpp)
+
+  friend shard_iterator operator+(shard_iterator it, difference_type n) noexcept { return it += n; }
+  friend shard_iterator operator+(difference_type n, shard_iterator it) noexcept { return it += n; }
+  friend shard_iterator operator-(shard_iterator it, difference_type n) noexcept { return it -= n; }
+  friend difference_type operator-(const shard_iterator& a, const shard_iterator& b) noexcept {
+    return a.at_ - b.at_;
+  }
+  friend bool operator==(const shard_iterator& a, const shard_iterator& b) noexcept {
+    return a.at_ == b.at_;
+  }
+  friend std::strong_ordering operator<=>(const shard_iterator& a,
+                                          const shard_iterator& b) noexcept {
+    return a - b <=> 0;
+  }
+
+ private:
+  T* at_ = nullptr;
+  detail::region shard_;
+};
+
+}  // namespace sharded

@@ -1,0 +1,236 @@
+#include <sharded/algorithm/fill.hpp>
+#include <sharded/engine/bind_engine.hpp>
+
+#include "tests/support/catch.hpp"
+#include "tests/support/data.hpp"
+#include "tests/support/engine_checks.hpp"
+#include "tests/support/errors.hpp"
+#include "tests/support/groups.hpp"
+
+#include <cmath>
+#include <functional>
+
+namespace sharded::test {
+namespace {
+
+/// The sum of the floats from 0.25, as each rank has it.
+template <class Comm>
+std::vector<float> sum_on_ranks(const place_group& group, const sharded_array<float>& array) {
+  const auto in = bind_engine<Comm>(group, array);
+  auto totals = sharded_array<float>::allocate(group, in.sizes.size());
+  reduce(in.communicators, in.environments, in.iterators, in.sizes,
+         bind_engine(group, totals).iterators, 0.25f, std::plus<>());
+  return totals.to_host();
+}
+
+/// Counts what a rank takes from its place.
+struct metered_environment {
+  struct meter {
+    std::size_t allocations = 0;
+    std::size_t held = 0;
+    std::size_t peak = 0;
+  };
+
+  [[nodiscard]] const sharded::stream& stream() const { return real.stream(); }
+  [[nodiscard]] const metered_environment& memory_resource() const { return *this; }
+  [[nodiscard]] void* allocate(const sharded::stream& on, std::size_t bytes,
+                               std::size_t alignment) const {
+    ++used->allocations;
+    used->peak = std::max(used->peak, used->held += bytes);
+    return real.memory_resource().allocate(on, bytes, alignment);
+  }
+  void deallocate(const sharded::stream& on, void* memory, std::size_t bytes,
+                  std::size_t alignment) const noexcept {
+    used->held -= bytes;
+    real.memory_resource().deallocate(on, memory, bytes, alignment);
+  }
+
+  place_environment real;
+  meter* used;
+};
+
+}  // namespace
+
+TEST_CASE("The engine tier matches the model", "[ENG-1]") {
+  check_on_groups(
+      [](const place_group& group) {
+        auto ranks = ranks_of(group, draw(0, 1));
+        if (draw(0, 1) == 1) {
+          std::ranges::reverse(ranks.communicators);
+          std::ranges::reverse(ranks.environments);
+        }
+        const std::size_t total = draw(0, 1) == 0 ? draw(0, 12) : draw(0, 15000);
+        const engine_trial trial(ranks, draw_sizes(total, group.size()), draw_seed());
+        PROPERTY_ASSERT(trial.reduces());
+        PROPERTY_ASSERT(trial.scans());
+        PROPERTY_ASSERT(trial.transforms_and_sorts());
+      },
+      40);
+  with_group(3, [](const place_group& group) {
+    // An inclusive scan sets one element apart, so these fill a tile or just miss.
+    const auto ranks = ranks_of(group);
+    const std::size_t tile = detail::scan_tile<affine>;
+    CHECK(engine_trial(ranks, {tile + 1, tile, 2 * tile + 2}, 1).scans());
+    // The totals of this many tiles take more than one tile themselves.
+    auto ones = sharded_array<affine>::allocate(group, {3, 0, (tile + 2) * tile});
+    fill(group, ones, affine{1, 1});
+    const auto all = bind_engine(group, ones);
+    inclusive_scan(all.communicators, all.environments, all.iterators, all.sizes, all.iterators,
+                   compose());
+    unsigned count = 0;
+    CHECK(std::ranges::all_of(ones.to_host(), [&](affine sum) { return sum.offset == ++count; }));
+  });
+}
+
+TEST_CASE("A fold keeps the order of an operator that does not commute", "[COMM-7][COMM-11]") {
+  with_group(3, [](const place_group& group) {
+    const auto ranks = ranks_of(group);
+    const model::per_rank<affine> maps{{{3, 5}, {1, 1}}, {{7, 9}, {2, 0}}, {{2, 4}, {5, 3}}};
+    sharded_array<affine> data = ranks.upload(maps);
+    fold_shards(ranks.communicators, data, compose());
+    CHECK(data.to_host() ==
+          ranks.own(model::per_rank<affine>(3, model::fold_ranks(maps, compose()))));
+  });
+}
+
+TEST_CASE("Both paths of reduce give the model's bits", "[ENG-2]") {
+  check_on_groups(
+      [](const place_group& group) {
+        const std::vector<float> values = random_values<float>(draw(0, 100'000), draw_seed());
+        const std::vector<std::size_t> sizes = draw_sizes(values.size(), group.size());
+        auto array = sharded_array<float>::allocate(group, sizes, {.color = draw(0, 1)});
+        array.copy_from_host(values, blocking::no);
+        const float bits = model::reduce_ranks(model::deal(values, sizes), 0.25f, std::plus<>());
+        const std::vector expected(group.size(), bits);
+        for (int run = 0; run < 2; ++run) {
+          PROPERTY_ASSERT(same_bits(sum_on_ranks<places_communicator>(group, array), expected));
+          PROPERTY_ASSERT(
+              same_bits(sum_on_ranks<basic_places_communicator>(group, array), expected));
+        }
+        // The errors of random terms add up as a random walk does.
+        const double reference =
+            std::accumulate(values.begin(), values.end(), 0.25, std::plus<double>());
+        const double scale = std::sqrt(static_cast<double>(values.size() + 1));
+        PROPERTY_ASSERT(std::abs(static_cast<double>(bits) - reference) < 4e-6 * scale);
+      },
+      20);
+}
+
+TEST_CASE("bind_engine makes a rank of each shard", "[ENG-6]") {
+  static_assert(std::contiguous_iterator<shard_iterator<const int>>);
+  check_on_groups(
+      [](const place_group& group) {
+        sharded_array<int> array = draw_array<int>(group, draw(0, 50));
+        const engine_binding<int> bound = bind_engine(group, array);
+        PROPERTY_ASSERT(bound.communicators.size() == array.shard_count());
+        for (std::size_t i = 0; i < array.shard_count(); ++i) {
+          const array_shard<int> shard = array.shard(i);
+          PROPERTY_ASSERT(bound.communicators[i].place_index() == shard.place);
+          PROPERTY_ASSERT(std::to_address(bound.iterators[i]) == shard.data);
+          PROPERTY_ASSERT(bound.sizes[i] == shard.size);
+          PROPERTY_ASSERT(bound.environments[i].stream() == shard.stream);
+          PROPERTY_ASSERT(bound.environments[i].memory_resource() ==
+                          place_memory_resource(group, shard.place));
+        }
+        const std::size_t held = bytes_in_use(group);
+        array = {};
+        PROPERTY_ASSERT(bytes_in_use(group) == held);
+      },
+      20);
+}
+
+TEST_CASE("Engine calls on bound arrays keep program order", "[ENG-7]") {
+  with_group(3, [](const place_group& group) {
+    const std::vector<affine> maps{{1, 6}, {1, 5}, {1, 4}, {1, 3}, {1, 2}, {1, 1}};
+    auto source = sharded_array<affine>::allocate(group, {1, 1, 4}, {.color = 1});
+    auto in = sharded_array<affine>::allocate(group, 6);
+    auto out = sharded_array<int>::allocate(group, 6, {.color = 2});
+    auto copy = sharded_array<int>::allocate(group, {5, 0, 1}, {.color = 3});
+    const auto from = bind_engine(group, in);
+    const auto to = bind_engine(group, out);
+    source.copy_from_host(maps, blocking::no);
+    copy_between(source, in, blocking::no);
+    fill(group, out, 0, blocking::no);
+    // On the streams of `to`, and then on those of `from`.
+    transform(to.communicators, to.environments, from.iterators, from.sizes, to.iterators,
+              offset_of());
+    fill(group, in, affine{}, blocking::no);
+    copy_between(out, copy, blocking::no);
+    sort(from.communicators, from.environments, to.iterators, to.sizes);
+    CHECK(copy.to_host() == std::vector{6, 5, 4, 3, 2, 1});
+    CHECK(out.to_host() == std::vector{1, 2, 3, 4, 5, 6});
+  });
+}
+
+TEST_CASE("Scratch lies in the place of the rank that uses it", "[ENG-8]") {
+  with_group(3, [](const place_group& group) {
+    const std::vector<float> values = random_values<float>(1'000'100, 1);
+    auto array = sharded_array<float>::allocate(group, {{100, 0}, {1'000'000, 2}});
+    auto totals = sharded_array<float>::allocate(group, {{1, 0}, {1, 2}});
+    array.copy_from_host(values);
+    const auto bound = bind_engine(group, array);
+    std::array<metered_environment::meter, 2> used{};
+    const std::array<metered_environment, 2> metered{
+        {{bound.environments[0], used.data()}, {bound.environments[1], &used[1]}}};
+    group.sync();
+    const std::array before{group.memory_usage(0), group.memory_usage(1), group.memory_usage(2)};
+    sort(bound.communicators, metered, bound.iterators, bound.sizes);
+    reduce(bound.communicators, metered, bound.iterators, bound.sizes, pointers_of(totals), 0.0f,
+           std::plus<>());
+    const auto took = [&](std::size_t place, std::size_t allocations) {
+      return group.memory_usage(place) ==
+             memory_usage{before[place].bytes, before[place].allocations + allocations};
+    };
+    CHECK(took(0, used[0].allocations));
+    CHECK(took(1, 0));
+    CHECK(took(2, used[1].allocations));
+    CHECK(used[0].peak > 100 * sizeof(float));
+    CHECK(used[0].peak < 100'000 * sizeof(float));
+    CHECK(used[1].peak > 1'000'000 * sizeof(float));
+    CHECK(std::ranges::is_sorted(array.to_host()));
+  });
+}
+
+TEST_CASE("The engine tier refuses ranges that do not line up", "[ENG-9]") {
+  with_group(2, [](const place_group& group) {
+    const std::vector<affine> maps{{1, 1}, {1, 2}, {1, 3}, {1, 4}};
+    sharded_array<affine> array = upload(group, maps);
+    const place_group other = make_group(2);
+    sharded_array<affine> foreign = upload(other, maps);
+    const auto good = bind_engine(group, array);
+    using binding = engine_binding<affine>;
+    const auto scan = [&](const std::function<void(binding&)>& change) {
+      binding b = good;
+      change(b);
+      inclusive_scan(b.communicators, b.environments, good.iterators, b.sizes, b.iterators,
+                     compose());
+    };
+    const auto refused = [&](std::string_view words, const std::function<void(binding&)>& change) {
+      check_refused({"inclusive_scan", words}, [&] { scan(change); });
+    };
+    refused("empty", [](binding& b) { b = {}; });
+    refused("1 environments for 2", [](binding& b) { b.environments.pop_back(); });
+    refused("1 outputs for 2", [](binding& b) { b.iterators.pop_back(); });
+    refused("3 sizes for 2", [](binding& b) { b.sizes.push_back(0); });
+    refused("rank 0 is repeated", [](binding& b) { b.communicators[1] = b.communicators[0]; });
+    refused("rank 1 is null", [](binding& b) { b.iterators[1] = {}; });
+    refused("rank 1 needs 2 elements", [](binding& b) { ++b.iterators[1]; });
+    refused("rank 0 needs 3 elements", [](binding& b) { b.sizes[0] = 3; });
+    refused("stream of rank 1", [&](binding& b) { b.environments[1] = {other, other.stream(1)}; });
+    refused("iterator of rank 0",
+            [&](binding& b) { b.iterators = bind_engine(other, foreign).iterators; });
+    check_refused({"transform", "rank 0 overlaps"}, [&] {
+      const std::array keys{reinterpret_cast<int*>(array.shard(0).data),
+                            static_cast<int*>(nullptr)};
+      transform(good.communicators, good.environments, good.iterators, std::array{2, 0}, keys,
+                offset_of());
+    });
+    check_refused({"bind_engine", "another place_group"},
+                  [&] { static_cast<void>(bind_engine(group, foreign)); });
+    CHECK(array.to_host() == maps);
+    scan([](binding& /*unchanged*/) {});
+    CHECK(array.to_host() == model::inclusive_scan(maps, compose()));
+  });
+}
+
+}  // namespace sharded::test
