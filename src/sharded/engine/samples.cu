@@ -1,4 +1,4 @@
-#include <sharded/engine/splitters.hpp>
+#include <sharded/engine/samples.hpp>
 #include <sharded/kernels/entries.hpp>
 
 namespace sharded::detail {

@@ -1,3 +1,4 @@
+#include <sharded/engine/samples.hpp>
 #include <sharded/engine/splitters.hpp>
 
 #include <algorithm>

@@ -31,9 +31,4 @@ struct team_run {
                                                      std::span<const team_run> runs,
                                                      const run_sorter& sorter);
 
-/// Copies `count` elements that are `stride` elements apart. Precompiled.
-[[nodiscard]] task_entries make_sample_entries(const std::byte* first, std::size_t stride,
-                                               std::size_t count, std::size_t element_bytes,
-                                               std::byte* out);
-
 }  // namespace sharded::detail

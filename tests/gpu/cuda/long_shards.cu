@@ -107,9 +107,11 @@ TEST_CASE("Selections are right on a very long shard", "[SEL-6]") {
 TEST_CASE("sort is right on a very long shard", "[SORT-9]") {
   using namespace long_shards_test;
   with_group(2, [](const place_group& group) {
-    sharded_array<byte> array = make_long(group, {});
-    sort(group, array);
-    CHECK(follows(group, array, pattern{.run = repeats}));
+    for (const sort_engine engine : {sort_engine::shared_address, sort_engine::distributed}) {
+      sharded_array<byte> array = make_long(group, {});
+      sort(group, array, {engine});
+      CHECK(follows(group, array, pattern{.run = repeats}));
+    }
   });
 }
 
