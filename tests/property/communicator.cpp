@@ -137,7 +137,7 @@ TEST_CASE("all_reduce has the bits of the fold in rank order", "[COMM-7]") {
     const auto ranks = ranks_of(group);
     for (int run = 0; run < 3; ++run) {
       sharded_array<float> data = ranks.upload(terms);
-      fold_shards(ranks.communicators, data, std::plus<float>());
+      fold_shards(ranks.communicators, data, std::plus<>());
       CHECK(same_bits(data.to_host(), ranks.own(model::per_rank<float>(8, fold))));
     }
   };

@@ -109,7 +109,8 @@ TEST_CASE("Both paths of reduce give the model's bits", "[ENG-2]") {
         }
         // The errors of random terms add up as a random walk does.
         const double reference =
-            std::accumulate(values.begin(), values.end(), 0.25, std::plus<double>());
+            std::accumulate(values.begin(), values.end(), 0.25,
+                            [](double sum, float term) { return sum + static_cast<double>(term); });
         const double scale = std::sqrt(static_cast<double>(values.size() + 1));
         PROPERTY_ASSERT(std::abs(static_cast<double>(bits) - reference) < 4e-6 * scale);
       },

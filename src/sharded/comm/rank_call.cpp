@@ -84,6 +84,7 @@ std::vector<region> rank_call::cut(const verb_buffer& buffer, std::string_view s
 void rank_call::check_overlap() const {
   const bool in_place = sent_to(rank_).data == received_from(rank_).data;
   std::vector<std::pair<region, access_mode>> uses;
+  uses.reserve(sent_.size() + received_.size());
   for (const region& part : sent_) {
     uses.emplace_back(part, access_mode::read);
   }

@@ -128,6 +128,16 @@ template <communicator_range Comms, environment_range Environments>
   return ranks;
 }
 
+/// Empty for an iterator that knows no shard.
+template <class Iterator>
+[[nodiscard]] region shard_of([[maybe_unused]] const Iterator& first) noexcept {
+  if constexpr (requires { first.shard_memory(); }) {
+    return first.shard_memory();
+  } else {
+    return {};
+  }
+}
+
 /// The memory of each member. `name` is the range's.
 template <input_iterators Iterators, size_range Sizes>
 [[nodiscard]] std::vector<region> operands_of(const team& ranks, std::string_view name,
@@ -137,13 +147,9 @@ template <input_iterators Iterators, size_range Sizes>
   std::vector<region> operands;
   for (std::size_t i = 0; i < ranks.members.size(); ++i) {
     const entry_t<Iterators> first = entry(iterators, i);
-    region shard;
-    if constexpr (requires { first.shard_memory(); }) {
-      shard = first.shard_memory();
-    }
     operands.push_back(ranks.operand(i, std::to_address(first),
                                      static_cast<std::size_t>(entry(sizes, i)),
-                                     sizeof(pointee_t<Iterators>), shard));
+                                     sizeof(pointee_t<Iterators>), shard_of(first)));
   }
   return operands;
 }
