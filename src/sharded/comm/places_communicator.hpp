@@ -21,6 +21,7 @@ namespace sharded {
 class basic_places_communicator {
  protected:
   using site = std::source_location;
+  using rank_counts = detail::rank_counts;
 
  public:
   using native_handle_type = const place&;
@@ -103,6 +104,7 @@ class basic_places_communicator {
   }
 
   /// The same three, where the part for rank i has `counts[i]` elements and starts at `displs[i]`.
+  /// A list is a pointer or a range of `std::size_t`, on the host.
   template <detail::verb_element T>
   void all_gather_v(group_guard_type& guard, const T* send, std::size_t send_count, T* recv,
                     rank_counts recv_counts, rank_counts displs, const any_stream& on,

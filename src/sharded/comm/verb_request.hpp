@@ -10,7 +10,7 @@
 #include <string_view>
 #include <type_traits>
 
-namespace sharded {
+namespace sharded::detail {
 
 /// A parameter that takes a count or a displacement for each rank, in host memory that is read
 /// during the call. The length of a range is checked; that of a pointer cannot be.
@@ -33,8 +33,6 @@ class rank_counts {
   const std::size_t* first_ = nullptr;
   std::optional<std::size_t> length_;
 };
-
-namespace detail {
 
 /// What a verb can move. `void` stands for bytes.
 template <class T>
@@ -72,5 +70,4 @@ struct verb_request {
   fold_kernel fold{};  ///< Unset for a verb that only copies.
 };
 
-}  // namespace detail
-}  // namespace sharded
+}  // namespace sharded::detail

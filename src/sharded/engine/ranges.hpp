@@ -4,6 +4,7 @@
 #include <sharded/comm/communicator.hpp>
 #include <sharded/core/fail.hpp>
 #include <sharded/engine/environment.hpp>
+#include <sharded/engine/shard_iterator.hpp>
 #include <sharded/engine/team.hpp>
 
 #include <concepts>
@@ -128,16 +129,6 @@ template <communicator_range Comms, environment_range Environments>
   return ranks;
 }
 
-/// Empty for an iterator that knows no shard.
-template <class Iterator>
-[[nodiscard]] region shard_of([[maybe_unused]] const Iterator& first) noexcept {
-  if constexpr (requires { first.shard_memory(); }) {
-    return first.shard_memory();
-  } else {
-    return {};
-  }
-}
-
 /// The memory of each member. `name` is the range's.
 template <input_iterators Iterators, size_range Sizes>
 [[nodiscard]] std::vector<region> operands_of(const team& ranks, std::string_view name,
@@ -149,7 +140,7 @@ template <input_iterators Iterators, size_range Sizes>
     const entry_t<Iterators> first = entry(iterators, i);
     operands.push_back(ranks.operand(i, std::to_address(first),
                                      static_cast<std::size_t>(entry(sizes, i)),
-                                     sizeof(pointee_t<Iterators>), shard_of(first)));
+                                     sizeof(pointee_t<Iterators>), iterator_access::shard(first)));
   }
   return operands;
 }

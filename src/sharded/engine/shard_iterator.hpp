@@ -9,6 +9,10 @@
 
 namespace sharded {
 
+namespace detail {
+struct iterator_access;
+}  // namespace detail
+
 /// A pointer into a shard that remembers the shard, so that an engine call is ordered against other
 /// calls on the array, and is refused if it would run past the shard's end. `std::to_address` gives
 /// the plain pointer. The host must not read through either.
@@ -22,9 +26,6 @@ class shard_iterator {
   shard_iterator() = default;
   explicit shard_iterator(const detail::region& shard) noexcept
       : at_(shard.as<T>()), shard_(shard) {}
-
-  /// For the library.
-  [[nodiscard]] const detail::region& shard_memory() const noexcept { return shard_; }
 
   T* operator->() const noexcept { return at_; }
   T& operator*() const noexcept { return *at_; }
@@ -57,8 +58,23 @@ class shard_iterator {
   }
 
  private:
+  friend struct detail::iterator_access;
+
   T* at_ = nullptr;
   detail::region shard_;
+};
+
+/// The library's way into an iterator.
+struct detail::iterator_access {
+  template <class T>
+  [[nodiscard]] static region shard(const shard_iterator<T>& of) noexcept {
+    return of.shard_;
+  }
+  /// Any other iterator knows no shard.
+  template <class Iterator>
+  [[nodiscard]] static region shard(const Iterator& /*of*/) noexcept {
+    return {};
+  }
 };
 
 }  // namespace sharded
