@@ -56,9 +56,8 @@ template <class In, class T, class Op>
         leaves{{{in.as<In>()}}}, pass_through{}, op});
   };
   const auto root = [&op](const region& nodes, const region& out) {
-    return make_index_entries(
-        1, rank_total_body<T, Op>{
-               nodes.as<node>(), nodes.bytes / sizeof(node), out.as<rank_total<T>>(), {op}});
+    return make_entries(rank_total_twin<T, Op>{nodes.as<node>(), nodes.bytes / sizeof(node),
+                                               out.as<rank_total<T>>(), op});
   };
   const auto prefix = [&op, init](const prefix_request& request) {
     rank_total<T> first{};

@@ -1,13 +1,12 @@
 #pragma once
 
+#include <sharded/kernels/reduction.hpp>
 #include <sharded/kernels/room.hpp>
 #include <sharded/kernels/scan_tree.hpp>
-#include <sharded/kernels/subtrees.hpp>
 
 #include <cstddef>
 
-// The total of a rank's elements, and what is made of the totals of several ranks. Each body runs
-// on one thread. The tree kernel that goes with them rejects a host-only operator.
+// The total of a rank's elements, and what is made of the totals of several ranks.
 namespace sharded::detail {
 
 /// A rank without elements has no total, so no operator needs an identity.
@@ -22,11 +21,10 @@ struct rank_total {
   }
 };
 
+/// It would hide a host-only operator from nvcc, but `rank_total_twin` has rejected that.
 template <class T, class Op>
 struct join_totals {
   Op op;
-
-  SHARDED_FN T operator()(const T& left, const T& right) const { return combine(op, left, right); }
 
   SHARDED_FN rank_total<T> operator()(const rank_total<T>& left, const rank_total<T>& right) const {
     rank_total<T> both = left;
@@ -45,23 +43,6 @@ struct join_totals {
   }
 };
 
-/// Joins the subtrees of one rank, and overwrites them.
-template <class T, class Op>
-struct rank_total_body {
-  subtree_value<T>* nodes;
-  std::size_t count;
-  rank_total<T>* out;
-  join_totals<T, Op> join;
-
-  SHARDED_FN void operator()(std::size_t /*thread*/) const {
-    rank_total<T> total{};
-    if (count != 0) {
-      total.set(fold_subtrees(nodes, count, join));
-    }
-    *out = total;
-  }
-};
-
 /// Stores `(init op (totals[0] op totals[1] op …)) op *next`, of which something is present.
 struct prefix_request {
   const void* totals;
@@ -71,6 +52,7 @@ struct prefix_request {
   void* copy;  ///< A second target, or null.
 };
 
+/// For one thread.
 template <class T, class Op>
 struct rank_prefix_body {
   prefix_request request;
@@ -93,4 +75,48 @@ struct rank_prefix_body {
   }
 };
 
+#if defined(__CUDACC__)
+namespace device {
+
+template <class T, class Op>
+__global__ void __launch_bounds__(tree_threads)
+    rank_total_kernel(subtree_value<T>* nodes, unsigned count, rank_total<T>* out, const Op op) {
+  fold_table(nodes, count, joiner<T, Op>{&op});
+  if (threadIdx.x == 0) {
+    *out = {};
+    if (count != 0) {
+      out->set(nodes[0].value);
+    }
+  }
+}
+
+}  // namespace device
+#endif
+
+inline namespace SHARDED_COMPILER_MODE {
+
+/// Joins the subtrees of one rank, and overwrites them.
+template <class T, class Op>
+struct rank_total_twin {
+  subtree_value<T>* nodes;
+  std::size_t count;
+  rank_total<T>* out;
+  Op op;
+
+  void on_host(const host_launch& /*launch*/) const {
+    *out = {};
+    if (count != 0) {
+      out->set(fold_subtrees(nodes, count, host::joiner<T, Op>{&op}));
+    }
+  }
+
+#if defined(__CUDACC__)
+  void on_device(const device_launch& launch) const {
+    device::rank_total_kernel<<<1, tree_threads, 0, launch.stream>>>(
+        nodes, static_cast<unsigned>(count), out, op);
+  }
+#endif
+};
+
+}  // namespace SHARDED_COMPILER_MODE
 }  // namespace sharded::detail
