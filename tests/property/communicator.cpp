@@ -1,3 +1,4 @@
+#include "tests/support/captures.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/groups.hpp"
@@ -111,6 +112,42 @@ TEST_CASE("Every verb matches the model", "[COMM-5][COMM-6][COMM-11]") {
         PROPERTY_ASSERT(verbs_match(many_ranks(group, draw(1, 7)), verbs, draw_seed()));
       },
       50);
+}
+
+TEST_CASE("Captured verbs match the model at each launch", "[COMM-16]") {
+  check_on_groups(
+      [](const place_group& group) {
+        std::vector<verb> verbs(verb_count);
+        std::ranges::generate(verbs, [kind = 0]() mutable { return static_cast<verb>(kind++); });
+        const auto ranks = many_ranks(group, draw(1, 4));
+        verb_trial trial(ranks, verbs, draw_seed());
+        const recorded work(group, static_cast<captured_by>(draw(0, 1)), [&] { trial.post(); });
+        for (int launch = 0; launch < 2; ++launch) {
+          trial.load();
+          work.launch();
+          PROPERTY_ASSERT(trial.right());
+        }
+      },
+      12);
+}
+
+TEST_CASE("A guard that is only partly in a capture is refused", "[COMM-16]") {
+  with_three_ranks([](three_ranks& r) {
+    const auto pass_on = [&](places_group_guard& guard, std::size_t to) {
+      r.comm[0].send(guard, r.at(0), 1, static_cast<int>(to), r.on(0));
+      r.comm[to].recv(guard, r.at(to) + to, 1, 0, r.on(to));
+    };
+    begin_capture(r.on(0));
+    CHECK(
+        is_refused([&] { with_group_guard(r.comm[0], [&](auto& guard) { pass_on(guard, 2); }); }));
+    make_stream_wait_for(r.on(1), r.on(0));
+    with_group_guard(r.comm[0], [&](auto& guard) { pass_on(guard, 1); });
+    make_stream_wait_for(r.on(0), r.on(1));
+    end_capture(r.on(0)).launch(r.on(0));
+    r.group->fork_from(r.on(0));
+    r.values[7] = r.values[0];
+    r.check_usable();
+  });
 }
 
 TEST_CASE("A count is of elements, or of bytes for void", "[COMM-6]") {

@@ -1,6 +1,7 @@
 #include <sharded/algorithm/fill.hpp>
 #include <sharded/engine/bind_engine.hpp>
 
+#include "tests/support/captures.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
 #include "tests/support/engine_checks.hpp"
@@ -115,6 +116,65 @@ TEST_CASE("Both paths of reduce give the model's bits", "[ENG-2]") {
         PROPERTY_ASSERT(std::abs(static_cast<double>(bits) - reference) < 4e-6 * scale);
       },
       20);
+}
+
+TEST_CASE("Captured engine calls match the model at each launch", "[ENG-12]") {
+  check_on_groups(
+      [](const place_group& group) {
+        const std::size_t size = draw(0, 10'000);
+        const std::vector<std::size_t> sizes = draw_sizes(size, group.size());
+        auto array = sharded_array<affine>::allocate(group, sizes, {.color = draw(0, 1)});
+        auto totals = sharded_array<affine>::allocate(group, 2 * group.size());
+        const auto full = bind_engine(group, array);
+        const auto basic = bind_engine<basic_places_communicator>(group, array);
+        const auto firsts = bind_engine(group, totals).iterators;
+        auto seconds = firsts;
+        std::ranges::for_each(seconds, [](auto& output) { ++output; });
+        const affine init{3, 5};
+        const recorded work(group, static_cast<captured_by>(draw(0, 1)), [&] {
+          reduce(full.communicators, full.environments, full.iterators, sizes, firsts, init,
+                 compose());
+          reduce(basic.communicators, full.environments, full.iterators, sizes, seconds, init,
+                 compose());
+          inclusive_scan(full.communicators, full.environments, full.iterators, sizes,
+                         full.iterators, compose());
+        });
+        for (const unsigned factor : {3U, 7U}) {
+          std::vector<affine> maps(size);
+          std::ranges::generate(maps,
+                                [&, offset = 0U]() mutable { return affine{factor, ++offset}; });
+          array.copy_from_host(maps);
+          work.launch();
+          PROPERTY_ASSERT(totals.to_host() ==
+                          std::vector(totals.size(), model::reduce(maps, init, compose())));
+          PROPERTY_ASSERT(array.to_host() == model::inclusive_scan(maps, compose()));
+        }
+      },
+      12);
+}
+
+TEST_CASE("An engine call that is only partly in a capture is refused", "[COMM-16]") {
+  with_group(2, [](const place_group& group) {
+    const std::vector<affine> maps{{3, 1}, {5, 2}};
+    sharded_array<affine> array = upload(group, maps);
+    const auto b = bind_engine(group, array);
+    const auto scan = [&] {
+      inclusive_scan(b.communicators, b.environments, b.iterators, b.sizes, b.iterators, compose());
+    };
+    const stream origin = group.stream(0);
+    begin_capture(origin);
+    CHECK(is_refused(scan, "inclusive_scan"));
+    array.fork_from(origin);
+    scan();
+    array.join_into(origin);
+    const graph once = end_capture(origin);
+    for (int launch = 0; launch < 2; ++launch) {
+      array.copy_from_host(maps);
+      once.launch(origin);
+      array.fork_from(origin);
+      CHECK(array.to_host() == model::inclusive_scan(maps, compose()));
+    }
+  });
 }
 
 TEST_CASE("bind_engine makes a rank of each shard", "[ENG-6]") {

@@ -34,7 +34,7 @@ std::vector<std::string> split(const std::string& text, char separator) {
 /// The table's entries, each with its call.
 std::vector<entry> read_table() {
   exercises all;
-  for (const auto add : {add_algorithms, add_arrays, add_matrices, add_places}) {
+  for (const auto add : {add_algorithms, add_arrays, add_matrices, add_places, add_ranks}) {
     add(all);
   }
   std::vector<entry> entries;

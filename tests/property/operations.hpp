@@ -68,6 +68,7 @@ void add_algorithms(exercises& all);
 void add_arrays(exercises& all);
 void add_matrices(exercises& all);
 void add_places(exercises& all);
+void add_ranks(exercises& all);
 
 /// Keeps the compiler from warning of a result that is dropped.
 template <class... Results>

@@ -81,6 +81,7 @@ void call_matcher::check_complete() const {
 
 void call_matcher::enqueue() const {
   check_complete();
+  check_same_capture(all_calls());
   for (std::size_t turn = 0; turn < collectives_.front().size(); ++turn) {
     std::vector<const rank_call*> calls;
     calls.reserve(collectives_.size());
@@ -98,17 +99,25 @@ void call_matcher::enqueue() const {
   enqueue_deliveries(deliveries);
 }
 
-std::string call_matcher::callers() const {
-  std::set<std::size_t> ranks;
-  const auto note = [&ranks](const std::vector<rank_call>& calls) {
-    if (!calls.empty()) {
-      ranks.insert(calls.front().rank());
+std::vector<const rank_call*> call_matcher::all_calls() const {
+  std::vector<const rank_call*> all;
+  const auto append = [&all](const std::vector<rank_call>& calls) {
+    for (const rank_call& call : calls) {
+      all.push_back(&call);
     }
   };
-  std::ranges::for_each(collectives_, note);
+  std::ranges::for_each(collectives_, append);
   for (const auto& [ends, pair] : channels_) {
-    note(pair.sends);
-    note(pair.receives);
+    append(pair.sends);
+    append(pair.receives);
+  }
+  return all;
+}
+
+std::string call_matcher::callers() const {
+  std::set<std::size_t> ranks;
+  for (const rank_call* call : all_calls()) {
+    ranks.insert(call->rank());
   }
   return name_ranks(ranks);
 }

@@ -32,6 +32,7 @@ class call_matcher {
   void add_collective(rank_call call);
   void add_message(rank_call call);
   void check_complete() const;
+  [[nodiscard]] std::vector<const rank_call*> all_calls() const;
 
   std::vector<std::vector<rank_call>> collectives_;                  ///< Of each rank.
   std::map<std::pair<std::size_t, std::size_t>, channel> channels_;  ///< Sender, receiver.

@@ -1,6 +1,7 @@
 #include <sharded/comm/round.hpp>
 #include <sharded/places/batch.hpp>
 #include <sharded/places/quietly.hpp>
+#include <sharded/places/sequencer.hpp>
 
 #include <algorithm>
 #include <optional>
@@ -112,6 +113,18 @@ void enqueue_fold(std::span<const rank_call* const> calls) {
 }
 
 }  // namespace
+
+void check_same_capture(std::span<const rank_call* const> calls) {
+  if (calls.empty()) {
+    return;
+  }
+  call_lanes lanes;
+  for (const rank_call* call : calls) {
+    add_once(lanes.used, stream_access::lane(call->on()));
+  }
+  const rank_call& first = *calls.front();
+  const sequencer order(stream_access::group(first.on()), first.site().label, lanes);
+}
 
 void enqueue_deliveries(std::span<const delivery> deliveries) {
   if (deliveries.empty()) {

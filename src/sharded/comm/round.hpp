@@ -14,6 +14,9 @@ struct delivery {
   const rank_call* receiver;
 };
 
+/// Throws now what a later round would if only some of the calls' streams are capturing.
+void check_same_capture(std::span<const rank_call* const> calls);
+
 /// A copy for each delivery, on the receiver's stream.
 void enqueue_deliveries(std::span<const delivery> deliveries);
 

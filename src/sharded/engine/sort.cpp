@@ -1,5 +1,6 @@
 #include <sharded/engine/sort.hpp>
 #include <sharded/engine/splitters.hpp>
+#include <sharded/places/eager_scope.hpp>
 
 #include <algorithm>
 #include <utility>
@@ -82,6 +83,7 @@ std::vector<std::vector<key_run>> deal_runs(const team& ranks, std::span<const t
 }  // namespace
 
 void sample_sort(const team& ranks, std::span<const key_run> elements, const run_sorter& sorter) {
+  const eager_scope scope(ranks.group(), ranks.site.label);
   std::vector<placed_run> own;
   std::vector<std::size_t> own_sizes;
   for (std::size_t member = 0; member < elements.size(); ++member) {

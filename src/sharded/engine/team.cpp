@@ -1,5 +1,6 @@
 #include <sharded/core/checked.hpp>
 #include <sharded/engine/team.hpp>
+#include <sharded/places/sequencer.hpp>
 
 #include <set>
 
@@ -10,6 +11,7 @@ void team::check() const {
     refuse(site.label, "the range of communicators is empty; give one for each local rank");
   }
   std::set<std::size_t> seen;
+  call_lanes lanes;
   for (const team_member& member : members) {
     if (member.rank >= size || !seen.insert(member.rank).second) {
       refuse(site.label, "rank ", member.rank, " is repeated, or is not one of ", size,
@@ -19,7 +21,9 @@ void team::check() const {
       refuse(site.label, "the stream of rank ", member.rank,
              " belongs to another place_group; use streams of one group");
     }
+    add_once(lanes.used, stream_access::lane(member.at.on));
   }
+  const sequencer order(group(), site.label, lanes);
 }
 
 void team::check_length(std::string_view name, std::size_t length) const {
@@ -44,6 +48,7 @@ region team::operand(std::size_t member, const void* first, std::size_t count,
       refuse(site.label, "rank ", rank, " needs ", count, " elements, which run past its shard of ",
              shard.bytes / element_bytes, "; bind an array with large enough shards");
     }
+    check_streams(group(), site.label, {&shard, 1});
     memory.owner = shard.owner;
   }
   if (first == nullptr && count != 0) {

@@ -35,7 +35,8 @@ struct team {
   /// `all_gather` by the verb. Unset if the communicator has none.
   std::function<void(std::span<const lease> tables)> gather_verb{};
 
-  /// Refuses no members, a rank that is repeated or out of range, and streams of several groups.
+  /// Refuses no members, a rank that is repeated or out of range, and streams that are of
+  /// several groups or not all in the same capture.
   void check() const;
   /// Refuses a range that does not have an entry for each member.
   void check_length(std::string_view name, std::size_t length) const;
