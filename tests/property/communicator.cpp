@@ -68,8 +68,8 @@ TEST_CASE("Each communicator meets its concepts", "[COMM-1]") {
   CHECK(std::ranges::count(verbs(static_cast<basic_places_communicator*>(nullptr)), true) == 9);
   CHECK(std::ranges::count(verbs(static_cast<send_only*>(nullptr)), true) == 0);
   CHECK(!has_all_reduce<basic_places_communicator>);
-  CHECK(!has_all_reduce<places_communicator, affine>);
-  CHECK(has_all_reduce<places_communicator, affine, compose>);
+  CHECK(!has_all_reduce<places_communicator, affine_map>);
+  CHECK(has_all_reduce<places_communicator, affine_map, compose_maps>);
 }
 
 TEST_CASE("A rank is a place of the group or of a list", "[COMM-2][COMM-3]") {
@@ -326,15 +326,15 @@ TEST_CASE("An exception drops the calls in its guard", "[COMM-10]") {
 TEST_CASE("A fold from a host compiler runs on the simulator alone", "[COMM-11]") {
   with_group(2, [](const place_group& group) {
     const auto ranks = ranks_of(group);
-    const model::per_rank<affine> maps{{{3, 5}}, {{7, 9}}};
-    sharded_array<affine> data = ranks.upload(maps);
-    const auto fold = [&] { fold_shards(ranks.communicators, data, compose()); };
+    const model::per_rank<affine_map> maps{{{3, 5}}, {{7, 9}}};
+    sharded_array<affine_map> data = ranks.upload(maps);
+    const auto fold = [&] { fold_shards(ranks.communicators, data, compose_maps()); };
     if (on_gpu()) {
       check_throws(error_code::no_device_code, {"all_reduce", "nvcc"}, fold);
       CHECK(data.to_host() == ranks.own(maps));
     } else {
       fold();
-      CHECK(data.to_host() == std::vector(2, model::fold_ranks(maps, compose())[0]));
+      CHECK(data.to_host() == std::vector(2, model::fold_ranks(maps, compose_maps())[0]));
     }
   });
 }

@@ -70,27 +70,28 @@ TEST_CASE("The engine tier matches the model", "[ENG-1]") {
   with_group(3, [](const place_group& group) {
     // An inclusive scan sets one element apart, so these fill a tile or just miss.
     const auto ranks = ranks_of(group);
-    const std::size_t tile = detail::scan_tile<affine>;
+    const std::size_t tile = detail::scan_tile<affine_map>;
     CHECK(engine_trial(ranks, {tile + 1, tile, 2 * tile + 2}, 1).scans());
     // The totals of this many tiles take more than one tile themselves.
-    auto ones = sharded_array<affine>::allocate(group, {3, 0, (tile + 2) * tile});
-    fill(group, ones, affine{1, 1});
+    auto ones = sharded_array<affine_map>::allocate(group, {3, 0, (tile + 2) * tile});
+    fill(group, ones, affine_map{1, 1});
     const auto all = bind_engine(group, ones);
     inclusive_scan(all.communicators, all.environments, all.iterators, all.sizes, all.iterators,
-                   compose());
+                   compose_maps());
     unsigned count = 0;
-    CHECK(std::ranges::all_of(ones.to_host(), [&](affine sum) { return sum.offset == ++count; }));
+    CHECK(
+        std::ranges::all_of(ones.to_host(), [&](affine_map sum) { return sum.offset == ++count; }));
   });
 }
 
 TEST_CASE("A fold keeps the order of an operator that does not commute", "[COMM-7][COMM-11]") {
   with_group(3, [](const place_group& group) {
     const auto ranks = ranks_of(group);
-    const model::per_rank<affine> maps{{{3, 5}, {1, 1}}, {{7, 9}, {2, 0}}, {{2, 4}, {5, 3}}};
-    sharded_array<affine> data = ranks.upload(maps);
-    fold_shards(ranks.communicators, data, compose());
+    const model::per_rank<affine_map> maps{{{3, 5}, {1, 1}}, {{7, 9}, {2, 0}}, {{2, 4}, {5, 3}}};
+    sharded_array<affine_map> data = ranks.upload(maps);
+    fold_shards(ranks.communicators, data, compose_maps());
     CHECK(data.to_host() ==
-          ranks.own(model::per_rank<affine>(3, model::fold_ranks(maps, compose()))));
+          ranks.own(model::per_rank<affine_map>(3, model::fold_ranks(maps, compose_maps()))));
   });
 }
 
@@ -123,31 +124,31 @@ TEST_CASE("Captured engine calls match the model at each launch", "[ENG-12]") {
       [](const place_group& group) {
         const std::size_t size = draw(0, 10'000);
         const std::vector<std::size_t> sizes = draw_sizes(size, group.size());
-        auto array = sharded_array<affine>::allocate(group, sizes, {.color = draw(0, 1)});
-        auto totals = sharded_array<affine>::allocate(group, 2 * group.size());
+        auto array = sharded_array<affine_map>::allocate(group, sizes, {.color = draw(0, 1)});
+        auto totals = sharded_array<affine_map>::allocate(group, 2 * group.size());
         const auto full = bind_engine(group, array);
         const auto basic = bind_engine<basic_places_communicator>(group, array);
         const auto firsts = bind_engine(group, totals).iterators;
         auto seconds = firsts;
         std::ranges::for_each(seconds, [](auto& output) { ++output; });
-        const affine init{3, 5};
+        const affine_map init{3, 5};
         const recorded work(group, static_cast<captured_by>(draw(0, 1)), [&] {
           reduce(full.communicators, full.environments, full.iterators, sizes, firsts, init,
-                 compose());
+                 compose_maps());
           reduce(basic.communicators, full.environments, full.iterators, sizes, seconds, init,
-                 compose());
+                 compose_maps());
           inclusive_scan(full.communicators, full.environments, full.iterators, sizes,
-                         full.iterators, compose());
+                         full.iterators, compose_maps());
         });
         for (const unsigned factor : {3U, 7U}) {
-          std::vector<affine> maps(size);
-          std::ranges::generate(maps,
-                                [&, offset = 0U]() mutable { return affine{factor, ++offset}; });
+          std::vector<affine_map> maps(size);
+          std::ranges::generate(
+              maps, [&, offset = 0U]() mutable { return affine_map{factor, ++offset}; });
           array.copy_from_host(maps);
           work.launch();
           PROPERTY_ASSERT(totals.to_host() ==
-                          std::vector(totals.size(), model::reduce(maps, init, compose())));
-          PROPERTY_ASSERT(array.to_host() == model::inclusive_scan(maps, compose()));
+                          std::vector(totals.size(), model::reduce(maps, init, compose_maps())));
+          PROPERTY_ASSERT(array.to_host() == model::inclusive_scan(maps, compose_maps()));
         }
       },
       12);
@@ -155,11 +156,12 @@ TEST_CASE("Captured engine calls match the model at each launch", "[ENG-12]") {
 
 TEST_CASE("An engine call that is only partly in a capture is refused", "[COMM-16]") {
   with_group(2, [](const place_group& group) {
-    const std::vector<affine> maps{{3, 1}, {5, 2}};
-    sharded_array<affine> array = upload(group, maps);
+    const std::vector<affine_map> maps{{3, 1}, {5, 2}};
+    sharded_array<affine_map> array = upload(group, maps);
     const auto b = bind_engine(group, array);
     const auto scan = [&] {
-      inclusive_scan(b.communicators, b.environments, b.iterators, b.sizes, b.iterators, compose());
+      inclusive_scan(b.communicators, b.environments, b.iterators, b.sizes, b.iterators,
+                     compose_maps());
     };
     const stream origin = group.stream(0);
     begin_capture(origin);
@@ -172,7 +174,7 @@ TEST_CASE("An engine call that is only partly in a capture is refused", "[COMM-1
       array.copy_from_host(maps);
       once.launch(origin);
       array.fork_from(origin);
-      CHECK(array.to_host() == model::inclusive_scan(maps, compose()));
+      CHECK(array.to_host() == model::inclusive_scan(maps, compose_maps()));
     }
   });
 }
@@ -202,9 +204,9 @@ TEST_CASE("bind_engine makes a rank of each shard", "[ENG-6]") {
 
 TEST_CASE("Engine calls on bound arrays keep program order", "[ENG-7]") {
   with_group(3, [](const place_group& group) {
-    const std::vector<affine> maps{{1, 6}, {1, 5}, {1, 4}, {1, 3}, {1, 2}, {1, 1}};
-    auto source = sharded_array<affine>::allocate(group, {1, 1, 4}, {.color = 1});
-    auto in = sharded_array<affine>::allocate(group, 6);
+    const std::vector<affine_map> maps{{1, 6}, {1, 5}, {1, 4}, {1, 3}, {1, 2}, {1, 1}};
+    auto source = sharded_array<affine_map>::allocate(group, {1, 1, 4}, {.color = 1});
+    auto in = sharded_array<affine_map>::allocate(group, 6);
     auto out = sharded_array<int>::allocate(group, 6, {.color = 2});
     auto copy = sharded_array<int>::allocate(group, {5, 0, 1}, {.color = 3});
     const auto from = bind_engine(group, in);
@@ -215,7 +217,7 @@ TEST_CASE("Engine calls on bound arrays keep program order", "[ENG-7]") {
     // On the streams of `to`, and then on those of `from`.
     transform(to.communicators, to.environments, from.iterators, from.sizes, to.iterators,
               offset_of());
-    fill(group, in, affine{}, blocking::no);
+    fill(group, in, affine_map{}, blocking::no);
     copy_between(out, copy, blocking::no);
     sort(from.communicators, from.environments, to.iterators, to.sizes);
     CHECK(copy.to_host() == std::vector{6, 5, 4, 3, 2, 1});
@@ -254,17 +256,17 @@ TEST_CASE("Scratch lies in the place of the rank that uses it", "[ENG-8]") {
 
 TEST_CASE("The engine tier refuses ranges that do not line up", "[ENG-9]") {
   with_group(2, [](const place_group& group) {
-    const std::vector<affine> maps{{1, 1}, {1, 2}, {1, 3}, {1, 4}};
-    sharded_array<affine> array = upload(group, maps);
+    const std::vector<affine_map> maps{{1, 1}, {1, 2}, {1, 3}, {1, 4}};
+    sharded_array<affine_map> array = upload(group, maps);
     const place_group other = make_group(2);
-    sharded_array<affine> foreign = upload(other, maps);
+    sharded_array<affine_map> foreign = upload(other, maps);
     const auto good = bind_engine(group, array);
-    using binding = engine_binding<affine>;
+    using binding = engine_binding<affine_map>;
     const auto scan = [&](const std::function<void(binding&)>& change) {
       binding b = good;
       change(b);
       inclusive_scan(b.communicators, b.environments, good.iterators, b.sizes, b.iterators,
-                     compose());
+                     compose_maps());
     };
     const auto refused = [&](std::string_view words, const std::function<void(binding&)>& change) {
       check_refused({"inclusive_scan", words}, [&] { scan(change); });
@@ -290,7 +292,7 @@ TEST_CASE("The engine tier refuses ranges that do not line up", "[ENG-9]") {
                   [&] { static_cast<void>(bind_engine(group, foreign)); });
     CHECK(array.to_host() == maps);
     scan([](binding& /*unchanged*/) {});
-    CHECK(array.to_host() == model::inclusive_scan(maps, compose()));
+    CHECK(array.to_host() == model::inclusive_scan(maps, compose_maps()));
   });
 }
 

@@ -11,6 +11,7 @@
 
 namespace sharded::test {
 namespace rank_operations {
+namespace {
 
 /// What one rank has for a verb: a shard of x to send, and one of y to receive in.
 struct rank_side {
@@ -106,6 +107,7 @@ void add_queries(exercises& all) {
   }
 }
 
+}  // namespace
 }  // namespace rank_operations
 
 void add_ranks(exercises& all) {

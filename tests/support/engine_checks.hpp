@@ -28,7 +28,7 @@ template <class T>
 }
 
 struct offset_of {
-  SHARDED_FN int operator()(const affine& map) const { return static_cast<int>(map.offset); }
+  SHARDED_FN int operator()(const affine_map& map) const { return static_cast<int>(map.offset); }
 };
 
 /// A drawn sequence whose offsets repeat, dealt to ranks of these sizes.
@@ -40,7 +40,7 @@ class engine_trial {
       : ranks_(&ranks), sizes_(sizes), values_(std::reduce(sizes.begin(), sizes.end())) {
     std::mt19937_64 random(seed);
     const std::uint64_t distinct = std::uint64_t{1} << (2 * (random() % 10));
-    for (affine& value : values_) {
+    for (affine_map& value : values_) {
       // An odd factor keeps a long composition from forgetting its start.
       value = {static_cast<unsigned>(random()) | 1U,
                static_cast<unsigned>(random() % distinct) * 2654435761U};
@@ -51,26 +51,28 @@ class engine_trial {
   }
 
   [[nodiscard]] bool reduces() const {
-    sharded_array<affine> in = upload(values_);
-    const affine total = model::reduce_ranks(model::deal(values_, sizes_), init, compose());
-    auto out = ranks_->allocate(model::per_rank<affine>(ranks_->world(), {total}));
+    sharded_array<affine_map> in = upload(values_);
+    const affine_map total =
+        model::reduce_ranks(model::deal(values_, sizes_), init, compose_maps());
+    auto out = ranks_->allocate(model::per_rank<affine_map>(ranks_->world(), {total}));
     reduce(ranks_->communicators, ranks_->environments, pointers_of(in), own_sizes_,
-           pointers_of(out), init, compose());
+           pointers_of(out), init, compose_maps());
     return out.to_host() == std::vector(ranks_->count(), total);
   }
 
   [[nodiscard]] bool scans() const {
     const auto& [group, comms, environments] = *ranks_;
-    const std::vector<affine> from_init = model::inclusive_scan<affine>(values_, compose(), init);
-    sharded_array<affine> a = upload(values_);
-    sharded_array<affine> b = upload(values_);
-    sharded_array<affine> c = upload(values_);
-    inclusive_scan(comms, environments, pointers_of(a), own_sizes_, pointers_of(b), compose(),
+    const std::vector<affine_map> from_init =
+        model::inclusive_scan<affine_map>(values_, compose_maps(), init);
+    sharded_array<affine_map> a = upload(values_);
+    sharded_array<affine_map> b = upload(values_);
+    sharded_array<affine_map> c = upload(values_);
+    inclusive_scan(comms, environments, pointers_of(a), own_sizes_, pointers_of(b), compose_maps(),
                    init);
-    inclusive_scan(comms, environments, pointers_of(a), own_sizes_, pointers_of(a), compose());
+    inclusive_scan(comms, environments, pointers_of(a), own_sizes_, pointers_of(a), compose_maps());
     exclusive_scan(comms, environments, pointers_of(c), own_sizes_, pointers_of(c), init,
-                   compose());
-    return holds(a, model::inclusive_scan(values_, compose())) && holds(b, from_init) &&
+                   compose_maps());
+    return holds(a, model::inclusive_scan(values_, compose_maps())) && holds(b, from_init) &&
            holds(c, model::shifted(from_init, init));
   }
 
@@ -78,7 +80,7 @@ class engine_trial {
     const auto& [group, comms, environments] = *ranks_;
     std::vector<int> offsets(values_.size());
     std::ranges::transform(values_, offsets.begin(), offset_of());
-    sharded_array<affine> in = upload(values_);
+    sharded_array<affine_map> in = upload(values_);
     sharded_array<int> keys = ranks_->allocate(model::deal(offsets, sizes_));
     transform(comms, environments, pointers_of(in), own_sizes_, pointers_of(keys), offset_of());
     const bool transformed = holds(keys, offsets);
@@ -87,9 +89,9 @@ class engine_trial {
   }
 
  private:
-  static constexpr affine init{3, 5};
+  static constexpr affine_map init{3, 5};
 
-  [[nodiscard]] sharded_array<affine> upload(const std::vector<affine>& sequence) const {
+  [[nodiscard]] sharded_array<affine_map> upload(const std::vector<affine_map>& sequence) const {
     return ranks_->upload(model::deal(sequence, sizes_));
   }
   template <class T>
@@ -100,7 +102,7 @@ class engine_trial {
   const local_ranks<Comm>* ranks_;
   std::vector<std::size_t> sizes_;
   std::vector<std::size_t> own_sizes_;
-  std::vector<affine> values_;
+  std::vector<affine_map> values_;
 };
 
 }  // namespace sharded::test

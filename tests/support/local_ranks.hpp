@@ -67,15 +67,15 @@ template <class Comm = places_communicator>
 }
 
 /// The map x -> factor * x + offset. Composing them is exact and associative, and does not commute.
-struct affine {
+struct affine_map {
   unsigned factor;
   unsigned offset;
 
-  friend bool operator==(const affine&, const affine&) = default;
+  friend bool operator==(const affine_map&, const affine_map&) = default;
 };
 
-struct compose {
-  SHARDED_FN affine operator()(const affine& f, const affine& g) const {
+struct compose_maps {
+  SHARDED_FN affine_map operator()(const affine_map& f, const affine_map& g) const {
     return {g.factor * f.factor, (g.factor * f.offset) + g.offset};
   }
 };
