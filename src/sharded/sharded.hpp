@@ -14,7 +14,9 @@
 #include <sharded/algorithm/scan.hpp>
 #include <sharded/algorithm/selection.hpp>
 #include <sharded/algorithm/sort.hpp>
+#include <sharded/algorithm/stop_flag.hpp>
 #include <sharded/algorithm/sum.hpp>
+#include <sharded/algorithm/sums_then.hpp>
 #include <sharded/algorithm/transform.hpp>
 #include <sharded/array/device_scalar.hpp>
 #include <sharded/array/replicated_array.hpp>

@@ -40,7 +40,7 @@ int main() {{
 
 CALLABLES = """
 #include <sharded/algorithm/count.hpp>
-#include <sharded/algorithm/reduce.hpp>
+#include <sharded/algorithm/sums_then.hpp>
 struct item {
   int key;
   MARK bool operator==(const item& other) const { return key == other.key; }
@@ -49,7 +49,13 @@ struct item {
 };
 struct key_of { MARK int operator()(item value) const { return value.key; } };
 struct larger { MARK int operator()(int a, int b) const { return a < b ? b : a; } };
+using one_sum = std::array<int, 1>;
+struct term { SHARDED_FN one_sum operator()(item value) const { return {value.key}; } };
+struct keep { MARK void operator()(one_sum sums, int& kept) const { kept = sums[0]; } };
 auto use(const sharded::place_group& group, const sharded::sharded_array<item>& in) {
+  sharded::device_scalar<int> total(group);
+  transform_sums_then(group, sharded::zip(sharded::reads(in)), term{},
+                      sharded::zip(sharded::writes(total)), keep{});
   return count(group, in, item{1}) + transform_reduce(group, in, 0, larger{}, key_of{}) +
          reduce(group, in, {}, std::plus()).key + reduce(group, in, {}, std::multiplies()).key;
 }
@@ -81,5 +87,5 @@ class Reductions(unittest.TestCase):
         self.assertNotEqual(refused.returncode, 0)
         errors = [line for line in refused.stderr.splitlines() if "error" in line]
         members = [f"item::operator {sign}" for sign in ("==", "+", "*")]
-        for name in (*members, "key_of::operator ()", "larger::operator ()"):
+        for name in (*members, *(f"{kind}::operator ()" for kind in ("key_of", "larger", "keep"))):
             self.assertTrue(any(name in line for line in errors), f"{name}\n{refused.stderr}")

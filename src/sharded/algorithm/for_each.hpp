@@ -42,7 +42,7 @@ inline namespace SHARDED_COMPILER_MODE {
 /// Scalars can only be read. An output may be the very same elements as an input; any other overlap
 /// is refused.
 template <class... Uses, detail::zip_function<Uses...> Function>
-  requires(detail::zipped<Uses...>::has_array && !detail::zipped<Uses...>::writes_scalar)
+  requires detail::elementwise_zip<Uses...>
 void for_each(located<place_group> group, const detail::zipped<Uses...>& operands,
               const Function& function, blocking mode = blocking::yes) {
   detail::run_elementwise(group, "for_each", operands, function, mode);
@@ -66,8 +66,7 @@ void for_each(located<place_group> group, Array&& array, const Function& functio
 ///     evaluate(group, zip(writes(alpha), reads(rho), reads(d)),
 ///              [] SHARDED_FN (double& a, double r, double dd) { a = r / dd; });
 template <class... Uses, detail::zip_function<Uses...> Function>
-  requires(!detail::zipped<Uses...>::has_array &&
-           detail::zipped<Uses...>::operand_count == sizeof...(Uses))
+  requires(!detail::zipped<Uses...>::has_array && !detail::zipped<Uses...>::has_index)
 void evaluate(located<place_group> group, const detail::zipped<Uses...>& scalars,
               const Function& function) {
   detail::run_elementwise(group, "evaluate", scalars, function, blocking::no);

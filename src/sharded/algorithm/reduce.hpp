@@ -24,8 +24,7 @@ template <class Function, class... Inputs>
 using term_t = std::remove_cvref_t<std::invoke_result_t<const Function&, const Inputs&...>>;
 
 template <class Function, class... Uses>
-using zip_term_t = std::remove_cvref_t<
-    std::invoke_result_t<const Function&, typename use_traits<Uses>::cursor::argument...>>;
+using zip_term_t = std::remove_cvref_t<typename zip_result<Function, Uses...>::type>;
 
 /// The type of a reduction: wide enough for both, if the terms and the initial value are
 /// arithmetic.
@@ -35,7 +34,7 @@ using reduced_t =
                                 std::common_type<Term, Init>, std::type_identity<Term>>::type;
 
 template <class... Uses>
-concept reducible_zip = zipped<Uses...>::has_array && !zipped<Uses...>::writes_scalar;
+concept reducible_zip = elementwise_zip<Uses...> && !zipped<Uses...>::is_gated;
 
 template <class Terms>
 concept number_array =
@@ -65,21 +64,28 @@ template <class T, class... Uses, class Op, class Function>
   });
 }
 
-template <class... Uses, class Function>
-void sum_terms(const result_call& call, const zipped<Uses...>& operands, const Function& function) {
+template <class... Uses, class Function, class Store>
+void run_sums(const result_call& call, const zipped<Uses...>& operands, const Function& function,
+              const Store& store) {
   using terms = zip_term_t<Function, Uses...>;
-  using type = typename terms::value_type;
   std::size_t size = 0;
   for (const raw_operand& operand : operands.operands()) {
     size = operand.role == operand_role::elements ? operand.array->size() : size;
   }
   terms init{};
+  init.fill(start_of_sum<typename terms::value_type>(size));
+  run_reduction<terms>(call, operands, function, init, add_numbers{}, store);
+}
+
+template <class... Uses, class Function>
+void sum_terms(const result_call& call, const zipped<Uses...>& operands, const Function& function) {
+  using terms = zip_term_t<Function, Uses...>;
+  using type = typename terms::value_type;
   store_results<type, std::tuple_size_v<terms>> store{};
-  for (std::size_t k = 0; k < init.size(); ++k) {
-    init[k] = start_of_sum<type>(size);
+  for (std::size_t k = 0; k < store.targets.size(); ++k) {
     store.targets[k] = call.target<type>(k);
   }
-  run_reduction<terms>(call, operands, function, init, add_numbers{}, store);
+  run_sums(call, operands, function, store);
 }
 
 }  // namespace SHARDED_COMPILER_MODE

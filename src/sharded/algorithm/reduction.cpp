@@ -36,6 +36,7 @@ void enqueue_reduction(const result_call& call, std::span<const raw_operand> ope
 
   work.add(home, stages.root(table, node_count))
       .updates(table)
+      .uses(call.inputs, access_mode::read)
       .uses(call.results, access_mode::write);
   work.run(blocking::no);
 }

@@ -20,7 +20,8 @@ namespace sharded::detail {
 struct result_call {
   const place_group* group;
   origin from;
-  std::vector<region> results;  ///< The result's parts, in order.
+  std::vector<region> results;   ///< The result's parts, in order.
+  std::vector<region> inputs{};  ///< What the task that writes them also reads.
 
   /// Where element `index` of the result goes.
   template <class T>

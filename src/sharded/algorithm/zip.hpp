@@ -1,11 +1,14 @@
 #pragma once
 
 #include <sharded/algorithm/pieces.hpp>
+#include <sharded/algorithm/stop_flag.hpp>
 #include <sharded/array/device_scalar.hpp>
 #include <sharded/array/sharded_array.hpp>
 #include <sharded/kernels/cursors.hpp>
+#include <sharded/kernels/gated_cursors.hpp>
 #include <sharded/places/accesses.hpp>
 
+#include <algorithm>
 #include <array>
 #include <concepts>
 #include <cstddef>
@@ -17,6 +20,8 @@ namespace sharded {
 namespace detail {
 
 struct index_use {};
+/// Comes first among the uses of a `zip` that has a stop flag.
+struct gate {};
 
 /// What `zip` needs to know about each kind of operand.
 template <class Use>
@@ -59,9 +64,11 @@ template <class Use>
 concept zip_operand = requires { use_traits<Use>::operands; };
 
 /// What `zip` returns.
-template <zip_operand... Uses>
+template <class... Uses>
 struct zipped {
   using cursors_type = cursors<typename use_traits<Uses>::cursor...>;
+  static constexpr bool is_gated = false;
+  static constexpr bool has_index = (std::same_as<Uses, index_use> || ...);
   static constexpr bool has_array = (use_traits<Uses>::is_array || ...);
   static constexpr bool writes_scalar = (use_traits<Uses>::is_written_scalar || ...);
   static constexpr std::size_t operand_count = (use_traits<Uses>::operands + ...);
@@ -80,12 +87,55 @@ struct zipped {
     const region* next = range.parts.data();
     return {{use_traits<Uses>::at(range, next)}...};
   }
+
+  /// The same operands, for a call that does nothing if the flag is raised when its turn comes.
+  /// `for_each`, `evaluate` and `transform_sums_then` take them.
+  [[nodiscard]] zipped<gate, Uses...> unless(const stop_flag& flag) && {
+    return {std::move(*this), &flag};
+  }
+  [[nodiscard]] zipped<gate, Uses...> unless(const stop_flag& flag) const& {
+    return {*this, &flag};
+  }
 };
+
+/// The flag is one more operand, the last, of which the callable sees nothing.
+template <class... Uses>
+struct zipped<gate, Uses...> : zipped<Uses...> {
+  using open = zipped<Uses...>;
+  using cursors_type = gated_cursors<typename open::cursors_type>;
+  static constexpr bool is_gated = true;
+
+  const stop_flag* flag;
+
+  [[nodiscard]] std::array<raw_operand, open::operand_count + 1> operands() const noexcept {
+    std::array<raw_operand, open::operand_count + 1> raw{};
+    std::ranges::copy(open::operands(), raw.begin());
+    raw.back() = {&scalar_access::raw(*flag), access_mode::read, operand_role::broadcast};
+    return raw;
+  }
+
+  [[nodiscard]] static cursors_type cursors_at(const piece& range) noexcept {
+    return {open::cursors_at(range), range.parts.back().template as<bool>()};
+  }
+
+  /// A call has one flag.
+  void unless(const stop_flag& second) const = delete;
+};
+
+template <class Function, class... Uses>
+struct zip_result
+    : std::invoke_result<const Function&, typename use_traits<Uses>::cursor::argument...> {};
+
+template <class Function, class... Uses>
+struct zip_result<Function, gate, Uses...> : zip_result<Function, Uses...> {};
 
 /// Whether `Function` takes one argument for each operand.
 template <class Function, class... Uses>
-concept zip_function =
-    std::invocable<const Function&, typename use_traits<Uses>::cursor::argument...>;
+concept zip_function = requires { typename zip_result<Function, Uses...>::type; };
+
+/// Operands for a callable that runs once for each index.
+template <class... Uses>
+concept elementwise_zip = zipped<Uses...>::has_array && !zipped<Uses...>::writes_scalar;
 
 }  // namespace detail
 
@@ -99,7 +149,8 @@ inline constexpr detail::index_use global_index{};
 ///
 /// Each is `reads`, `writes` or `updates` of an array or a `device_scalar`, or is `global_index`.
 /// The callable gets a reference to a copy, which is stored afterwards. It must assign to all that
-/// it `writes`. The arrays have equal lengths and any splits.
+/// it `writes`. The arrays have equal lengths and any splits. `zip(…).unless(flag)` adds a
+/// `stop_flag`.
 template <detail::zip_operand... Uses>
   requires(sizeof...(Uses) > 0)
 [[nodiscard]] detail::zipped<Uses...> zip(Uses... uses) {

@@ -69,6 +69,13 @@ struct assign_result {
   Function function;
 };
 
+/// Calls `function` with one more argument, before the others.
+template <class Function, class First>
+struct with_first {
+  const Function* function;
+  const First* first;
+};
+
 // Calls have a body for each side. In one SHARDED_FN body, a host-only callable would compile to an
 // empty kernel; in a device-only one it is an error.
 
@@ -82,6 +89,11 @@ void invoke_on_host(const assign_result<Function>& assign, Output& output, Input
   output = static_cast<Output>(assign.function(inputs...));
 }
 
+template <class Function, class First, class... Arguments>
+void invoke_on_host(const with_first<Function, First>& bound, Arguments&... arguments) {
+  static_cast<void>((*bound.function)(*bound.first, arguments...));
+}
+
 #if defined(__CUDACC__)
 template <class Function, class... Arguments>
 __device__ decltype(auto) invoke_on_device(const Function& function, Arguments&... arguments) {
@@ -92,6 +104,12 @@ template <class Function, class Output, class... Inputs>
 __device__ void invoke_on_device(const assign_result<Function>& assign, Output& output,
                                  Inputs&... inputs) {
   output = static_cast<Output>(call_in_kernel(assign.function, inputs...));
+}
+
+template <class Function, class First, class... Arguments>
+__device__ void invoke_on_device(const with_first<Function, First>& bound,
+                                 Arguments&... arguments) {
+  static_cast<void>((*bound.function)(*bound.first, arguments...));
 }
 #endif
 
@@ -123,6 +141,14 @@ struct cursor_pack<std::index_sequence<Index...>, Cursors...> : indexed<Index, C
   decltype(auto) call_on_host(const Function& function, frame& values) const {
     return invoke_on_host(
         function, static_cast<typename Cursors::argument>(value_in<Index, Cursors>(values))...);
+  }
+  /// Loads, calls and stores for one index.
+  template <class Function>
+  void run_on_host(const Function& function, std::size_t i) const {
+    frame values;
+    load(i, values);
+    static_cast<void>(call_on_host(function, values));
+    store(i, values);
   }
 #if defined(__CUDACC__)
   template <class Function>

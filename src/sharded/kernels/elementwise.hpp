@@ -2,6 +2,7 @@
 
 #include <sharded/kernels/cursors.hpp>
 #include <sharded/kernels/entries.hpp>
+#include <sharded/kernels/gated_cursors.hpp>
 
 #if defined(__CUDACC__)
 #include <sharded/kernels/cuda/elementwise.cuh>
@@ -20,12 +21,12 @@ struct elementwise_twin {
   Function function;
 
   void on_host(const host_launch& launch) const {
+    if (is_stopped(cursors)) {
+      return;
+    }
     // A local copy of the pointers, or every store of a byte would make the loop reload them.
-    host::for_each_index(launch, count, [at = cursors, this](std::size_t i) {
-      typename Cursors::frame values;
-      at.load(i, values);
-      static_cast<void>(at.call_on_host(function, values));
-      at.store(i, values);
+    host::for_each_index(launch, count, [at = ungated(cursors), this](std::size_t i) {
+      at.run_on_host(function, i);
     });
   }
 

@@ -2,10 +2,12 @@
 
 #include <sharded/core/numbers.hpp>
 #include <sharded/kernels/cursors.hpp>
+#include <sharded/kernels/gated_cursors.hpp>
 #include <sharded/kernels/rounded.hpp>
 #include <sharded/kernels/tree_passes.hpp>
 
 #include <array>
+#include <concepts>
 #include <cstddef>
 
 namespace sharded::detail::host {
@@ -41,7 +43,11 @@ struct tree {
   joiner<Value, Op> join;
 
   [[nodiscard]] Value subtree(std::size_t first, unsigned level) const {
-    if constexpr (order_free<Op, Value>) {
+    if constexpr (!std::same_as<Cursors, ungated_t<Cursors>>) {
+      const tree<Term, Value, ungated_t<Cursors>, Function, Op> open{ungated(cursors), function,
+                                                                     join};
+      return is_stopped(cursors) ? Value() : open.subtree(first, level);
+    } else if constexpr (order_free<Op, Value>) {
       Value total = leaf(first);
       for (std::size_t i = 1; i < std::size_t{1} << level; ++i) {
         total = join(total, leaf(first + i));
@@ -79,7 +85,8 @@ struct tree {
   }
 
   /// Enough leaves to hide the cost of a recursive call, from few copies of the callable.
-  [[nodiscard]] Value two_steps(std::size_t first) const {
+  /// Left to itself, g++ calls some leaves, and several sums then return slowly through memory.
+  [[nodiscard, gnu::flatten]] Value two_steps(std::size_t first) const {
     std::array<slot<Value>, 1U << unrolled_level> parts;
     for (std::size_t k = 0; k < parts.size(); ++k) {
       parts[k].value = unrolled<unrolled_level>(first + (k << unrolled_level),
