@@ -5,7 +5,7 @@ find_package(ZLIB REQUIRED)
 
 add_library(sharded STATIC)
 add_library(sharded::sharded ALIAS sharded)
-foreach(layer core seam kernels places array comm engine algorithm sparse io)
+foreach(layer core seam kernels places array comm engine algorithm sparse solve io)
   sharded_add_sources(sharded src/sharded/${layer})
 endforeach()
 sharded_add_sources(sharded backends)

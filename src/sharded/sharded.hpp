@@ -41,6 +41,7 @@
 #include <sharded/places/place_scope.hpp>
 #include <sharded/places/sim.hpp>
 #include <sharded/seam/hazard_error.hpp>
+#include <sharded/solve/cg.hpp>
 #include <sharded/sparse/rebalance.hpp>
 #include <sharded/sparse/rows.hpp>
 #include <sharded/sparse/sharded_csr.hpp>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sharded/algorithm/stop_flag.hpp>
 #include <sharded/array/device_scalar.hpp>
 #include <sharded/array/replicated_array.hpp>
 #include <sharded/places/graph.hpp>
@@ -45,6 +46,7 @@ struct operands {
   device_scalar<double> result;
   device_scalar<std::size_t> tally;
   device_scalar<double> marker;
+  stop_flag stop;  ///< Lowered.
   replicated_array<double> replica;
   sharded_csr<double> prepared;  ///< Contiguous. For x and y, as vectors and as one column.
   sharded_csr<double> unprepared;

@@ -26,6 +26,12 @@ struct one_term {
   SHARDED_FN std::array<double, 1> operator()(double value) const { return {value}; }
 };
 
+struct keep_first {
+  SHARDED_FN void operator()(const std::array<double, 1>& sums, double& kept) const {
+    kept = sums[0];
+  }
+};
+
 struct above_zero {
   SHARDED_FN bool operator()(double value) const { return value > 0; }
 };
@@ -33,6 +39,8 @@ struct above_zero {
 struct halved_index {
   SHARDED_FN double operator()(std::size_t i) const { return static_cast<double>(i) / 2; }
 };
+
+namespace {
 
 void add_elementwise(exercises& all) {
   const auto add = [&all](const char* name, void (*call)(operands&, blocking)) {
@@ -104,6 +112,26 @@ void add_reductions(exercises& all) {
   };
 }
 
+void add_solvers(exercises& all) {
+  all["transform_sums_then"] = [](operands& o) {
+    transform_sums_then(o.group, zip(reads(o.z)), one_term(), zip(writes(o.result)), keep_first());
+  };
+  all["stop_flag"] = [](operands& o) { use(stop_flag(o.group)); };
+  all["stop_flag::is_raised"] = [](operands& o) { use(o.stop.is_raised()); };
+  all["stop_flag::raise"] = all["stop_flag::lower"] = [](operands& o) {
+    o.stop.raise();
+    evaluate(o.group, zip(updates(o.result)).unless(o.stop), grow());
+    o.stop.lower();
+    evaluate(o.group, zip(updates(o.result)).unless(o.stop), grow());
+  };
+  all["cg"] = [](operands& o) { use(cg(o.group, o.prepared, o.x, o.y)); };
+  all["cg_solver::solve"] = [](operands& o) {
+    use(cg_solver<double>().solve(o.group, o.prepared, o.x, o.y));
+  };
+  all["cg_result::converged"] = [](operands&) { use(cg_result().converged()); };
+}
+
+}  // namespace
 }  // namespace operation_callables
 
 void operands::copy_raw(const stream& on) {
@@ -125,6 +153,7 @@ void add_algorithms(exercises& all) {
   using operation_callables::above_zero;
   operation_callables::add_elementwise(all);
   operation_callables::add_reductions(all);
+  operation_callables::add_solvers(all);
   all["copy_if"] = [](operands& o) { use(copy_if(o.group, o.x, o.y, above_zero())); };
   all["filter"] = [](operands& o) { use(filter(o.group, o.y, above_zero())); };
   all["remove_if"] = [](operands& o) { use(remove_if(o.group, o.z, above_zero())); };

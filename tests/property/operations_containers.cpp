@@ -24,6 +24,7 @@ operands::operands(const place_group& two_places)
       result(group),
       tally(group),
       marker(group, 0),
+      stop(group),
       replica((x.copy_from_host(host), group), x),
       prepared(group, host_matrix, {.backing = backing::contiguous}),
       unprepared(group, host_matrix),

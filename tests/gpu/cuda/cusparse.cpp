@@ -8,6 +8,7 @@
 #include <sharded/sparse/spmm.hpp>
 
 #include "spec/model/spmv.hpp"
+#include "tests/property/cg_support.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
 #include "tests/support/drawn_spmm.hpp"
@@ -210,6 +211,18 @@ TEST_CASE("cuSPARSE's plans last", "[VEND-4]") {
                       {.n_cols = width, .timing = {.engine = cusparse_engine()}, .rounds = 2})
                 .trials.size() > 1);
     }
+  });
+}
+
+TEST_CASE("CG converges on the cuSPARSE engine", "[CG-15]") {
+  with_group(2, [](const place_group& group) {
+    const host_csr<double> A = generate_matrix<double>("gen:poisson7:15");
+    const std::vector<double> b = random_values<double>(A.rows, 1);
+    const solution<double> found = solve_once(group, A, b, {.engine = cusparse_engine()});
+    const std::vector<double> r = model::plus_multiple(b, -1.0, model::spmv(A, found.x));
+    CHECK(found.result.converged());
+    CHECK(std::sqrt(model::dot(r, r) / model::dot(b, b)) < 1.01e-8);
+    CHECK(found.result.iterations <= modelled(A, b).iterations() + 1);
   });
 }
 

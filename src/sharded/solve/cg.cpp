@@ -1,0 +1,97 @@
+#include <sharded/core/fail.hpp>
+#include <sharded/places/eager_scope.hpp>
+#include <sharded/solve/cg.hpp>
+#include <sharded/solve/cg_method.hpp>
+#include <sharded/solve/csr_operator.hpp>
+#include <sharded/sparse/csr_state.hpp>
+
+#include <cmath>
+#include <optional>
+#include <utility>
+
+namespace sharded {
+namespace {
+
+template <sparse_value T>
+void check_cg_options(const cg_options<T>& options) {
+  if (!std::isfinite(options.tolerance) || options.tolerance < 0) {
+    detail::refuse("cg", "the tolerance is ", options.tolerance,
+                   "; it must be finite and not negative");
+  }
+  if (const std::size_t length = options.block_length.value_or(1);
+      length == 0 || length > max_block_length) {
+    detail::refuse("cg", "the block length is ", length, "; it must be from 1 to ",
+                   max_block_length);
+  }
+  const auto* const custom = std::get_if<preconditioner_function<T>>(&options.preconditioner);
+  if (custom != nullptr && !*custom) {
+    detail::refuse("cg", "the preconditioner is an empty function; for none, pass ",
+                   "preconditioner_kind::none");
+  }
+}
+
+template <sparse_value T>
+void check_system(const place_group& group, const sharded_csr<T>& A, const sharded_array<T>& b,
+                  const sharded_array<T>& x) {
+  detail::group_state& state = detail::csr_access::state(A).checked_group(group, "cg");
+  // It must end before the solve makes a capture of its own.
+  const detail::eager_scope outside_capture(state, "cg");
+  if (A.rows() != A.cols()) {
+    detail::refuse("cg", "the matrix is ", A.rows(), " x ", A.cols(), "; it must be square");
+  }
+  for (const auto& [name, vector] : {std::pair("b", &b), std::pair("x", &x)}) {
+    detail::array_access::raw(*vector).check_group(state, "cg", name);
+    if (vector->size() != A.rows()) {
+      detail::refuse("cg", name, " has ", vector->size(), " elements and the matrix ", A.rows(),
+                     " rows; they must be equal");
+    }
+  }
+}
+
+}  // namespace
+
+template <sparse_value T>
+struct cg_solver<T>::state {
+  cg_options<T> options;
+  std::optional<detail::cg_method<T>> method{};
+  /// The matrix that the method was made for. Its pattern outlasts a move, and ends with its plans.
+  std::shared_ptr<const detail::pattern_token> pattern{};
+  std::vector<std::size_t> boundaries{};
+};
+
+template <sparse_value T>
+cg_solver<T>::cg_solver(cg_options<T> options)
+    : state_(std::make_unique<state>(state{.options = std::move(options)})) {
+  check_cg_options(state_->options);
+}
+
+template <sparse_value T>
+cg_solver<T>::cg_solver(cg_solver&& other) noexcept = default;
+template <sparse_value T>
+cg_solver<T>& cg_solver<T>::operator=(cg_solver&& other) noexcept = default;
+template <sparse_value T>
+cg_solver<T>::~cg_solver() = default;
+
+template <sparse_value T>
+cg_result cg_solver<T>::run(located<place_group> group, const sharded_csr<T>& A,
+                            const sharded_array<T>& b, sharded_array<T>& x) {
+  if (!state_) {
+    detail::refuse("cg", "the solver was moved from; assign a new one to it");
+  }
+  check_system(*group, A, b, x);
+  auto& [options, method, pattern, boundaries] = *state_;
+  const detail::csr_operator<T> matrix(A, options.engine);
+  const auto& pattern_now = detail::csr_access::state(A).pattern();
+  if (!method || pattern != pattern_now || boundaries != A.boundaries()) {
+    method.reset();
+    pattern = pattern_now;
+    boundaries = A.boundaries();
+    method.emplace(group, matrix, options);
+  }
+  return method->solve(group, matrix, options, b, x);
+}
+
+template class cg_solver<float>;
+template class cg_solver<double>;
+
+}  // namespace sharded
