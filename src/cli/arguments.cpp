@@ -44,14 +44,10 @@ void add_shared_options(CLI::App& app, request& wanted) {
   app.add_flag("--json", wanted.json, "Print one JSON object");
 }
 
-void add_spmv_options(CLI::App& app, request& wanted) {
+void add_matrix_options(CLI::App& app, request& wanted) {
   add_option(app, "MATRIX", "", wanted.matrix, parse_input, "A file, - or gen:NAME:SIZE")
       ->required();
-  add_option(app, "--x", "FILE", wanted.x, parse_input, "The vector; else 1 + (j mod 7)/8");
   add_option(app, "--tile", "K", wanted.tile, parse_count, "Repeat the matrix down the diagonal");
-  add_option(app, "--columns", "K", wanted.columns, parse_count,
-             "Multiply by x, 2x, ... Kx at once");
-  app.add_flag("--transpose", wanted.transpose, "Multiply by the transpose");
   add_option(app, "--split", "ROW,ROW...", wanted.split, parse_split,
              "Cut before these rows, counted from 0");
   app.add_flag("--rebalance", wanted.rebalance, "Time the shards and move the cuts");
@@ -59,23 +55,42 @@ void add_spmv_options(CLI::App& app, request& wanted) {
              "What multiplies each shard");
   add_option(app, "--seed", "S", wanted.places.seed, parse_seed, "The simulator's schedule");
   add_option(app, "--trace", "FILE", wanted.trace, parse_output, "Write the simulator's timeline");
-  add_option(app, "--out", "FILE", wanted.out, parse_output, "Write y as Matrix Market");
+  add_option(app, "--out", "FILE", wanted.out, parse_output, "Write the result as Matrix Market");
   app.footer(
       "MATRIX is a Matrix Market file, plain or gzip; - for standard input; or one of\n"
       "  gen:poisson5:SIDE  gen:poisson7:SIDE    gen:poisson27:SIDE  gen:fem3:SIDE\n"
       "  gen:random:ROWS    gen:two-region:ROWS  gen:rmat:LOG2_ROWS");
+  add_shared_options(app, wanted);
+}
+
+void add_spmv_options(CLI::App& app, request& wanted) {
+  add_option(app, "--x", "FILE", wanted.vector, parse_input, "The vector; else 1 + (j mod 7)/8");
+  add_option(app, "--columns", "K", wanted.columns, parse_count,
+             "Multiply by x, 2x, ... Kx at once");
+  app.add_flag("--transpose", wanted.transpose, "Multiply by the transpose");
+  add_matrix_options(app, wanted);
+}
+
+void add_solve_options(CLI::App& app, request& wanted) {
+  add_option(app, "--rhs", "FILE", wanted.vector, parse_input, "The vector b; else A times ones");
+  add_option(app, "--tol", "T", wanted.tolerance, parse_tolerance, "On |b - A x| / |b|; else 1e-8");
+  add_option(app, "--max-iterations", "N", wanted.max_iterations, parse_iterations,
+             "Else 10 a row, and at least 1000");
+  add_option(app, "--preconditioner", "jacobi|none", wanted.preconditioner, parse_preconditioner,
+             "Else jacobi");
+  add_matrix_options(app, wanted);
 }
 
 void describe(CLI::App& app, request& wanted) {
   app.name("sharded");
-  app.description("Sparse products spread over the places of a GPU, or of its simulator.");
+  app.description(
+      "Sparse products and solves, spread over the places of a GPU, or of its simulator.");
   app.get_formatter()->column_width(38);
   app.set_version_flag("--version", "sharded " SHARDED_VERSION);
   app.require_subcommand(0, 1);
   add_shared_options(*app.add_subcommand("info", "Show the backend, places and engines"), wanted);
-  CLI::App& spmv = *app.add_subcommand("spmv", "Compute y = A x, and time each place");
-  add_spmv_options(spmv, wanted);
-  add_shared_options(spmv, wanted);
+  add_spmv_options(*app.add_subcommand("spmv", "Compute y = A x, and time each place"), wanted);
+  add_solve_options(*app.add_subcommand("solve", "Solve A x = b by conjugate gradients"), wanted);
   app.footer("Try: sharded spmv gen:two-region:1048576 --rebalance");
 }
 
@@ -88,8 +103,8 @@ void reconcile(request& wanted) {
     }
     wanted.places.count = parts;
   }
-  if (wanted.matrix == "-" && wanted.x == "-") {
-    bad_usage("MATRIX and --x cannot both be standard input");
+  if (wanted.matrix == "-" && wanted.vector == "-") {
+    bad_usage("MATRIX and {} cannot both be standard input", wanted.vector_flag());
   }
 }
 
@@ -100,8 +115,8 @@ std::variant<request, std::string> parse_arguments(int argc, const char* const* 
   CLI::App app;
   describe(app, wanted);
   if (const std::string_view first = argv[1];
-      !first.starts_with('-') && first != "info" && first != "spmv") {
-    bad_usage("{:?} is not a command; use info or spmv", first);
+      !first.starts_with('-') && first != "info" && first != "spmv" && first != "solve") {
+    bad_usage("{:?} is not a command; use info, spmv or solve", first);
   }
   try {
     app.parse(argc, argv);
@@ -113,9 +128,11 @@ std::variant<request, std::string> parse_arguments(int argc, const char* const* 
     bad_usage("{}; see --help", mistake.what());
   }
   if (app.get_subcommands().empty()) {
-    bad_usage("name a command, info or spmv; see --help");
+    bad_usage("name a command, info, spmv or solve; see --help");
   }
-  wanted.action = app.got_subcommand("spmv") ? command::spmv : command::info;
+  if (!app.got_subcommand("info")) {
+    wanted.action = app.got_subcommand("spmv") ? command::spmv : command::solve;
+  }
   reconcile(wanted);
   return wanted;
 }

@@ -30,6 +30,14 @@ json group_object(const place_group& group) {
   return {{"backend", to_string(group.backend())}, {"places", group.size()}};
 }
 
+json run_object(const request& wanted, const place_group& group, std::string_view engine) {
+  json object = group_object(group);
+  object.update({{"place_kind", to_string(group.place(0).kind)},
+                 {"engine", engine},
+                 {"matrix", wanted.matrix}});
+  return object;
+}
+
 json split_object(const split_record& split) {
   json shards = json::array();
   for (const shard_record& shard : split.shards) {
@@ -55,11 +63,8 @@ std::string info_json(const place_group& group) {
 }
 
 std::string spmv_json(const request& wanted, const place_group& group, const spmv_result& result) {
-  json object = group_object(group);
-  object.update({{"place_kind", to_string(group.place(0).kind)},
-                 {"engine", result.engine},
-                 {"matrix", wanted.matrix},
-                 {"rows", result.rows},
+  json object = run_object(wanted, group, result.engine);
+  object.update({{"rows", result.rows},
                  {"cols", result.cols},
                  {"nnz", result.nnz},
                  {"columns", wanted.columns},
@@ -73,6 +78,31 @@ std::string spmv_json(const request& wanted, const place_group& group, const spm
     object["rebalance"] = {{"changed", result.moved()},
                            {"splits_tried", result.splits_tried},
                            {"before", split_object(*result.before)}};
+  }
+  return line_of(object);
+}
+
+std::string solve_json(const request& wanted, const place_group& group,
+                       const solve_result& result) {
+  json object = run_object(wanted, group, result.engine);
+  object.update({{"rows", result.rows},
+                 {"cols", result.rows},
+                 {"nnz", result.nnz},
+                 {"split", result.cuts},
+                 {"symmetric", result.symmetric},
+                 {"preconditioner", to_string(wanted.preconditioner)},
+                 {"tolerance", wanted.tolerance},
+                 {"converged", result.cg.converged()},
+                 {"reason", to_string(result.cg.reason)},
+                 {"iterations", result.cg.iterations},
+                 {"restarts", result.cg.restarts},
+                 {"relative_residual", number(result.cg.relative_residual)},
+                 {"digest", result.digest}});
+  if (result.seconds) {
+    object["seconds"] = *result.seconds;
+  }
+  for (const double residual : result.cg.history) {
+    object["history"].push_back(number(residual));
   }
   return line_of(object);
 }

@@ -45,17 +45,29 @@ void guard_streams() {
   }
 }
 
-void execute(const request& wanted) {
+exit_status complain(std::string_view message, exit_status status) {
+  std::cerr << "sharded: " << message << '\n';
+  return status;
+}
+
+exit_status execute(const request& wanted) {
   check_outputs(wanted);
   const place_group group = make_places(wanted);
   if (wanted.action == command::info) {
     print(stdout, wanted.json ? info_json(group) : info_text(group));
-    return;
+    return done;
   }
   std::FILE* const stream = report_stream(wanted);
+  if (wanted.action == command::solve) {
+    const solve_result result = run_solve(wanted, group);
+    print(stream, wanted.json ? solve_json(wanted, group, result)
+                              : solve_text(wanted, group, result, display_of(stream)));
+    return result.cg.converged() ? done : complain(result.verdict, failed);
+  }
   const spmv_result result = run_spmv(wanted, group);
   print(stream, wanted.json ? spmv_json(wanted, group, result)
                             : spmv_text(wanted, group, result, display_of(stream)));
+  return done;
 }
 
 exit_status run(int argc, const char* const* argv) {
@@ -66,16 +78,10 @@ exit_status run(int argc, const char* const* argv) {
   }
   const std::variant<request, std::string> parsed = parse_arguments(argc, argv);
   if (const request* const wanted = std::get_if<request>(&parsed)) {
-    execute(*wanted);
-  } else {
-    print(stdout, std::get<std::string>(parsed));
+    return execute(*wanted);
   }
+  print(stdout, std::get<std::string>(parsed));
   return done;
-}
-
-exit_status complain(std::string_view message, exit_status status) {
-  std::cerr << "sharded: " << message << '\n';
-  return status;
 }
 
 }  // namespace

@@ -21,12 +21,17 @@ double bytes_to_run(const request& wanted, matrix_shape shape, double nnz, backe
   const auto width = static_cast<double>(wanted.columns);
   const double on_host = (12 * nnz) + (8 * rows) + (8 * width * (rows + cols));
   const double transposing = wanted.transpose ? (44 * nnz) + (16 * cols) : 0;
-  return backend == backend_kind::sim ? (2 * on_host) + transposing : on_host;
+  const double solving = wanted.action == command::solve ? 48 * rows : 0;
+  return backend == backend_kind::sim ? (2 * on_host) + transposing + solving : on_host;
 }
 
 /// The shape after tiling and transposing, if a run with that shape can work.
 matrix_shape checked_shape(const request& wanted, backend_kind backend, matrix_shape tile,
                            std::size_t nnz) {
+  if (wanted.action == command::solve && tile.rows != tile.cols) {
+    bad_usage("{:?} is {} x {}, which is not square; solve needs as many rows as columns",
+              wanted.matrix, tile.rows, tile.cols);
+  }
   matrix_shape shape{.rows = tile.rows * wanted.tile, .cols = tile.cols * wanted.tile};
   if (shape.rows > max_sparse_index || shape.cols > max_sparse_index) {
     bad_usage("--tile {} makes the matrix {} x {}, past the limit of {} rows or columns",
@@ -57,12 +62,14 @@ void show_reading(const progress_line& progress, std::string_view what, std::siz
   progress.show(fmt::format("Reading {}: {}%", what, 100 * done / all));
 }
 
-std::vector<double> read_x(const std::string& path, std::size_t cols,
-                           const progress_line& progress) {
+std::vector<double> read_given_vector(const request& wanted, std::size_t cols,
+                                      const progress_line& progress) {
+  const std::string& path = *wanted.vector;
+  const bool is_rhs = wanted.action == command::solve;
   const auto check_length = [&](std::size_t length, std::string_view or_more = "") {
     if (length != cols) {
-      bad_usage("--x: {:?} holds {}{} values and the matrix has {} columns; give one for each",
-                path, length, or_more, cols);
+      bad_usage("{}: {:?} holds {}{} values and the matrix has {} {}; give one for each",
+                wanted.vector_flag(), path, length, or_more, cols, is_rhs ? "rows" : "columns");
     }
   };
   read_options options;
@@ -71,7 +78,7 @@ std::vector<double> read_x(const std::string& path, std::size_t cols,
     if (declared == 0 && done > cols) {
       check_length(done, " or more");
     }
-    show_reading(progress, "x", done, declared != 0 ? declared : cols);
+    show_reading(progress, is_rhs ? "b" : "x", done, declared != 0 ? declared : cols);
   };
   std::vector<double> x = path == "-" ? read_vector<double>(std::cin, standard_input, options)
                                       : read_vector<double>(path, options);
@@ -79,10 +86,10 @@ std::vector<double> read_x(const std::string& path, std::size_t cols,
   return x;
 }
 
-std::vector<double> default_x(std::size_t cols) {
-  std::vector<double> x(cols);
-  for (std::size_t j = 0; j < cols; ++j) {
-    x[j] = 1 + (static_cast<double>(j % 7) / 8);
+std::vector<double> default_x(command action, std::size_t cols) {
+  std::vector<double> x(cols, 1);
+  for (std::size_t j = 0; j < cols && action == command::spmv; ++j) {
+    x[j] += static_cast<double>(j % 7) / 8;
   }
   return x;
 }
@@ -125,8 +132,8 @@ operands load_operands(const request& wanted, backend_kind backend, const progre
   };
   options.on_size = [&](matrix_shape tile, std::size_t entries) {
     const matrix_shape shape = checked_shape(wanted, backend, tile, entries);
-    if (wanted.x) {
-      x = read_x(*wanted.x, shape.cols, progress);
+    if (wanted.vector) {
+      x = read_given_vector(wanted, shape.cols, progress);
     }
   };
   host_csr<double> matrix = load_matrix(wanted.matrix, options, progress);
@@ -138,7 +145,8 @@ operands load_operands(const request& wanted, backend_kind backend, const progre
     matrix = tile_diagonal(matrix, wanted.tile);
   }
   return {.matrix = std::move(matrix),
-          .x = widened(wanted.x ? std::move(x) : default_x(shape.cols), wanted.columns)};
+          .vector = widened(wanted.vector ? std::move(x) : default_x(wanted.action, shape.cols),
+                            wanted.columns)};
 }
 
 }  // namespace sharded::cli

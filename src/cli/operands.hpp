@@ -11,11 +11,12 @@ namespace sharded::cli {
 
 struct operands {
   host_csr<double> matrix;  ///< Not yet transposed.
-  std::vector<double> x;    ///< Row-major, with all its columns.
+  /// For a product x, row-major and with all its columns. For a solve --rhs, or else ones.
+  std::vector<double> vector;
 };
 
-/// Reads or generates the matrix and x. Whatever the matrix's size alone rules out is refused
-/// before its entries are read.
+/// Reads or generates the matrix and the vector. Whatever the matrix's size alone rules out is
+/// refused before its entries are read.
 [[nodiscard]] operands load_operands(const request& wanted, backend_kind backend,
                                      const progress_line& progress);
 

@@ -1,12 +1,15 @@
 #include "outputs.hpp"
 
+#include <sharded/io/matrix_market.hpp>
 #include <sharded/io/output_file.hpp>
+#include <sharded/places/sim.hpp>
 
 #include "usage.hpp"
 
 #include <sys/stat.h>
 
 #include <filesystem>
+#include <sstream>
 
 namespace sharded::cli {
 namespace {
@@ -33,7 +36,7 @@ bool same_target(const std::string& a, const std::string& b) {
 }
 
 void check_output(const request& wanted, std::string_view flag, const std::string& path) {
-  for (const std::optional<std::string>& input : {std::optional(wanted.matrix), wanted.x}) {
+  for (const std::optional<std::string>& input : {std::optional(wanted.matrix), wanted.vector}) {
     if (input && same_file(path, input == "-" ? "/dev/stdin" : *input)) {
       bad_usage("{}: {:?} is also an input, which would be lost; choose another name", flag, path);
     }
@@ -43,6 +46,14 @@ void check_output(const request& wanted, std::string_view flag, const std::strin
   } catch (const error& failure) {
     bad_usage("{}: {}", flag, failure.what());
   }
+}
+
+void write_trace(const place_group& group, const std::string& path) {
+  std::ostringstream timeline;
+  sim::write_trace(group, timeline);
+  output_file out(path);
+  out.write(timeline.view());
+  out.commit();
 }
 
 }  // namespace
@@ -56,6 +67,22 @@ void check_outputs(const request& wanted) {
   }
   if (wanted.out && wanted.trace && same_target(*wanted.out, *wanted.trace)) {
     bad_usage("--out and --trace both name {:?}; give each its own file", *wanted.out);
+  }
+}
+
+void write_outputs(const request& wanted, const place_group& group, std::span<const double> result,
+                   const progress_line& progress) {
+  // An output may be this very terminal, and then the progress line must not be under it.
+  const auto announce = [&progress](const std::string& path, std::string_view text) {
+    progress.show(std::filesystem::is_character_file(path) ? "" : text);
+  };
+  if (wanted.out) {
+    announce(*wanted.out, "Writing the result");
+    write_matrix_market(*wanted.out, result, wanted.columns);
+  }
+  if (wanted.trace) {
+    announce(*wanted.trace, "Writing the trace");
+    write_trace(group, *wanted.trace);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <sharded/places/place_group.hpp>
 
 #include "request.hpp"
+#include "solve.hpp"
 #include "spmv.hpp"
 #include "terminal.hpp"
 
@@ -17,5 +18,10 @@ namespace sharded::cli {
                                     const spmv_result& result, const display& screen);
 [[nodiscard]] std::string spmv_json(const request& wanted, const place_group& group,
                                     const spmv_result& result);
+
+[[nodiscard]] std::string solve_text(const request& wanted, const place_group& group,
+                                     const solve_result& result, const display& screen);
+[[nodiscard]] std::string solve_json(const request& wanted, const place_group& group,
+                                     const solve_result& result);
 
 }  // namespace sharded::cli

@@ -1,16 +1,18 @@
 #pragma once
 
 #include <sharded/seam/place.hpp>
+#include <sharded/solve/cg_options.hpp>
 
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace sharded::cli {
 
-enum class command : std::uint8_t { info, spmv };
+enum class command : std::uint8_t { info, spmv, solve };
 enum class engine_kind : std::uint8_t { native, cusparse };
 
 /// The places to run on. What is unset falls to the environment, and then to the machine.
@@ -31,12 +33,20 @@ struct request {
   std::size_t tile = 1;
   bool transpose = false;
   std::size_t columns = 1;
-  std::optional<std::string> x{};
+  std::optional<std::string> vector{};  ///< The file of x for a product, or of b for a solve.
   std::optional<std::vector<std::size_t>> split{};
   engine_kind engine = engine_kind::native;
   bool rebalance = false;
   std::optional<std::string> out{};
   std::optional<std::string> trace{};
+
+  double tolerance = cg_options<double>().tolerance;
+  std::optional<std::size_t> max_iterations{};
+  preconditioner_kind preconditioner = preconditioner_kind::jacobi;
+
+  [[nodiscard]] std::string_view vector_flag() const noexcept {
+    return action == command::solve ? "--rhs" : "--x";
+  }
 };
 
 }  // namespace sharded::cli

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <cstdlib>
 #include <initializer_list>
 #include <limits>
@@ -19,15 +20,21 @@ namespace sharded::cli {
 namespace {
 
 // CLI11's own conversion would read 010 as eight, and wrap -1 around.
+template <class Number>
+std::optional<Number> number_in(std::string_view text) {
+  const char* const end = std::to_address(text.end());
+  Number value = 0;
+  const auto [stop, status] = std::from_chars(std::to_address(text.begin()), end, value);
+  return status == std::errc{} && stop == end ? std::optional(value) : std::nullopt;
+}
+
 std::uint64_t whole_number(std::string_view source, std::string_view text, std::uint64_t low,
                            std::uint64_t high) {
-  const char* const end = std::to_address(text.end());
-  std::uint64_t value = 0;
-  const auto [stop, status] = std::from_chars(std::to_address(text.begin()), end, value);
-  if (status != std::errc{} || stop != end || value < low || value > high) {
+  const std::optional<std::uint64_t> value = number_in<std::uint64_t>(text);
+  if (!value || *value < low || *value > high) {
     bad_usage("{}: {:?} is not a whole number from {} to {}", source, text, low, high);
   }
-  return value;
+  return *value;
 }
 
 template <class Choice>
@@ -66,6 +73,23 @@ place_kind parse_place_kind(std::string_view source, std::string_view text) {
 engine_kind parse_engine(std::string_view source, std::string_view text) {
   return one_of<engine_kind>(
       source, text, {{"native", engine_kind::native}, {"cusparse", engine_kind::cusparse}});
+}
+
+preconditioner_kind parse_preconditioner(std::string_view source, std::string_view text) {
+  return one_of<preconditioner_kind>(
+      source, text, {{"jacobi", preconditioner_kind::jacobi}, {"none", preconditioner_kind::none}});
+}
+
+double parse_tolerance(std::string_view source, std::string_view text) {
+  const std::optional<double> value = number_in<double>(text);
+  if (!value || !std::isfinite(*value) || *value < 0) {
+    bad_usage("{}: {:?} is not a finite number of 0 or more, such as 1e-8", source, text);
+  }
+  return *value;
+}
+
+std::size_t parse_iterations(std::string_view source, std::string_view text) {
+  return whole_number(source, text, 0, std::numeric_limits<std::size_t>::max());
 }
 
 std::size_t parse_place_count(std::string_view source, std::string_view text) {

@@ -15,6 +15,10 @@ namespace sharded::cli {
                                                         std::string_view text);
 [[nodiscard]] place_kind parse_place_kind(std::string_view source, std::string_view text);
 [[nodiscard]] engine_kind parse_engine(std::string_view source, std::string_view text);
+[[nodiscard]] preconditioner_kind parse_preconditioner(std::string_view source,
+                                                       std::string_view text);
+[[nodiscard]] double parse_tolerance(std::string_view source, std::string_view text);
+[[nodiscard]] std::size_t parse_iterations(std::string_view source, std::string_view text);
 [[nodiscard]] std::size_t parse_place_count(std::string_view source, std::string_view text);
 [[nodiscard]] std::uint64_t parse_seed(std::string_view source, std::string_view text);
 /// Of tiles or of columns.

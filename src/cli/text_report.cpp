@@ -1,9 +1,14 @@
+#include <sharded/io/matrix_shape.hpp>
+
 #include "machine.hpp"
 #include "report.hpp"
+#include "residual_plot.hpp"
 #include "split_chart.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+
+#include <cmath>
 
 namespace sharded::cli {
 namespace {
@@ -29,6 +34,19 @@ std::string describe(const place_group& group) {
   }
   return fmt::format("cuda, {} {}{} ({})", group.size(), to_string(first.kind), plural,
                      first.device_name);
+}
+
+std::string heading(const request& wanted, const place_group& group, matrix_shape shape,
+                    std::size_t nnz, std::string_view engine) {
+  const std::string tiled = wanted.tile > 1 ? fmt::format(", tiled {} times", wanted.tile) : "";
+  std::string text = field("matrix", fmt::format("{:?}{}{}", wanted.matrix, tiled,
+                                                 wanted.transpose ? ", transposed" : ""));
+  text += field("size", fmt::format("{} x {}, {} nonzeros", grouped(shape.rows),
+                                    grouped(shape.cols), grouped(nnz)));
+  if (wanted.columns > 1) {
+    text += field("columns", grouped(wanted.columns));
+  }
+  return text + field("backend", fmt::format("{}, {} engine", describe(group), engine));
 }
 
 std::string section(std::string_view title, const split_record& split, const spmv_result& result,
@@ -60,16 +78,7 @@ std::string info_text(const place_group& group) {
 
 std::string spmv_text(const request& wanted, const place_group& group, const spmv_result& result,
                       const display& screen) {
-  const std::string tiled = wanted.tile > 1 ? fmt::format(", tiled {} times", wanted.tile) : "";
-  std::string text = field("matrix", fmt::format("{:?}{}{}", wanted.matrix, tiled,
-                                                 wanted.transpose ? ", transposed" : ""));
-  text += field("size", fmt::format("{} x {}, {} nonzeros", grouped(result.rows),
-                                    grouped(result.cols), grouped(result.nnz)));
-  if (wanted.columns > 1) {
-    text += field("columns", grouped(wanted.columns));
-  }
-  text += field("backend", fmt::format("{}, {} engine", describe(group), result.engine));
-
+  std::string text = heading(wanted, group, {result.rows, result.cols}, result.nnz, result.engine);
   const std::string_view start = wanted.split ? "as given" : "by nonzeros";
   if (result.before) {
     text += section(fmt::format("Before: split {}", start), *result.before, result, screen);
@@ -82,6 +91,28 @@ std::string spmv_text(const request& wanted, const place_group& group, const spm
   return fmt::format("{}\n{}{}{}", text, field("sum y", fmt::to_string(result.y.sum)),
                      field("norm2 y", fmt::to_string(result.y.norm2)),
                      field("digest", result.y.digest));
+}
+
+std::string solve_text(const request& wanted, const place_group& group, const solve_result& result,
+                       const display& screen) {
+  const cg_result& cg = result.cg;
+  std::string text = heading(wanted, group, {result.rows, result.rows}, result.nnz, result.engine);
+  if (!result.cuts.empty()) {
+    text += field("split", fmt::format("{}", fmt::join(result.cuts, ",")));
+  }
+  text += field("method", fmt::format("CG, preconditioner {}, tolerance {}{}",
+                                      to_string(wanted.preconditioner), wanted.tolerance,
+                                      result.symmetric ? "" : "; the matrix is not symmetric"));
+  const std::string plot = residual_plot(cg.history, screen);
+  text += fmt::format("\n{}{}{}", plot, plot.empty() ? "" : "\n", field("result", result.verdict));
+  text +=
+      field("work",
+            fmt::format("{} iteration{}{}{}", grouped(cg.iterations), cg.iterations == 1 ? "" : "s",
+                        cg.restarts == 0 ? "" : fmt::format(" in {} runs", cg.restarts + 1),
+                        result.seconds ? fmt::format(", {:.1f} ms", *result.seconds * 1e3) : ""));
+  text +=
+      field("residual", fmt::format("{:.3e}, recomputed from x", std::abs(cg.relative_residual)));
+  return text + field("digest", result.digest);
 }
 
 }  // namespace sharded::cli

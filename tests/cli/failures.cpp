@@ -1,4 +1,6 @@
 #include <sharded/core/fail.hpp>
+#include <sharded/io/generators.hpp>
+#include <sharded/io/matrix_market.hpp>
 
 #include "tests/cli/shell.hpp"
 #include "tests/support/catch.hpp"
@@ -76,18 +78,24 @@ TEST_CASE("progress is shown on a terminal alone", "[CLI-13]") {
   REQUIRE(unlockpt(terminal) == 0);
   REQUIRE(ptsname_r(terminal, text.data(), text.size()) == 0);
   const int keep_open = open(text.data(), O_RDWR | O_NOCTTY);
-  const std::string line = "TERM=xterm sharded spmv a.mtx --rebalance";
+  const auto [command, stage, last] = GENERATE(
+      std::array<std::string_view, 3>{"spmv a.mtx --rebalance", "Rebalancing", "Multiplying"},
+      std::array<std::string_view, 3>{"solve p.mtx --out x", "Solving: iteration 16, residual",
+                                      "Writing the result"});
+  write_matrix_market(sh / "p.mtx", generate_matrix<double>("gen:poisson5:20"));
+  const std::string line = concat("TERM=xterm sharded ", command);
+  const std::string erased = concat(last, "\r\r\x1B[K");
   CHECK(sh.output(concat(line, " 2>", text.data())) == sh.output(line));
   std::string shown;
   pollfd ready{.fd = terminal, .events = POLLIN, .revents = 0};
-  while (!has(shown, "Multiplying\r\r\x1B[K") && poll(&ready, 1, 5000) == 1) {
+  while (!has(shown, erased) && poll(&ready, 1, 5000) == 1) {
     const ssize_t count = read(terminal, text.data(), text.size());
     REQUIRE(count > 0);
     shown.append(text.data(), static_cast<std::size_t>(count));
   }
   CHECK(has(shown, "Reading"));
-  CHECK(has(shown, "Rebalancing"));
-  CHECK(has(shown, "Multiplying\r\r\x1B[K"));
+  CHECK(has(shown, stage));
+  CHECK(has(shown, erased));
   close(keep_open);
   close(terminal);
 }

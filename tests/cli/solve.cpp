@@ -1,0 +1,121 @@
+#include <sharded/core/fail.hpp>
+#include <sharded/io/generators.hpp>
+#include <sharded/io/matrix_market.hpp>
+
+#include "spec/model/cg.hpp"
+#include "tests/cli/shell.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/data.hpp"
+#include "tests/support/settings.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace sharded::test {
+namespace {
+
+using detail::concat;
+using nlohmann::json;
+
+/// A shell line that solves the 2 x 2 matrix with these values, listed by columns.
+std::string solve_dense(std::string_view values, std::string_view flags = "") {
+  return concat("(echo '%%MatrixMarket matrix array real general'; echo 2 2; printf '%s\\n' ",
+                values, ") | sharded solve - ", flags);
+}
+
+TEST_CASE("solve reports the model's solution", "[CLI-18]") {
+  const shell sh;
+  const host_csr<double> A = generate_matrix<double>("gen:fem3:3");
+  const auto check_solve = [&](std::string_view flags, const std::vector<double>& b,
+                               const model::cg_settings<double>& settings) {
+    const outcome run = sh.run(concat("sharded solve gen:fem3:3 --json --out x ", flags));
+    const json result = json::parse(run.out);
+    const auto expected = model::cg(A, b, std::vector<double>(A.rows), settings);
+    const bool converged = expected.residual <= settings.tolerance;
+    CHECK(read_vector<double>(sh / "x") == expected.x);
+    CHECK(result.at("iterations") == expected.iterations());
+    CHECK(result.at("history") == expected.history);
+    CHECK(result.at("relative_residual") == expected.residual);
+    CHECK(result.at("converged") == converged);
+    CHECK(run.status == (converged ? 0 : 1));
+    CHECK((result.at("rows") == A.rows && result.at("cols") == A.cols &&
+           result.at("nnz") == A.nnz()));
+  };
+  const std::vector<double> b = random_values<double>(A.rows, 1);
+  write_matrix_market(sh / "b", b);
+  check_solve("$tested", model::spmv(A, std::vector(A.cols, 1.0)), {model::jacobi(A)});
+  check_solve("--rhs b --tol 1e-3 --preconditioner none", b, {.tolerance = 1e-3});
+  check_solve("--rhs - --max-iterations 2 <b", b, {model::jacobi(A), 1e-8, 2});
+}
+
+TEST_CASE("a solution depends on nothing but the system", "[CLI-19]") {
+  const shell sh;
+  write_matrix_market(sh / "b", random_values<double>(1000, 1));
+  const auto solve = [&](std::string_view flags) {
+    std::filesystem::remove(sh / "x");
+    const json result =
+        json::parse(sh.output(concat("sharded solve gen:poisson7:10 --json --out x ", flags)));
+    return concat(result.at("iterations"), result.at("digest"), sh.get("x"));
+  };
+  const std::string first = solve("--rhs b --places 1");
+  for (const std::string& flags :
+       {concat("$tested --rebalance"), concat("--places 3 --seed 0"), concat("--places 8 --seed 5"),
+        concat("--split 0,997 --backend ", to_string(settings().backend))}) {
+    CHECK(solve("--rhs b " + flags) == first);
+  }
+  CHECK(solve("") != first);
+}
+
+TEST_CASE("a failed solve names its cause", "[CLI-20]") {
+  const shell sh;
+  sh.put("b", "1\n0\n");
+  const auto check_ends = [&](std::string_view values, std::string_view reason,
+                              std::string_view words, std::string_view flags = "") {
+    const outcome run = sh.run(solve_dense(values, concat("--rhs b --json ", flags)));
+    CAPTURE(values, run.err);
+    CHECK(run.status == 1);
+    CHECK(has(run.err, words));
+    CHECK(json::parse(run.out).at("reason") == std::string(reason));
+    CHECK(json::parse(run.out).at("converged") == false);
+  };
+  check_ends("2 1 1 0", "zero_diagonal", "row 2 is zero or missing");
+  check_ends("1 2 2 1", "indefinite", "positive definite");
+  check_ends("1 nan nan 1", "non_finite", "not finite");
+  check_ends("2 1 1 3", "max_iterations", "--max-iterations", "--max-iterations 1");
+  check_ends("7 3 3 11", "stagnation", "--tol", "--tol 1e-30");
+  CHECK(has(sh.run(solve_dense("1 inf inf 1", "--json")).out, R"("relative_residual":"nan")"));
+  CHECK(has(sh.output(solve_dense("1 -1 -1 1")), "right-hand side is zero"));
+
+  sh.check_fails(2, "sharded solve a.mtx", {"2 x 3", "not square"});
+  sh.check_fails(2, "sharded solve gen:poisson5:2 --rhs b", {"--rhs", "2 values", "4 rows"});
+  sh.check_fails(2, "sharded solve - --rhs -", {"--rhs", "both"});
+  sh.check_fails(2, solve_dense("2 1 1 3", "--rhs b --out b"), {"also an input"});
+  for (const std::string_view flags :
+       {"--tol -1", "--tol nan", "--tol 1e-8x", "--max-iterations -1", "--preconditioner ilu",
+        "--transpose"}) {
+    sh.check_fails(2, solve_dense("2 1 1 3", flags), {flags.substr(0, flags.find(' '))});
+  }
+  CHECK(has(sh.output(solve_dense("2 1 1 3", "--rhs b --tile 1")), "result   converged"));
+}
+
+TEST_CASE("solve says when the matrix is not symmetric", "[CLI-21]") {
+  const shell sh;
+  const outcome run = sh.run(solve_dense("4 0 0.001 4", "--json"));
+  CHECK(has(run.err, "not symmetric"));
+  CHECK(has(run.err, "entry (1, 2) is 0.001 and entry (2, 1) is 0"));
+  CHECK(json::parse(run.out).at("symmetric") == false);
+  CHECK(json::parse(sh.output(solve_dense("4 1 1 4", "--json"))).at("symmetric") == true);
+}
+
+TEST_CASE("solve plots its convergence", "[CLI-22]") {
+  const shell sh;
+  // The residuals are 1, 0.01 and then that of rounding.
+  const std::string line = "printf '1\\n0\\n' >b; " + solve_dense("1 0.01 0.01 1", "--rhs b");
+  const std::string text = sh.output(line);
+  CAPTURE(text);
+  CHECK(has(text, "  1e+00 |*\n  1e-02 | *\n  1e-04 |\n"));
+  CHECK(has(text, "|  *\n         0 2 iterations\n"));
+  CHECK(has(sh.output("export LC_ALL=C.UTF-8; " + line), "1e+00 │•\n"));
+}
+
+}  // namespace
+}  // namespace sharded::test
