@@ -1,11 +1,22 @@
-# Each benchmark is one file, built as bench_NAME. Those in cuda/ need CUDA and cuSPARSE.
+# Each benchmark is one file, built as bench_NAME. Those in cuda/ need CUDA and cuSPARSE, and
+# sim_cg needs Eigen.
 file(GLOB benchmarks CONFIGURE_DEPENDS *.cpp)
 if(SHARDED_ENABLE_CUSPARSE)
   file(GLOB gpu_benchmarks CONFIGURE_DEPENDS cuda/*.cpp cuda/*.cu)
   list(APPEND benchmarks ${gpu_benchmarks})
+endif()
+find_package(Eigen3 3.4 QUIET NO_MODULE)
+if(NOT Eigen3_FOUND)
+  list(FILTER benchmarks EXCLUDE REGEX "/sim_cg\\.cpp$")
 endif()
 foreach(source IN LISTS benchmarks)
   cmake_path(GET source STEM name)
   sharded_add_program(bench_${name} ${source})
   target_include_directories(bench_${name} PRIVATE ${PROJECT_SOURCE_DIR})
 endforeach()
+if(TARGET bench_sim_cg)
+  target_link_libraries(bench_sim_cg PRIVATE Eigen3::Eigen)
+endif()
+if(TARGET bench_cg)
+  target_link_libraries(bench_cg PRIVATE CUDA::cublas)
+endif()

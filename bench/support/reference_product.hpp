@@ -50,4 +50,19 @@ class reference_product {
   std::vector<double> bounds_;
 };
 
+/// |b - A x| / |b|, by plain loops.
+[[nodiscard]] inline double relative_residual(const host_csr<double>& A,
+                                              const std::vector<double>& b,
+                                              const std::vector<double>& x) {
+  const reference_product product(A, x);
+  double residual = 0;
+  double whole = 0;
+  for (std::size_t row = 0; row < A.rows; ++row) {
+    const double difference = b[row] - product.y()[row];
+    residual += difference * difference;
+    whole += b[row] * b[row];
+  }
+  return std::sqrt(residual / whole);
+}
+
 }  // namespace sharded::bench

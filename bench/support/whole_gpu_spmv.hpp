@@ -34,6 +34,10 @@ class whole_gpu_spmv {
 
   void multiply() const { call(cusparseSpMV, workspace_.get()); }
 
+  /// The operands, in device memory.
+  [[nodiscard]] double* x() const noexcept { return static_cast<double*>(x_.get()); }
+  [[nodiscard]] double* y() const noexcept { return static_cast<double*>(y_.get()); }
+
   [[nodiscard]] std::vector<double> result() const {
     std::vector<double> y(rows_);
     check(cudaStreamSynchronize(stream_));
