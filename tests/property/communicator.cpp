@@ -301,6 +301,31 @@ TEST_CASE("A call with a bad argument is refused", "[COMM-9]") {
   });
 }
 
+TEST_CASE("The ranks of a collective do not overwrite one another's buffers", "[COMM-17]") {
+  with_three_ranks([](three_ranks& r) {
+    const auto sum_into = [&](const std::array<int*, 3>& results) {
+      with_group_guard(r.comm[0], [&](places_group_guard& guard) {
+        for (std::size_t rank = 0; rank < 3; ++rank) {
+          r.comm[rank].all_reduce(guard, r.at(rank), results[rank], 2, std::plus<>(), r.on(rank));
+        }
+      });
+    };
+    check_refused({"all_reduce", "rank 0 receives", "rank 2"},
+                  [&] { sum_into({r.at(2) + 1, r.at(1), r.at(2) + 4}); });
+    check_refused({"broadcast", "rank 2 receives", "rank 1"}, [&] {
+      with_group_guard(r.comm[0], [&](places_group_guard& guard) {
+        r.comm[0].broadcast(guard, r.at(0), r.at(0), 2, 0, r.on(0));
+        r.comm[1].broadcast(guard, nullptr, r.at(1), 2, 0, r.on(1));
+        r.comm[2].broadcast(guard, nullptr, r.at(1) + 1, 2, 0, r.on(2));
+      });
+    });
+    r.check_usable();
+    sum_into({r.at(2) + 2, r.at(1), r.at(2) + 4});
+    r.data.fork_from(r.on(0));
+    CHECK(r.data.slice(12, 18).to_host() == std::vector{100, 200, 111, 222, 111, 222});
+  });
+}
+
 TEST_CASE("An exception drops the calls in its guard", "[COMM-10]") {
   with_three_ranks([](three_ranks& r) {
     const auto after_a_whole_sum = [&](const std::function<void(places_group_guard&)>& last) {

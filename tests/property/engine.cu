@@ -254,6 +254,49 @@ TEST_CASE("Scratch lies in the place of the rank that uses it", "[ENG-8]") {
   });
 }
 
+TEST_CASE("Ranks do not overwrite one another's elements", "[ENG-13]") {
+  with_group(2, [](const place_group& group) {
+    const std::vector<affine_map> maps{{1, 4}, {1, 3}, {1, 2}, {1, 1}};
+    sharded_array<affine_map> array = upload(group, maps);
+    sharded_array<int> keys = upload(group, std::vector{4, 3, 2, 1});
+    const auto b = bind_engine(group, array);
+    const auto k = bind_engine(group, keys);
+    const std::vector swapped{b.iterators[1], b.iterators[0]};
+    const std::vector shared(2, b.iterators[0]);
+    const std::vector shared_keys(2, k.iterators[0]);
+    const auto refused = [](std::string_view name, const std::function<void()>& call) {
+      check_refused({name, "rank 0", "rank 1", "overlaps"}, call);
+    };
+    refused("inclusive_scan", [&] {
+      inclusive_scan(b.communicators, b.environments, b.iterators, b.sizes, swapped,
+                     compose_maps());
+    });
+    refused("reduce", [&] {
+      reduce(b.communicators, b.environments, b.iterators, b.sizes, shared, affine_map{},
+             compose_maps());
+    });
+    refused("transform", [&] {
+      transform(b.communicators, b.environments, b.iterators, b.sizes, shared_keys, offset_of());
+    });
+    refused("sort", [&] { sort(k.communicators, k.environments, shared_keys, k.sizes); });
+    CHECK(array.to_host() == maps);
+    CHECK(keys.to_host() == std::vector{4, 3, 2, 1});
+    transform(b.communicators, b.environments, shared, b.sizes, k.iterators, offset_of());
+    CHECK(keys.to_host() == std::vector{4, 3, 4, 3});
+  });
+}
+
+TEST_CASE("reduce computes in the type of its outputs", "[ENG-14]") {
+  with_group(2, [](const place_group& group) {
+    const sharded_array<std::uint8_t> bytes = upload(group, std::vector<std::uint8_t>(70'001, 200));
+    auto totals = sharded_array<int>::allocate(group, 2);
+    const auto in = bind_engine(group, bytes);
+    reduce(in.communicators, in.environments, in.iterators, in.sizes,
+           bind_engine(group, totals).iterators, 1, std::plus<>());
+    CHECK(totals.to_host() == std::vector(2, 14'000'201));
+  });
+}
+
 TEST_CASE("The engine tier refuses ranges that do not line up", "[ENG-9]") {
   with_group(2, [](const place_group& group) {
     const std::vector<affine_map> maps{{1, 1}, {1, 2}, {1, 3}, {1, 4}};

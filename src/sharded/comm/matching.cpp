@@ -1,3 +1,4 @@
+#include <sharded/comm/clashes.hpp>
 #include <sharded/comm/matching.hpp>
 #include <sharded/comm/round.hpp>
 #include <sharded/core/fail.hpp>
@@ -14,6 +15,36 @@ std::string name_ranks(const std::set<std::size_t>& ranks) {
     text += concat(text.empty() ? "rank " : ", rank ", rank);
   }
   return text;
+}
+
+/// Refuses a collective in which one rank would overwrite a buffer of another.
+void check_ranks_apart(std::span<const rank_call* const> calls) {
+  std::vector<rank_use> uses;
+  if (calls.front()->fold().make) {
+    for (const rank_call* call : calls) {
+      const region term = call->sent_to(call->root());
+      const region result = call->received_from(0);
+      uses.push_back({result, access_mode::write, call->rank()});
+      if (term.data != result.data) {
+        uses.push_back({term, access_mode::read, call->rank()});
+      }
+    }
+  } else {
+    for (const rank_call* receiver : calls) {
+      for (const rank_call* sender : calls) {
+        const region from = sender->sent_to(receiver->rank());
+        const region to = receiver->received_from(sender->rank());
+        uses.push_back({from, access_mode::read, sender->rank()});
+        if (from.data != to.data) {
+          uses.push_back({to, access_mode::write, receiver->rank()});
+        }
+      }
+    }
+  }
+  if (const std::optional<clash> found = find_clash(std::move(uses))) {
+    refuse(calls.front()->site().label, "what rank ", found->writer,
+           " receives overlaps a buffer of rank ", found->other, "; give each rank its own");
+  }
 }
 
 }  // namespace
@@ -81,13 +112,15 @@ void call_matcher::check_complete() const {
 
 void call_matcher::enqueue() const {
   check_complete();
-  check_same_capture(all_calls());
-  for (std::size_t turn = 0; turn < collectives_.front().size(); ++turn) {
-    std::vector<const rank_call*> calls;
-    calls.reserve(collectives_.size());
+  std::vector<std::vector<const rank_call*>> rounds(collectives_.front().size());
+  for (std::size_t turn = 0; turn < rounds.size(); ++turn) {
     for (const std::vector<rank_call>& of_rank : collectives_) {
-      calls.push_back(&of_rank[turn]);
+      rounds[turn].push_back(&of_rank[turn]);
     }
+    check_ranks_apart(rounds[turn]);
+  }
+  check_same_capture(all_calls());
+  for (const std::vector<const rank_call*>& calls : rounds) {
     enqueue_collective(calls);
   }
   std::vector<delivery> deliveries;

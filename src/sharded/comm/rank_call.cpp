@@ -1,9 +1,8 @@
+#include <sharded/comm/clashes.hpp>
 #include <sharded/comm/rank_call.hpp>
 #include <sharded/core/checked.hpp>
 
-#include <algorithm>
 #include <array>
-#include <functional>
 #include <string>
 #include <utility>
 
@@ -83,28 +82,19 @@ std::vector<region> rank_call::cut(const verb_buffer& buffer, std::string_view s
 
 void rank_call::check_overlap() const {
   const bool in_place = sent_to(rank_).data == received_from(rank_).data;
-  std::vector<std::pair<region, access_mode>> uses;
+  std::vector<rank_use> uses;
   uses.reserve(sent_.size() + received_.size());
   for (const region& part : sent_) {
-    uses.emplace_back(part, access_mode::read);
+    uses.push_back({part, access_mode::read, rank_});
   }
   for (std::size_t peer = 0; peer < received_.size(); ++peer) {
     if (!in_place || !joins(rank_, rank_) || (received_.size() > 1 && peer != rank_)) {
-      uses.emplace_back(received_[peer], access_mode::write);
+      uses.push_back({received_[peer], access_mode::write, rank_});
     }
   }
-  std::erase_if(uses, [](const auto& use) { return use.first.bytes == 0; });
-  std::ranges::sort(uses, {}, [](const auto& use) { return use.first.data; });
-  // Of the parts so far, those that reach furthest.
-  region used;
-  region written;
-  for (const auto& [part, mode] : uses) {
-    if (overlap(part, mode == access_mode::write ? used : written)) {
-      refuse(from_.label, "what rank ", rank_, " receives overlaps what it sends or also receives;",
-             " keep them apart, or make its own part the very same elements on both sides");
-    }
-    used = std::less<>()(used.data + used.bytes, part.data + part.bytes) ? part : used;
-    written = mode == access_mode::write ? part : written;
+  if (find_clash(std::move(uses))) {
+    refuse(from_.label, "what rank ", rank_, " receives overlaps what it sends or also receives;",
+           " keep them apart, or make its own part the very same elements on both sides");
   }
 }
 

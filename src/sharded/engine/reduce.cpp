@@ -5,6 +5,8 @@ namespace sharded::detail {
 void reduce_ranks(const team& ranks, std::span<const region> inputs,
                   std::span<const region> outputs, const total_kernels& kernels,
                   const total_folder& all_reduce) {
+  // An output may lie in any input, since all of those are read first.
+  ranks.check_apart(outputs, outputs);
   const std::vector<lease> tables = enqueue_totals(ranks, inputs, kernels);
   std::vector<region> terms;
   terms.reserve(tables.size());

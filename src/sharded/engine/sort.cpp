@@ -86,10 +86,13 @@ void sample_sort(const team& ranks, std::span<const key_run> elements, const run
   const eager_scope scope(ranks.group(), ranks.site.label);
   std::vector<placed_run> own;
   std::vector<std::size_t> own_sizes;
+  std::vector<region> keys;
   for (std::size_t member = 0; member < elements.size(); ++member) {
     own.push_back({ranks.members[member].at, elements[member]});
     own_sizes.push_back(elements[member].size);
+    keys.push_back(elements[member].keys.memory);
   }
+  ranks.check_apart(keys, keys);
   const std::vector<std::size_t> sizes = gather_sizes(ranks, own_sizes);
   std::vector<team_run> runs = sort_own_runs(ranks, sizes, own, sorter);
   std::vector<std::vector<key_run>> inputs =

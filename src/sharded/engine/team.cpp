@@ -1,8 +1,10 @@
+#include <sharded/comm/clashes.hpp>
 #include <sharded/core/checked.hpp>
 #include <sharded/engine/team.hpp>
 #include <sharded/places/sequencer.hpp>
 
 #include <set>
+#include <utility>
 
 namespace sharded::detail {
 
@@ -59,12 +61,21 @@ region team::operand(std::size_t member, const void* first, std::size_t count,
 }
 
 void team::check_apart(std::span<const region> inputs, std::span<const region> outputs) const {
+  std::vector<rank_use> uses;
   for (std::size_t i = 0; i < members.size(); ++i) {
-    if (overlap(inputs[i], outputs[i]) &&
-        (inputs[i].data != outputs[i].data || inputs[i].bytes != outputs[i].bytes)) {
-      refuse(site.label, "the output of rank ", members[i].rank,
-             " overlaps its input; keep them apart, or make them the very same elements");
+    uses.push_back({outputs[i], access_mode::write, members[i].rank});
+    if (inputs[i].data != outputs[i].data || inputs[i].bytes != outputs[i].bytes) {
+      uses.push_back({inputs[i], access_mode::read, members[i].rank});
     }
+  }
+  const std::optional<clash> found = find_clash(std::move(uses));
+  if (found && found->writer == found->other) {
+    refuse(site.label, "the output of rank ", found->writer,
+           " overlaps its input; keep them apart, or make them the very same elements");
+  }
+  if (found) {
+    refuse(site.label, "the output of rank ", found->writer, " overlaps elements of rank ",
+           found->other, "; give each rank its own");
   }
 }
 
