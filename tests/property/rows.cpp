@@ -5,6 +5,7 @@
 #include <sharded/sparse/spmv.hpp>
 #include <sharded/sparse/transpose.hpp>
 
+#include "tests/support/captures.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
 #include "tests/support/errors.hpp"
@@ -123,6 +124,45 @@ TEST_CASE("wrong vectors for the rows and columns are refused", "[ROWS-7]") {
     scale_rows(group, matrix, two);
     scale_columns(group, matrix, replicated_array(group, three));
     CHECK(matrix.to_host() == host);
+  });
+}
+
+TEST_CASE("scale_columns checks the indices once after drop_plans", "[ROWS-7]") {
+  with_group(2, [](const place_group& group) {
+    const host_csr<double> host{2, 3, {0, 2, 4}, {0, 1, 1, 2}, {1, 2, 3, 4}};
+    sharded_csr matrix(group, host);
+    const auto twos = upload(group, std::vector<double>(3, 2), backing::contiguous);
+    const auto scale = [&] { scale_columns(group, matrix, twos, blocking::no); };
+    const auto can_capture = [&] {
+      return !is_refused([&] { static_cast<void>(capture(group, scale)); }, "drop_plans");
+    };
+    const auto set_last_column = [&](std::int32_t column) {
+      matrix.sync();
+      sharded_array<std::int32_t>::adopt(
+          group, {{.data = matrix.shard(1).colinds + 1, .size = 1, .place = 1}})
+          .copy_from_host(std::vector{column});
+      matrix.drop_plans();
+    };
+    CHECK(can_capture());
+    for (const std::int32_t outside : {3, -1}) {
+      set_last_column(outside);
+      check_refused({"colinds[3]", "row 1"}, scale);
+      check_refused({"colinds[3]", "row 1"}, scale);
+    }
+    matrix.repartition(group, {2});
+    check_refused({"colinds[3]", "row 1"}, scale);
+    matrix.repartition(group, {1});
+    CHECK(matrix.to_host().values == host.values);
+
+    set_last_column(0);
+    CHECK_FALSE(can_capture());
+    scale();
+    CHECK(matrix.to_host().values == std::vector<double>{2, 4, 6, 8});
+    matrix.repartition(group, {0});
+    CHECK(can_capture());
+    matrix.drop_plans();
+    prepare(group, matrix, twos, matrix.make_row_partitioned());
+    CHECK(can_capture());
   });
 }
 

@@ -2,6 +2,7 @@
 #include <sharded/core/checked.hpp>
 #include <sharded/core/split.hpp>
 #include <sharded/places/eager_scope.hpp>
+#include <sharded/sparse/column_check.hpp>
 #include <sharded/sparse/csr_state.hpp>
 
 #include <algorithm>
@@ -59,7 +60,7 @@ bool shards_fit(const csr_shape& shape, std::span<const std::size_t> boundaries)
 
 csr_state::csr_state(const place_group& group, std::shared_ptr<const csr_shape> shape,
                      std::vector<std::size_t> boundaries, const origin& from)
-    : shape_(std::move(shape)), boundaries_(std::move(boundaries)) {
+    : shape_(std::move(shape)), boundaries_(std::move(boundaries)), unverified_(shard_count()) {
   check_boundaries(from.label, boundaries_, shape_->rows(), group.size());
   std::vector<placed_shard> offset_shards;
   std::vector<placed_shard> entry_shards;
@@ -93,6 +94,9 @@ std::unique_ptr<csr_state> csr_state::resplit(const place_group& group,
   copy_between(colinds_, result->colinds_, blocking::no, from);
   copy_between(values_, result->values_, blocking::no, from);
   result->pattern_ = pattern_;
+  if (std::ranges::any_of(unverified_, [](bool flag) { return flag; })) {
+    result->doubt_columns();
+  }
   if (transposed_) {
     result->mark_transposed(transposed_->original, from);
     copy_between(transposed_->sources, result->transposed_->sources, blocking::no, from);
@@ -113,6 +117,18 @@ void csr_state::drop_plans() {
   pattern_ = std::make_shared<pattern_token>();
   plans_ = std::make_unique<lib_state_cache>();
   transposed_.reset();
+  doubt_columns();
+}
+
+void csr_state::doubt_columns() {
+  for (std::size_t i = 0; i < shard_count(); ++i) {
+    unverified_[i] = colinds_.at(i).size() != 0;
+  }
+}
+
+void csr_state::verify_columns(std::size_t index, const origin& from) const {
+  check_columns(shard(index), from);
+  unverified_[index] = false;
 }
 
 void csr_state::mark_transposed(std::shared_ptr<const pattern_token> original, const origin& from) {

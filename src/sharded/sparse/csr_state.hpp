@@ -6,6 +6,7 @@
 #include <sharded/sparse/engine.hpp>
 #include <sharded/sparse/sharded_csr.hpp>
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -65,6 +66,10 @@ class csr_state {
   /// Plans and scratch, a slot a shard. They die with the matrix, or in `drop_plans`.
   [[nodiscard]] lib_state_cache& plans() const noexcept { return *plans_; }
   void drop_plans();
+  /// Whether a shard's column indices have been found in range since the last `drop_plans`.
+  [[nodiscard]] bool columns_verified(std::size_t index) const { return !unverified_[index]; }
+  /// Throws if one is out of range. Blocks.
+  void verify_columns(std::size_t index, const origin& from) const;
   /// Makes the graphs that use the matrix stale. `call` is a string literal.
   void invalidate_graphs(std::string_view call) const noexcept;
 
@@ -80,6 +85,8 @@ class csr_state {
   void mark_transposed(std::shared_ptr<const pattern_token> original, const origin& from);
 
  private:
+  void doubt_columns();
+
   std::shared_ptr<const csr_shape> shape_;
   std::vector<std::size_t> boundaries_;
   raw_array offsets_;
@@ -88,6 +95,7 @@ class csr_state {
   std::unique_ptr<lib_state_cache> plans_ = std::make_unique<lib_state_cache>();
   std::shared_ptr<const pattern_token> pattern_ = std::make_shared<pattern_token>();
   std::optional<transposition> transposed_;
+  mutable std::vector<std::atomic<bool>> unverified_;  ///< One a shard.
 };
 
 /// The one builder behind every constructor: a matrix of these offsets, which are valid, with room

@@ -1,7 +1,6 @@
 #include <sharded/core/fail.hpp>
 #include <sharded/places/eager_scope.hpp>
 #include <sharded/places/group_state.hpp>
-#include <sharded/sparse/column_check.hpp>
 #include <sharded/sparse/product.hpp>
 
 #include <bit>
@@ -24,7 +23,7 @@ product_plan<T>& plan_for(const csr_state& matrix, std::size_t index, const engi
     const eager_scope scope(
         group_access::state(*request.group), request.from.label,
         "it has no plan yet, so call prepare with the same arguments before the capture");
-    check_columns(request.shard, request.from);
+    matrix.verify_columns(index, request.from);
     plan = kernels.plan(request, T{});
   }
   return *plan;

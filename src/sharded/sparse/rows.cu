@@ -116,6 +116,17 @@ void write_for_rows(const place_group& group, const csr_state& matrix, const den
   work.run(mode);
 }
 
+void verify_edited_columns(group_state& group, const csr_state& matrix, const origin& from) {
+  for (std::size_t i = 0; i < matrix.shard_count(); ++i) {
+    if (!matrix.columns_verified(i)) {
+      const eager_scope scope(group, from.label,
+                              "it must check the column indices after drop_plans, so call it or "
+                              "prepare once before the capture");
+      matrix.verify_columns(i, from);
+    }
+  }
+}
+
 template <sparse_value T>
 void scale_entries(const place_group& group, const csr_state& matrix, const dense_operand& operand,
                    coverage by, blocking mode, const origin& from) {
@@ -124,6 +135,9 @@ void scale_entries(const place_group& group, const csr_state& matrix, const dens
   bound_operand factors(matrix, operand, {"factors", by, access_mode::read}, from);
   if (factors.overlaps(matrix.values())) {
     refuse(from.label, "factors overlaps the matrix's values; copy it to an array of its own");
+  }
+  if (by == coverage::all_columns) {
+    verify_edited_columns(state, matrix, from);
   }
   batch work(state, from);
   for (std::size_t i = 0; i < matrix.shard_count(); ++i) {

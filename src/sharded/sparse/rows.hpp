@@ -34,7 +34,8 @@ template <sparse_value T>
 void scale_rows(located<place_group> group, sharded_csr<T>& matrix,
                 std::type_identity_t<dense_input<T>> factors, blocking mode = blocking::yes);
 
-/// Multiplies each entry by `factors[its column]`, in place. Plans stay valid.
+/// Multiplies each entry by `factors[its column]`, in place. Plans stay valid. After
+/// `drop_plans` it blocks once to check the column indices, unless planning has done so.
 template <sparse_value T>
 void scale_columns(located<place_group> group, sharded_csr<T>& matrix,
                    std::type_identity_t<dense_input<T>> factors, blocking mode = blocking::yes);
