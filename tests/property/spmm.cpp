@@ -123,6 +123,26 @@ TEST_CASE("the native engine can be prepared", "[PLAN-2][PLAN-3]") {
   });
 }
 
+TEST_CASE("prepare tells a width from an alpha", "[PLAN-2]") {
+  with_group(2, [](const place_group& group) {
+    const sharded_csr matrix(group, generate_matrix<double>("gen:poisson5:3"));
+    const auto x = upload(group, std::vector<double>(9, 1));
+    const auto B = upload(group, std::vector<double>(18, 1));
+    sharded_array<double> y = matrix.make_row_partitioned();
+    sharded_array<double> C = matrix.make_row_partitioned(2);
+    check_refused({"B has 9", "is n_cols", "2.0"}, [&] { prepare(group, matrix, x, y, 2, 0); });
+    check_refused({"C has 9", "is n_cols", "2.0"}, [&] { prepare(group, matrix, B, y, 2); });
+    check_refused({"leading dimension", "is n_cols", "2.0"},
+                  [&] { prepare(group, matrix, {x, 1}, y, 2); });
+    check_refused({"n_cols is -1", "negative", "2.0"},
+                  [&] { prepare(group, matrix, x, y, -1, 1); });
+    CHECK_NOTHROW(prepare(group, matrix, x, y, -1.0, 1));
+    CHECK_NOTHROW(prepare(group, matrix, x, y, -1, 1, native_engine()));
+    CHECK_NOTHROW(prepare(group, matrix, B, C, 2, 0));
+    CHECK_NOTHROW(prepare(group, matrix, B, C, 2, 1, 0, native_engine()));
+  });
+}
+
 /// The native engine, but it counts its plans and asks for aligned operands.
 class fussy_engine final : public detail::engine {
  public:
