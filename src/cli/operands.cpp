@@ -7,6 +7,7 @@
 #include "usage.hpp"
 
 #include <iostream>
+#include <optional>
 #include <utility>
 
 namespace sharded::cli {
@@ -27,7 +28,7 @@ double bytes_to_run(const request& wanted, matrix_shape shape, double nnz, backe
 
 /// The shape after tiling and transposing, if a run with that shape can work.
 matrix_shape checked_shape(const request& wanted, backend_kind backend, matrix_shape tile,
-                           std::size_t nnz) {
+                           std::size_t nnz, std::optional<std::size_t> size_line) {
   if (wanted.action == command::solve && tile.rows != tile.cols) {
     bad_usage("{:?} is {} x {}, which is not square; solve needs as many rows as columns",
               wanted.matrix, tile.rows, tile.cols);
@@ -47,10 +48,10 @@ matrix_shape checked_shape(const request& wanted, backend_kind backend, matrix_s
   const double needed = bytes_to_run(wanted, shape, entries, backend);
   if (const auto limit = static_cast<double>(host_memory_limit()); needed > limit) {
     bad_usage(
-        "{:?}: a {} x {} matrix of {:.0f} entries{} is too large: the run needs {:.1f} GiB of "
-        "memory "
-        "and may use {:.1f} GiB",
-        wanted.matrix, shape.rows, shape.cols, entries,
+        "{:?}{}: a {} x {} matrix of {:.0f} entries{} is too large: the run needs {:.1f} GiB of "
+        "memory and may use {:.1f} GiB",
+        wanted.matrix, size_line ? fmt::format(", line {}", *size_line) : "", shape.rows,
+        shape.cols, entries,
         wanted.columns > 1 ? fmt::format(" with --columns {}", wanted.columns) : "",
         needed * 0x1p-30, limit * 0x1p-30);
   }
@@ -126,12 +127,14 @@ host_csr<double> load_matrix(const std::string& name, const read_options& option
 
 operands load_operands(const request& wanted, backend_kind backend, const progress_line& progress) {
   std::vector<double> x;
+  std::optional<std::size_t> size_line;
   read_options options;
+  options.on_size_line = [&](std::size_t line) { size_line = line; };
   options.on_progress = [&](std::size_t done, std::size_t all) {
     show_reading(progress, "the matrix", done, all);
   };
   options.on_size = [&](matrix_shape tile, std::size_t entries) {
-    const matrix_shape shape = checked_shape(wanted, backend, tile, entries);
+    const matrix_shape shape = checked_shape(wanted, backend, tile, entries, size_line);
     if (wanted.vector) {
       x = read_given_vector(wanted, shape.cols, progress);
     }
@@ -139,7 +142,7 @@ operands load_operands(const request& wanted, backend_kind backend, const progre
   host_csr<double> matrix = load_matrix(wanted.matrix, options, progress);
   // Symmetry may have doubled the entries that were declared.
   const matrix_shape shape =
-      checked_shape(wanted, backend, {matrix.rows, matrix.cols}, matrix.nnz());
+      checked_shape(wanted, backend, {matrix.rows, matrix.cols}, matrix.nnz(), size_line);
   if (wanted.tile > 1) {
     progress.show("Tiling the matrix");
     matrix = tile_diagonal(matrix, wanted.tile);

@@ -112,8 +112,11 @@ TEST_CASE("a result on standard output stands alone", "[CLI-14]") {
 
 TEST_CASE("a run that cannot fit is refused from its size", "[CLI-15]") {
   const shell sh;
-  sh.put("cut.mtx", "%%MatrixMarket matrix coordinate real general\n1 1 100000\n");
-  sh.check_fails(2, "sharded spmv cut.mtx --tile 2000000000", {"GiB of memory"});
+  sh.put("cut.mtx", "%%MatrixMarket matrix coordinate real general\n% note\n1 1 100000\n");
+  sh.check_fails(2, "sharded spmv cut.mtx --tile 2000000000",
+                 {"cut.mtx\", line 3: ", "GiB of memory"});
+  sh.check_fails(2, "sharded spmv gen:poisson5:100 --tile 200000 --columns 1000",
+                 {"100\": a ", "GiB of memory"});
   sh.check_fails(2, "sharded spmv cut.mtx --tile 2", {"truncated"});
   sh.check_fails(2, "sharded spmv a.mtx --tile 1000000000", {"--tile", "2147483647"});
 }

@@ -288,12 +288,15 @@ TEST_CASE("vectors are read in each form", "[IO-19]") {
 
 TEST_CASE("a read reports its size and progress", "[IO-20]") {
   std::vector<std::size_t> seen;
+  std::size_t size_line = 0;
   const read_options options{
       .on_size = [&](matrix_shape shape,
                      std::size_t count) { seen = {shape.rows, shape.cols, count}; },
-      .on_progress = [&](std::size_t done, std::size_t all) { seen.push_back(all - done); }};
+      .on_progress = [&](std::size_t done, std::size_t all) { seen.push_back(all - done); },
+      .on_size_line = [&](std::size_t line) { size_line = line; }};
   check_throws(error_code::bad_input, {"truncated"}, [&] { read(general("2 3 4\n"), options); });
   CHECK(seen == std::vector<std::size_t>{2, 3, 4});
+  CHECK(size_line == 2);
   read(long_text(140000), options);
   REQUIRE(seen.size() > 4);
   CHECK(seen[3] < 140000);

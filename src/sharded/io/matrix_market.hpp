@@ -19,6 +19,8 @@ struct read_options {
   std::function<void(matrix_shape shape, std::size_t entries)> on_size{};
   /// Called now and then during a long read. `entries` is 0 if the file declares none.
   std::function<void(std::size_t entries_read, std::size_t entries)> on_progress{};
+  /// Called just before `on_size`, with the line that declares the sizes, counted from 1.
+  std::function<void(std::size_t line)> on_size_line{};
 };
 
 /// Reads a Matrix Market matrix, plain or gzip. Symmetry is expanded, repeated entries are summed

@@ -29,6 +29,9 @@ class entry_reader {
 
   triplets<T> read_all(const read_options& options) && {
     require_room(header_.entries);
+    if (options.on_size_line) {
+      options.on_size_line(header_.size_line);
+    }
     if (options.on_size) {
       options.on_size(header_.shape, header_.entries);
     }
