@@ -2,35 +2,13 @@
 #include <sharded/cusparse.hpp>
 #include <sharded/cusparse/cusparse_plan.hpp>
 #include <sharded/cusparse/duplicates.hpp>
-#include <sharded/cusparse/known_faults.hpp>
+#include <sharded/cusparse/workarounds.hpp>
 
 #include <array>
 
 namespace sharded {
 namespace detail::vendor {
 namespace {
-
-/// Whether cuSPARSE is known to get this product right.
-bool within_its_reach(const plan_request& request) {
-  // NVIDIA does not say how many columns are too many. This is the most blocks in a grid's y.
-  constexpr std::size_t widest = 65535;
-  // Nor how near to 2^31 nonzeros is too near.
-  constexpr std::size_t fullest = std::size_t{3} << 29U;
-  const shard_matrix& shard = request.shard;
-  if (shard.nnz == 0) {
-    return false;  // It says nothing about null arrays.
-  }
-  if (request.shape.width == 1 && !request.shape.is_vector()) {
-    return false;  // It may hand one column to its SpMV, which has no strides.
-  }
-  if (shard.nnz > fullest && present_faults().fails_near_index_limit) {
-    return false;
-  }
-  if (request.shape.width == 1 && present_faults().spmv_fails_when_thin) {
-    return shard.rows != 1 && shard.cols != 1;
-  }
-  return request.shape.width <= widest || !present_faults().spmm_fails_when_wide;
-}
 
 class cusparse_kernels final : public engine {
  public:
@@ -46,10 +24,7 @@ class cusparse_kernels final : public engine {
   }
 
   [[nodiscard]] std::size_t alignment(const product_shape& shape) const override {
-    const known_faults& faults = present_faults();
-    const bool needed =
-        shape.is_vector() ? faults.spmv_needs_alignment : faults.spmm_needs_alignment;
-    return needed ? safe_alignment : 1;
+    return operand_alignment(shape, present_faults());
   }
 
   [[nodiscard]] std::unique_ptr<product_plan<float>> plan(const plan_request& request,
@@ -67,8 +42,10 @@ class cusparse_kernels final : public engine {
     if (request.shard.nnz != 0) {
       refuse_duplicate_columns(request.shard, request.from);
     }
-    return within_its_reach(request) ? make_cusparse_plan<T>(request, chosen_)
-                                     : engine_access::get(native_engine()).plan(request, T{});
+    const shard_size size{request.shard.rows, request.shard.cols, request.shard.nnz};
+    return within_its_reach(size, request.shape, present_faults())
+               ? make_cusparse_plan<T>(request, chosen_)
+               : engine_access::get(native_engine()).plan(request, T{});
   }
 
   algorithms chosen_;

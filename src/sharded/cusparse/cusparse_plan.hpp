@@ -8,9 +8,6 @@
 
 namespace sharded::detail::vendor {
 
-/// What some releases need of the arrays.
-inline constexpr std::size_t safe_alignment = 16;
-
 /// Describes and preprocesses a shard that has entries. Blocks.
 template <sparse_value T>
 [[nodiscard]] std::unique_ptr<product_plan<T>> make_cusparse_plan(const plan_request& request,

@@ -1,8 +1,12 @@
 #pragma once
 
 #include <compare>
+#include <cstddef>
 
 namespace sharded::detail::vendor {
+
+/// What some releases need of the arrays.
+inline constexpr std::size_t safe_alignment = 16;
 
 /// Of the cuSPARSE library, whose major number is 12 in CUDA 13 too.
 struct library_version {

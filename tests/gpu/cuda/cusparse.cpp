@@ -7,6 +7,7 @@
 #include <sharded/sparse/rebalance.hpp>
 #include <sharded/sparse/spmm.hpp>
 
+#include "spec/model/elementwise.hpp"
 #include "spec/model/spmv.hpp"
 #include "tests/property/cg_support.hpp"
 #include "tests/support/catch.hpp"
@@ -137,6 +138,20 @@ TEST_CASE("cuSPARSE's SpMM at the edges", "[VEND-1][SPMV-7]") {
     }
     check_odd_starts(group, cusparse_engine(), 1);
     check_product_refusals(group, cusparse_engine());
+  });
+}
+
+TEST_CASE("cuSPARSE's SpMM on either side of 65,535 columns", "[VEND-1]") {
+  const host_csr<double> host{4, 3, {0, 2, 3, 5, 6}, {0, 2, 1, 0, 1, 2}, {1, 2, 3, 4, 5, 6}};
+  with_group(2, [&](const place_group& group) {
+    const sharded_csr matrix(group, host);
+    for (const std::size_t width : {65'535U, 65'536U}) {
+      CAPTURE(width);
+      const std::vector<double> b = model::sequence(host.cols * width, 1.0, 1.0);
+      sharded_array<double> C = matrix.make_row_partitioned(width);
+      spmm(group, matrix, upload(group, b), C, width, 1, 0, cusparse_engine());
+      CHECK(same_bits(C.to_host(), model::spmm(host, b, width)));
+    }
   });
 }
 
