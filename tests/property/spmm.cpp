@@ -123,6 +123,12 @@ TEST_CASE("the native engine can be prepared", "[PLAN-2][PLAN-3]") {
   });
 }
 
+TEST_CASE("a plan takes memory of its shard's place", "[PLAN-5]") {
+  const place_group group = make_group(2);
+  check_plan_placement(group, native_engine(), 1);
+  check_plan_placement(group, native_engine(), 4);
+}
+
 TEST_CASE("prepare tells a width from an alpha", "[PLAN-2]") {
   with_group(2, [](const place_group& group) {
     const sharded_csr matrix(group, generate_matrix<double>("gen:poisson5:3"));

@@ -15,7 +15,12 @@
 #include "tests/support/groups.hpp"
 #include "tests/support/matrices.hpp"
 
+#include <nlohmann/json.hpp>
+
+#include <cmath>
 #include <optional>
+#include <set>
+#include <sstream>
 
 namespace sharded::test {
 namespace {
@@ -86,6 +91,40 @@ TEST_CASE("the gaps of an operand need not have been written", "[SPMM-2]") {
     CHECK(C.slice(40, 42).to_host() == std::vector<double>{2, 2});
     check_throws(error_code::hazard, {"uninitialized"},
                  [&] { static_cast<void>(C.slice(42, 43).to_host()); });
+  }
+}
+
+TEST_CASE("from_device moves each array once", "[CSR-13]") {
+  // At these prices, the microseconds of a copy are its bytes.
+  const place_group group = place_group::simulated(
+      {.costs = {.per_task = 0, .per_byte = 1e-6}, .trace = sim::tracing::on});
+  const host_csr<double> host = matrix_with_rows<double>({5, 6, 7, 8, 9}, 20, 1);
+  const stream mine = group.make_stream(0);
+  const csr_on_device source(group, mine, host, host.offsets);
+  const sharded_csr matrix = source.import(group, mine, {.boundaries = {2}});
+  std::stringstream text;
+  sim::write_trace(group, text);
+  const nlohmann::json trace = nlohmann::json::parse(text);
+  std::multiset<long> copies;
+  for (const nlohmann::json& event : trace.at("traceEvents")) {
+    // The check of the columns copies one word each way.
+    if (const long bytes = std::lround(event.value("dur", 0.0));
+        bytes > 8 && event.at("name").get<std::string>().ends_with("from_device")) {
+      copies.insert(bytes);
+    }
+  }
+  // The caller's offsets, and then the offsets, indices and values of each shard.
+  CHECK(copies == std::multiset<long>{6L * 8, 3L * 4, 11L * 4, 11L * 8, 4L * 4, 24L * 4, 24L * 8});
+}
+
+TEST_CASE("the slices of a contiguous matrix keep their places", "[CSR-14]") {
+  const place_group group = place_group::simulated({.domains = 3, .granularity = 4096});
+  const std::vector<std::size_t> lengths{1024, 3072, 2048};
+  const sharded_csr matrix(group, matrix_with_rows<double>(lengths, 50, 1),
+                           {.boundaries = {1, 2}, .backing = backing::contiguous});
+  for (std::size_t place = 0; place < lengths.size(); ++place) {
+    // Two offsets, and 12 bytes an entry.
+    CHECK(group.memory_usage(place).bytes == 8 + (12 * lengths[place]));
   }
 }
 

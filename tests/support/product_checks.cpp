@@ -175,6 +175,22 @@ void check_prepared_products(const place_group& group, sparse_engine engine) {
   }
 }
 
+void check_plan_placement(const place_group& group, sparse_engine engine, std::size_t width) {
+  const host_csr<double> host = mixed_matrix();
+  const sharded_array<double> x = upload(group, reals(host.cols * width, 1));
+  for (const std::size_t owner : {0U, 1U}) {
+    CAPTURE(owner, width);
+    const sharded_csr matrix(group, host, {.boundaries = {owner == 0 ? host.rows : 0}});
+    sharded_array<double> y = matrix.make_row_partitioned(width);
+    group.sync();
+    const memory_usage own = group.memory_usage(owner);
+    const memory_usage other = group.memory_usage(1 - owner);
+    prepare(group, matrix, x, y, width, 1, 0, engine);
+    CHECK(group.memory_usage(owner).bytes >= own.bytes + (x.size() * sizeof(double)));
+    CHECK(group.memory_usage(1 - owner).allocations == other.allocations);
+  }
+}
+
 void check_scaling_restores_bits(const place_group& group, sparse_engine engine,
                                  std::size_t width) {
   std::vector<std::size_t> lengths(500);

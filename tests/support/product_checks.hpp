@@ -30,4 +30,7 @@ void check_scaling_restores_bits(const place_group& group, sparse_engine engine,
 /// Operands of the wrong shape, and operands that overlap.
 void check_product_refusals(const place_group& group, sparse_engine engine);
 
+/// PLAN-5, on a group of two places.
+void check_plan_placement(const place_group& group, sparse_engine engine, std::size_t width);
+
 }  // namespace sharded::test

@@ -241,6 +241,59 @@ TEST_CASE("CG converges on the cuSPARSE engine", "[CG-15]") {
   });
 }
 
+TEST_CASE("cuSPARSE's plans and handles serve callers in turn", "[VEND-6]") {
+  // All values are integers, so every sum is exact.
+  host_csr<double> host = generate_matrix<double>("gen:poisson5:200");
+  host.values = model::sequence(host.nnz(), 1.0, 1.0);
+  host_csr<double> other = host;
+  other.values = model::sequence(host.nnz(), 7.0, 2.0);
+  struct job {
+    const sharded_csr<double>* matrix;
+    sharded_array<double> x;
+    sharded_array<double> y;
+    std::vector<double> expected;
+  };
+  with_group(2, [&](const place_group& group) {
+    // An even cut keeps every operand aligned, so that cuSPARSE is given the caller's pointers.
+    const sharded_csr first(group, host, {.boundaries = {host.rows / 2}});
+    const sharded_csr second(group, other, {.boundaries = {host.rows / 4}, .color = 1});
+    for (const std::size_t width : {1U, 4U}) {
+      CAPTURE(width);
+      std::vector<job> jobs;
+      for (const double step : {1.0, 2.0}) {
+        const std::vector<double> x = model::sequence(host.cols * width, step, step);
+        const std::vector<double> old = model::sequence(host.rows * width, 5.0, step);
+        for (const sharded_csr<double>* matrix : {&first, &second}) {
+          job next{matrix, upload(group, x, backing::contiguous),
+                   matrix->make_row_partitioned(width),
+                   model::spmm(matrix->to_host(), x, width, old, width, width, 3.0, 1.0)};
+          next.y.copy_from_host(old);
+          if (step == 1) {
+            prepare(group, *matrix, next.x, next.y, width, 1, 1, cusparse_engine());
+          }
+          jobs.push_back(std::move(next));
+        }
+      }
+      const std::size_t allocations = allocation_count(group);
+      for (int round = 0; round < 3; ++round) {
+        for (job& next : jobs) {
+          spmm(group, *next.matrix, next.x, next.y, width, 1, 1, cusparse_engine());
+        }
+      }
+      CHECK(allocation_count(group) == allocations);
+      for (const job& done : jobs) {
+        CHECK(same_bits(done.y.to_host(), done.expected));
+      }
+    }
+  });
+}
+
+TEST_CASE("cuSPARSE's plans take memory of their shard's place", "[VEND-7]") {
+  const place_group group = make_group(2);
+  check_plan_placement(group, cusparse_engine(), 1);
+  check_plan_placement(group, cusparse_engine(), 4);
+}
+
 }  // namespace
 }  // namespace sharded::test
 
