@@ -143,5 +143,53 @@ TEST_CASE("an operation blocks if the table says so", "[CAP-14]") {
   }
 }
 
+TEST_CASE("a repeated operation allocates nothing", "[ALLOC-1]") {
+  const std::set<std::string> may_allocate{"sort",
+                                           "sort_by_key",
+                                           "copy_if",
+                                           "filter",
+                                           "remove_if",
+                                           "unique",
+                                           "spmv_shard_times",
+                                           "spmm_shard_times",
+                                           "rebalance",
+                                           "sharded_array::repartition",
+                                           "sharded_csr::repartition"};
+  const std::set<std::string> must_allocate{"sharded_array::allocate",
+                                            "sharded_array::allocate_contiguous",
+                                            "sharded_array::allocate_like",
+                                            "device_scalar",
+                                            "replicated_array",
+                                            "sharded_csr",
+                                            "sharded_csr::from_device",
+                                            "sharded_csr::make_row_partitioned",
+                                            "transpose",
+                                            "place_memory_resource::allocate",
+                                            "place_memory_resource::allocate_async",
+                                            "place_memory_resource::allocate_sync"};
+  // Their calls take memory from a resource and give it back.
+  const std::set<std::string> scratch_users{"reduce, over ranks", "inclusive_scan, over ranks",
+                                            "exclusive_scan, over ranks",
+                                            "place_memory_resource::deallocate, on a stream",
+                                            "place_memory_resource::deallocate_async, on a stream"};
+  with_group(2, [&](const place_group& group) {
+    for (const entry& next : read_table()) {
+      const std::string name = split(next.key, ',').front();
+      if (may_allocate.contains(name) || scratch_users.contains(next.key)) {
+        continue;
+      }
+      operands o(group);
+      const auto allocations_after_call = [&] {
+        next.call(o);
+        group.sync();
+        return allocation_count(group);
+      };
+      CAPTURE(next.key);
+      const std::size_t warm = allocations_after_call();
+      CHECK((allocations_after_call() != warm) == must_allocate.contains(name));
+    }
+  });
+}
+
 }  // namespace
 }  // namespace sharded::test::operation_table
