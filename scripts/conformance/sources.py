@@ -23,6 +23,8 @@ _CASE = re.compile(
 )
 # Catch2's tags that hide a test or forgive its failure.
 _EXCUSE = re.compile(r"\[(\.[^]]*|!hide|!mayfail|!shouldfail)\]")
+_CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(if\w*|el\w+|endif)(.*)", re.MULTILINE)
+_WITH_CUSPARSE = ("if defined(SHARDED_HAS_CUSPARSE)", "ifdef SHARDED_HAS_CUSPARSE")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Declared:
     file: str
     line: int
     excused: bool = False
+    needs_cusparse: bool = False
 
     @property
     def where(self) -> str:
@@ -58,13 +61,25 @@ def _joined(literals: str | None) -> str:
     return "".join(literal[1:-1] for literal in re.findall(_STRING, literals or ""))
 
 
+def _needs_cusparse(code_before: str) -> bool:
+    """Whether what follows is compiled only with the cuSPARSE engine."""
+    branches: list[bool] = []
+    for directive, condition in _CONDITIONAL.findall(code_before):
+        if not directive.startswith("if"):
+            del branches[-1:]
+        if directive != "endif":
+            branches.append(f"{directive} {condition.strip()}" in _WITH_CUSPARSE)
+    return any(branches)
+
+
 def _catch_cases(suite: str, file: str, text: str) -> Iterator[Declared]:
     code = _without_comments(text)
     for case in _CASE.finditer(code):
         tags = _joined(case["tags"])
         line = code.count("\n", 0, case.start()) + 1
         excused = _EXCUSE.search(tags) is not None
-        yield Declared(suite, _joined(case["name"]), ids_in(tags), file, line, excused)
+        vendor = _needs_cusparse(code[: case.start()])
+        yield Declared(suite, _joined(case["name"]), ids_in(tags), file, line, excused, vendor)
 
 
 def _python_cases(suite: str, file: str, text: str) -> Iterator[Declared]:

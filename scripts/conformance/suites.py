@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import signal
 import subprocess
@@ -81,6 +82,24 @@ def _run_catch(suite: str, options: Options) -> list[Result]:
     return _with_ending(suite, name, read_catch_report(suite, report), fault)
 
 
+def _lacks_cusparse(options: Options) -> bool:
+    """Only the command's own word counts, so that a broken build excuses nothing."""
+    command: list[str | Path] = [options.programs / "sharded", "info", "--backend", "sim", "--json"]
+    try:
+        info = subprocess.run(command, capture_output=True, check=True, timeout=options.time_limit)
+        return "cusparse" not in json.loads(info.stdout)["engines"]
+    except (OSError, subprocess.SubprocessError, ValueError, KeyError, TypeError):
+        return False
+
+
+def _compiled_out(tests: Sequence[Declared], options: Options) -> list[Result]:
+    vendor = [test for test in tests if test.needs_cusparse]
+    if not vendor or not _lacks_cusparse(options):
+        return []
+    reason = "needs the cuSPARSE engine"
+    return [Result(test.suite, test.name, test.ids, Outcome.NOT_RUN, reason) for test in vendor]
+
+
 def _run_example(test: Declared, options: Options) -> Result:
     fault = _execute(
         [options.programs / test.name],
@@ -132,4 +151,4 @@ def run_job(tests: Sequence[Declared], options: Options) -> list[Result]:
         return [_run_example(first, options)]
     if first.suite in PYTHON_SUITES:
         return _run_python(first.suite, options.root / first.file, options)
-    return _run_catch(first.suite, options)
+    return _run_catch(first.suite, options) + _compiled_out(tests, options)

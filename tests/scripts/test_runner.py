@@ -117,6 +117,32 @@ class Runner(Sandbox):
         self.assert_passes(ending, "0 hold, 0 do not, 1 not run\n1 passed, 0 failed")
         self.assertIn(options, self.arguments())
 
+    def test_only_a_build_without_cusparse_is_excused_its_tests(self) -> None:
+        """[BUILD-25]"""
+        self.write_spec("A-1 | all | Holds.", "A-2 | gpu | Holds.")
+        case = 'TEST_CASE("vendor", "[A-2]") {}\n'
+        guard = "#if defined(SHARDED_HAS_CUSPARSE)\n"
+        guarded = f"{guard}#if A\n#endif\n{case}#endif\n"
+        lacking = """echo '{"engines": ["native"]}'"""
+
+        def run(source: str, command: str) -> tuple[int, str]:
+            self.write("tests/host/vendor.cpp", source)
+            self.write_program("build/sim/bin/sharded", command)
+            programs = str(self.root / "build/sim/bin")
+            return self.call(main, "--backend", "cuda", "--prebuilt", programs)
+
+        ending = run(guarded, lacking)
+        self.assert_passes(ending, "not run: 1 in host (needs the cuSPARSE engine)")
+        self.assert_passes(ending, "1 hold, 0 do not, 1 not run\n1 passed, 0 failed")
+        for source, command in (
+            (guarded, """echo '{"engines": ["native", "cusparse"]}'"""),
+            (guarded, f"{lacking}; exit 1"),
+            (guarded, "echo nonsense"),
+            (f"{guard}#endif\n{case}", lacking),
+            (f"{guard}#else\n{case}#endif\n", lacking),
+        ):
+            self.assert_fails(run(source, command), "no test of A-2 ran on cuda")
+
     def test_bad_options_are_refused_before_anything_runs(self) -> None:
         """[BUILD-19]"""
         for options in ("--place-kind green", "--seed -1", "--prebuilt nowhere", "--skip hots"):
