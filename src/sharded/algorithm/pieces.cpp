@@ -85,8 +85,7 @@ std::vector<piece> cut_into_pieces(const place_group& group, std::span<const raw
     for (const raw_operand& operand : operands) {
       end = is_array(operand) ? std::min(end, shard_at(operand, begin).end) : end;
     }
-    piece next{
-        .on = shard_at(lead, begin).home(), .begin = begin, .size = end - begin, .parts = {}};
+    piece& next = pieces.emplace_back(shard_at(lead, begin).home(), begin, end - begin);
     for (const raw_operand& operand : operands) {
       const extent& shard = shard_at(operand, begin);
       const std::size_t width = operand.array->type().size;
@@ -94,7 +93,6 @@ std::vector<piece> cut_into_pieces(const place_group& group, std::span<const raw
                                ? shard.memory.part((begin - shard.begin) * width, next.size * width)
                                : shard.memory);
     }
-    pieces.push_back(std::move(next));
   }
   check_overlap(operands, pieces, call);
   return pieces;

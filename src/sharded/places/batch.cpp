@@ -77,8 +77,7 @@ step& step::named(std::string_view label) {
 
 step& batch::add(const stream& on, task_entries entries) {
   steps_.reserve(group_->size());
-  steps_.push_back(step(on, from_));
-  return steps_.back().runs(std::move(entries));
+  return steps_.emplace_back(on, from_).runs(std::move(entries));
 }
 
 void batch::copy(const stream& on, copy_kind kind, const region& to, const region& from) {

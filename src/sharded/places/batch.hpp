@@ -20,6 +20,9 @@ struct call_lanes;
 /// One task or copy of a batch, and the memory it uses.
 class step {
  public:
+  /// For `batch::add`.
+  step(const stream& on, const origin& from);
+
   step& reads(const region& memory) { return uses(memory, access_mode::read); }
   step& writes(const region& memory) { return uses(memory, access_mode::write); }
   step& updates(const region& memory) { return uses(memory, access_mode::update); }
@@ -45,8 +48,6 @@ class step {
     segment* owner;
     access_mode mode;
   };
-
-  step(const stream& on, const origin& from);
 
   std::shared_ptr<lane> lane_;
   bool checked_;  ///< Whether the backend reads what is declared.
