@@ -70,6 +70,10 @@ class cuda_backend final : public backend {
     }
   }
 
+  std::unique_ptr<host_block> allocate_on_host(std::size_t bytes, const origin& from) override {
+    return std::make_unique<pinned_block>(places_.front().primary(), bytes, from.label);
+  }
+
   std::size_t granularity() override { return memory_.granularity(); }
 
   void* map(std::size_t /*bytes*/, std::span<const granule_run> runs, const origin& from) override {

@@ -32,6 +32,18 @@ void gpu_event::synchronize() const {
   check(cudaEventSynchronize(event_), "sync", "earlier work on the GPU");
 }
 
+pinned_block::pinned_block(CUcontext primary, std::size_t bytes, std::string_view call)
+    : primary_(primary) {
+  const unsafe_call_scope scope(primary_);
+  check(cudaHostAlloc(&data_, bytes, cudaHostAllocPortable | cudaHostAllocMapped), call,
+        "cudaHostAlloc");
+}
+
+pinned_block::~pinned_block() {
+  const unsafe_call_scope scope(primary_);
+  ignore(cudaFreeHost(data_));
+}
+
 stream_drain::~stream_drain() {
   for (const auto& end : ends_) {
     const unsafe_call_scope scope(end->primary());

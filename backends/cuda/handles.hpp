@@ -25,6 +25,18 @@ class gpu_event final : public event_handle {
   cudaEvent_t event_ = nullptr;
 };
 
+class pinned_block final : public host_block {
+ public:
+  pinned_block(CUcontext primary, std::size_t bytes, std::string_view call);
+  ~pinned_block() override;
+
+  [[nodiscard]] std::byte* data() const noexcept override { return static_cast<std::byte*>(data_); }
+
+ private:
+  CUcontext primary_;
+  void* data_ = nullptr;
+};
+
 /// The unfinished work of destroyed streams. Its destructor waits for that work, because a green
 /// context must not be destroyed under it.
 class stream_drain {

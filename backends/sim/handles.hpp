@@ -54,6 +54,13 @@ class sim_adoption final : public handle {
   step_ptr step_;
 };
 
+struct sim_host_block final : host_block {
+  explicit sim_host_block(std::size_t bytes) noexcept : memory(bytes, 256) {}
+  [[nodiscard]] std::byte* data() const noexcept override { return memory.data(); }
+
+  host_buffer memory;
+};
+
 /// Under capture its calls are made by each launch.
 class sim_watch final : public copy_watch {
  public:

@@ -81,6 +81,20 @@ class sim_backend final : public backend, public simulation {
     }
   }
 
+  [[nodiscard]] std::unique_ptr<host_block> allocate_on_host(std::size_t bytes,
+                                                             const origin& from) override {
+    const lock held(mutex_);
+    return settling_on_failure([&] {
+      count_allocation(bytes, from);
+      captures_.check_unsafe_call(from.label);
+      auto made = std::make_unique<sim_host_block>(bytes);
+      if (made->data() == nullptr) {
+        fail(error_code::out_of_memory, from.label, "the host has no room for ", bytes, " bytes");
+      }
+      return made;
+    });
+  }
+
   [[nodiscard]] void* map(std::size_t bytes, std::span<const granule_run> runs,
                           const origin& from) override {
     constexpr std::size_t alignment = 4096;

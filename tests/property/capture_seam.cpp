@@ -79,6 +79,7 @@ TEST_CASE("unsafe calls break a capture unless they are relaxed", "[CAP-3]") {
   std::vector<void*> live;
   const std::vector<std::function<void()>> unsafe{
       [&] { r->synchronize(r[2]); }, [&] { static_cast<void>(r->finished(*finished)); },
+      [&] { static_cast<void>(r->allocate_on_host(8, here())); },
       [&] { live.push_back(r.allocate(2, 1).data()); },
       [&] {
         r->free(r[2], live.back(), here());

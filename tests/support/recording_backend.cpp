@@ -94,6 +94,10 @@ class recording_backend final : public backend {
     return memory;
   }
 
+  std::unique_ptr<host_block> allocate_on_host(std::size_t bytes, const origin& from) override {
+    return inner_->allocate_on_host(bytes, from);
+  }
+
   void* map(std::size_t bytes, std::span<const granule_run> runs, const origin& from) override {
     void* const memory = noting_failure([&] { return inner_->map(bytes, runs, from); });
     program_->allocate(nullptr, range_of(memory, bytes));

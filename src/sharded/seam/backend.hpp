@@ -37,6 +37,13 @@ class stream_handle : public handle {
 /// A point in a stream. Destroying it does not affect the waits already enqueued.
 class event_handle : public handle {};
 
+/// Host memory that tasks can use once it is adopted, aligned to 256 bytes. The host has
+/// synchronized with them when it destroys this.
+class host_block : public handle {
+ public:
+  [[nodiscard]] virtual std::byte* data() const noexcept = 0;
+};
+
 /// What a capture recorded, ready to launch. Destroying it does not affect its launches.
 class graph_handle : public handle {};
 
@@ -76,6 +83,10 @@ class backend {
                                        std::size_t alignment, const origin& from) = 0;
   /// Gives memory back in the stream's order. A failure is kept for `check`.
   virtual void free(stream_handle& stream, void* memory, const origin& from) noexcept = 0;
+
+  /// Slow on a GPU, so keep the result. `bytes` is not zero.
+  [[nodiscard]] virtual std::unique_ptr<host_block> allocate_on_host(std::size_t bytes,
+                                                                     const origin& from) = 0;
 
   /// The unit in which a contiguous range is shared out among places.
   [[nodiscard]] virtual std::size_t granularity() = 0;
