@@ -32,6 +32,10 @@ void history::forget_uses() noexcept {
 
 void history::note(const std::shared_ptr<lane>& by, std::uint64_t tick, access_mode mode) {
   std::vector<use>& uses = mode == access_mode::read ? reads_ : writes_;
+  if (!uses.empty() && uses.back().by == by) {
+    uses.back().tick = tick;
+    return;
+  }
   uses.push_back({.by = by, .tick = tick});
   if (reads_.size() > (2 * reads_kept_) + slack) {
     forget_finished_readers();
