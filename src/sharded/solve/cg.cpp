@@ -19,9 +19,9 @@ void check_cg_options(const cg_options<T>& options) {
                    "; it must be finite and not negative");
   }
   if (const std::size_t length = options.block_length.value_or(1);
-      length == 0 || length > max_block_length) {
+      length == 0 || length > max_cg_block_length) {
     detail::refuse("cg", "the block length is ", length, "; it must be from 1 to ",
-                   max_block_length);
+                   max_cg_block_length);
   }
   const auto* const custom = std::get_if<preconditioner_function<T>>(&options.preconditioner);
   if (custom != nullptr && !*custom) {

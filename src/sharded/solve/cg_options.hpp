@@ -33,7 +33,7 @@ using preconditioner_function =
     std::function<void(const place_group& group, const sharded_array<T>& r, sharded_array<T>& z)>;
 
 /// The most iterations that one graph holds.
-inline constexpr std::size_t max_block_length = 1024;
+inline constexpr std::size_t max_cg_block_length = 1024;
 
 template <sparse_value T>
 struct cg_options {
