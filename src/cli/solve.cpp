@@ -71,15 +71,17 @@ std::ptrdiff_t first_zero_on_diagonal(const place_group& group, const sharded_cs
   return 1 + (std::ranges::find(host, 0.0) - host.begin());
 }
 
-std::string verdict_on(stop_reason reason, const place_group& group,
+std::string verdict_on(const solve_result& result, const place_group& group,
                        const sharded_csr<double>& matrix) {
-  switch (reason) {
+  switch (result.cg.reason) {
     case stop_reason::converged:
       return "converged";
     case stop_reason::zero_rhs:
       return "converged: the right-hand side is zero, and so is x";
     case stop_reason::max_iterations:
-      return "did not converge: the limit of iterations was reached; raise --max-iterations";
+      return fmt::format("did not converge: the limit of iterations was reached; {}",
+                         result.symmetric ? "raise --max-iterations"
+                                          : "the matrix is not symmetric, so more may not help");
     case stop_reason::stagnation:
       return "did not converge: stagnation, as rounding keeps the residual this high; raise --tol";
     case stop_reason::zero_diagonal:
@@ -122,7 +124,7 @@ solve_result run_solve(const request& wanted, const place_group& group) {
   result.rows = matrix.rows();
   result.nnz = matrix.nnz();
   result.cuts = matrix.boundaries();
-  result.verdict = verdict_on(result.cg.reason, group, matrix);
+  result.verdict = verdict_on(result, group, matrix);
 
   const std::vector<double> solution = x.to_host();
   group.check();

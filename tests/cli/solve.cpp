@@ -49,11 +49,11 @@ TEST_CASE("solve reports the model's solution", "[CLI-18]") {
 
 TEST_CASE("a solution depends on nothing but the system", "[CLI-19]") {
   const shell sh;
-  write_matrix_market(sh / "b", random_values<double>(1000, 1));
+  write_matrix_market(sh / "b", random_values<double>(5832, 1));
+  json result;
   const auto solve = [&](std::string_view flags) {
     std::filesystem::remove(sh / "x");
-    const json result =
-        json::parse(sh.output(concat("sharded solve gen:poisson7:10 --json --out x ", flags)));
+    result = json::parse(sh.output(concat("sharded solve gen:poisson7:18 --json --out x ", flags)));
     return concat(result.at("iterations"), result.at("digest"), sh.get("x"));
   };
   const std::string first = solve("--rhs b --places 1");
@@ -62,6 +62,9 @@ TEST_CASE("a solution depends on nothing but the system", "[CLI-19]") {
         concat("--split 0,997 --backend ", to_string(settings().backend))}) {
     CHECK(solve("--rhs b " + flags) == first);
   }
+  // Only modelled times are sure to move a cut.
+  CHECK(solve("--rhs b --backend sim --split 1 --rebalance") == first);
+  CHECK(result.at("split").at(0) > 1);
   CHECK(solve("") != first);
 }
 
@@ -104,6 +107,9 @@ TEST_CASE("solve says when the matrix is not symmetric", "[CLI-21]") {
   CHECK(has(run.err, "entry (1, 2) is 0.001 and entry (2, 1) is 0"));
   CHECK(json::parse(run.out).at("symmetric") == false);
   CHECK(json::parse(sh.output(solve_dense("4 1 1 4", "--json"))).at("symmetric") == true);
+  sh.put("b", "1\n0\n");
+  CHECK(
+      has(sh.run(solve_dense("1 -1 1 1", "--rhs b")).err, "reached; the matrix is not symmetric"));
 }
 
 TEST_CASE("solve plots its convergence", "[CLI-22]") {
