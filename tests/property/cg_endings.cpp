@@ -88,6 +88,7 @@ TEST_CASE("a system that defeats CG is named", "[CG-6]") {
       check_ends(indefinite, two_by_two(-2, 1, -3), {1, 0}, options);
     }
     check_ends(zero_diagonal, two_by_two(2, 1, 0), {1, 0});
+    check_ends(zero_diagonal, two_by_two(2, 1, 0), {0, 0});
     check_ends(zero_diagonal, {2, 2, {0, 1, 1}, {0}, {1}}, {1, 1});
     check_ends(indefinite_preconditioner, good, {1, 0}, times(-1));
     check_ends(non_finite, two_by_two(1e-300, 0, 1e-300), {1e300, 1});

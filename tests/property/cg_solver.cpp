@@ -66,7 +66,9 @@ TEST_CASE("a solver follows its matrix", "[CG-10]") {
       return matches(solve_with(solver, group, A, b), modelled(A.to_host(), b));
     };
     sharded_csr<double> first(group, system.host);
-    CHECK_THROWS_AS(solves(first), std::runtime_error);
+    sharded_array<double> x = upload(group, system.rhs);
+    CHECK_THROWS_WITH(solver.solve(group, first, upload(group, system.rhs), x), "interrupted");
+    CHECK(x.to_host() == system.rhs);
     CHECK(solves(first));
     sharded_csr<double> A = std::move(first);
     CHECK(solves(A));
@@ -80,6 +82,10 @@ TEST_CASE("a solver follows its matrix", "[CG-10]") {
     const std::vector<double> twos(A.rows(), 2);
     CHECK(solves({group, model::scaled(system.host, twos, twos), {.boundaries = {5}}}));
     CHECK(solves({group, generate_matrix<double>("gen:poisson7:3")}));
+    with_group(3, [&](const place_group& other) {
+      CHECK(matches(solve_with(solver, other, {other, system.host}, system.rhs),
+                    modelled(system.host, system.rhs)));
+    });
 
     cg_solver<double> taken = std::move(solver);
     check_refused({"moved from"}, [&] { solves(A); });

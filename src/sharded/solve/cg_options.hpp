@@ -27,7 +27,7 @@ enum class preconditioner_kind : std::uint8_t {
 /// arrays are contiguous and split as the rows are.
 ///
 /// Each solve first calls it outside any capture, so it may plan then. Later calls are captured and
-/// replayed, and so must only enqueue. It may run a few times after the last iteration.
+/// replayed, and so must only enqueue. It may run for up to two blocks after the stop.
 template <sparse_value T>
 using preconditioner_function =
     std::function<void(const place_group& group, const sharded_array<T>& r, sharded_array<T>& z)>;
@@ -47,7 +47,8 @@ struct cg_options {
   /// The iterations in one graph, which changes no result. By default 16, or down to 4 for a large
   /// matrix.
   std::optional<std::size_t> block_length{};
-  /// Called after each block, with the recurrence's residual. What it throws ends the solve.
+  /// Called after each block that did not stop, with the recurrence's residual. What it throws
+  /// ends the solve, and x is then as it was.
   std::function<void(std::size_t iterations, double relative_residual)> on_progress{};
 };
 

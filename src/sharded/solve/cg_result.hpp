@@ -15,7 +15,7 @@ enum class stop_reason : std::uint8_t {
   stagnation,                 ///< Rounding keeps the true residual above the tolerance.
   zero_diagonal,              ///< Jacobi met a diagonal entry that is zero or is not stored.
   indefinite,                 ///< The matrix is not positive definite.
-  indefinite_preconditioner,  ///< The caller's preconditioner is not positive definite.
+  indefinite_preconditioner,  ///< The preconditioner is not, or r·z underflowed.
   non_finite,                 ///< An operand holds a NaN or an infinity, or a value overflowed.
 };
 
