@@ -34,6 +34,7 @@
 #include <sharded/io/host_memory.hpp>
 #include <sharded/io/matrix_market.hpp>
 #include <sharded/io/output_file.hpp>
+#include <sharded/kernels/rounded.hpp>
 #include <sharded/places/graph.hpp>
 #include <sharded/places/launch.hpp>
 #include <sharded/places/memory_resource.hpp>

@@ -24,7 +24,7 @@ def without_a_group() -> set[str]:
     umbrella = (SOURCES / "sharded" / "sharded.hpp").read_text(encoding="utf-8")
     headers = re.findall(r"<sharded/(?:core|io)/\w+\.hpp>", umbrella)
     headers += [f"<sharded/seam/{path.name}>" for path in SOURCES.glob("sharded/seam/*.hpp")]
-    headers += ["<sharded/kernels/atomic.hpp>"]
+    headers += ["<sharded/kernels/atomic.hpp>", "<sharded/kernels/rounded.hpp>"]
     return declared_in("".join(f"#include {header}\n" for header in headers))
 
 

@@ -30,6 +30,13 @@ TEST_CASE("the true residual decides", "[CG-3]") {
     CHECK(matches(stuck, modelled(A, b, 1e-18)));
     CHECK(stuck.result.reason == stop_reason::stagnation);
     CHECK_FALSE(stuck.result.converged());
+
+    // The residual after one step is about 1e-200, whose square underflows.
+    const auto tiny =
+        solve_once(group, two_by_two(1, 0, 3), {1, 1e-200},
+                   {.tolerance = 1e-250, .preconditioner = preconditioner_kind::none});
+    CHECK_FALSE(tiny.result.converged());
+    CHECK(tiny.result.relative_residual > 1e-201);
   });
 }
 
@@ -73,6 +80,11 @@ TEST_CASE("a system that defeats CG is named", "[CG-6]") {
           CHECK(result.history.size() == result.iterations + 1);
         };
     const host_csr<double> good = two_by_two(2, 1, 3);
+    const host_csr<double> unused_column{2, 2, {0, 1, 1}, {0}, {1}};
+    for (const double unused : {0.0, std::numeric_limits<double>::quiet_NaN()}) {
+      check_ends(unused == 0 ? converged : non_finite, unused_column, {1, 0},
+                 {.preconditioner = preconditioner_kind::none}, {1, unused});
+    }
     const cg_options<double> plain{.preconditioner = preconditioner_kind::none};
     const auto times = [](double factor) {
       return cg_options<double>{.preconditioner = [factor](const place_group& on,

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <set>
 #include <string>
 
 namespace sharded::test {
@@ -167,6 +168,21 @@ TEST_CASE("the generators reach the hard cases", "[CSR-8]") {
     INFO(name);
     CHECK(count >= 10);
   }
+}
+
+TEST_CASE("a revision names a matrix with its split and plans", "[CSR-15]") {
+  with_group(2, [](const place_group& group) {
+    const host_csr<double> host = matrix_with_rows<double>({1, 2, 3}, 4, 1);
+    sharded_csr first(group, host);
+    std::set seen{first.revision()};
+    sharded_csr moved = std::move(first);
+    CHECK(seen.contains(moved.revision()));
+    CHECK(seen.insert(sharded_csr(group, host).revision()).second);
+    moved.repartition(group, {1});
+    CHECK(seen.insert(moved.revision()).second);
+    moved.drop_plans();
+    CHECK(seen.insert(moved.revision()).second);
+  });
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <sharded/algorithm/copy.hpp>
 #include <sharded/algorithm/fill.hpp>
+#include <sharded/kernels/rounded.hpp>
 #include <sharded/places/launch.hpp>
 
 #include "spec/model/elementwise.hpp"
@@ -132,6 +133,21 @@ void shard_visits(const place_group& group) {
   PROPERTY_ASSERT(visited == array.size());
   PROPERTY_ASSERT(before.to_host() == model::sequence(visited, 0, 1));
   PROPERTY_ASSERT(after.to_host() == model::sequence(visited, 0, -1));
+}
+
+struct square_less_one {
+  SHARDED_FN double operator()(double value) const {
+    return add_rounded(multiply_rounded(value, value), -1.0);
+  }
+};
+
+TEST_CASE("rounded arithmetic is not fused", "[BITS-7]") {
+  with_group(2, [](const place_group& group) {
+    // The square is 1 + 2^-29 + 2^-60, and a fused multiply-add would keep the last term.
+    sharded_array<double> a = upload(group, std::vector(3, 1 + 0x1p-30));
+    transform(group, a, square_less_one());
+    CHECK(a.to_host() == std::vector(3, 0x1p-29));
+  });
 }
 
 TEST_CASE("calls with a callable match the model", "[ELEM-2]") {

@@ -22,11 +22,17 @@ template <std::floating_point T>
   return value;
 }
 
+}  // namespace sharded::detail
+
+namespace sharded {
+
+/// `a * b` and `a + b`, each rounded by itself. A callable that uses them for its products and sums
+/// gives the same bits on both backends.
 [[nodiscard]] SHARDED_FN inline float multiply_rounded(float a, float b) noexcept {
 #if defined(__CUDA_ARCH__)
   return __fmul_rn(a, b);
 #else
-  return rounded(a * b);
+  return detail::rounded(a * b);
 #endif
 }
 
@@ -34,7 +40,7 @@ template <std::floating_point T>
 #if defined(__CUDA_ARCH__)
   return __dmul_rn(a, b);
 #else
-  return rounded(a * b);
+  return detail::rounded(a * b);
 #endif
 }
 
@@ -54,4 +60,4 @@ template <std::floating_point T>
 #endif
 }
 
-}  // namespace sharded::detail
+}  // namespace sharded

@@ -3,7 +3,6 @@
 #include <sharded/solve/cg.hpp>
 #include <sharded/solve/cg_method.hpp>
 #include <sharded/solve/csr_operator.hpp>
-#include <sharded/sparse/csr_state.hpp>
 
 #include <cmath>
 #include <optional>
@@ -33,7 +32,11 @@ void check_cg_options(const cg_options<T>& options) {
 template <sparse_value T>
 void check_system(const place_group& group, const sharded_csr<T>& A, const sharded_array<T>& b,
                   const sharded_array<T>& x) {
-  detail::group_state& state = detail::csr_access::state(A).checked_group(group, "cg");
+  detail::group_state& state = detail::group_access::state(group);
+  if (&detail::stream_access::group(A.shard(0).stream) != &state) {
+    detail::refuse("cg",
+                   "the matrix belongs to another place_group; copy it over through the host");
+  }
   // It must end before the solve makes a capture of its own.
   const detail::eager_scope outside_capture(state, "cg");
   if (A.rows() != A.cols()) {
@@ -54,9 +57,7 @@ template <sparse_value T>
 struct cg_solver<T>::state {
   cg_options<T> options;
   std::optional<detail::cg_method<T>> method{};
-  /// The matrix that the method was made for. Its pattern outlasts a move, and ends with its plans.
-  std::shared_ptr<const detail::pattern_token> pattern{};
-  std::vector<std::size_t> boundaries{};
+  std::uint64_t revision = 0;  ///< Of the matrix that the method was made for.
 };
 
 template <sparse_value T>
@@ -79,13 +80,11 @@ cg_result cg_solver<T>::run(located<place_group> group, const sharded_csr<T>& A,
     detail::refuse("cg", "the solver was moved from; assign a new one to it");
   }
   check_system(*group, A, b, x);
-  auto& [options, method, pattern, boundaries] = *state_;
+  auto& [options, method, revision] = *state_;
   const detail::csr_operator<T> matrix(A, options.engine);
-  const auto& pattern_now = detail::csr_access::state(A).pattern();
-  if (!method || pattern != pattern_now || boundaries != A.boundaries()) {
+  if (!method || revision != A.revision()) {
     method.reset();
-    pattern = pattern_now;
-    boundaries = A.boundaries();
+    revision = A.revision();
     method.emplace(group, matrix, options);
   }
   return method->solve(group, matrix, options, b, x);

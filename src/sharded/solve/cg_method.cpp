@@ -25,6 +25,14 @@ T scale_for(T largest) {
   return std::ldexp(T{1}, scalable ? -std::clamp(std::ilogb(largest), -reach, reach) : 0);
 }
 
+/// The greatest magnitude, or NaN if there is one. Negative if there are no elements.
+template <sparse_value T>
+T largest_of(located<place_group> group, const linear_operator<T>& A, const sharded_array<T>& v) {
+  T largest = 0;
+  A.combine([&] { largest = std::max(sharded::max(group, v), -sharded::min(group, v)); });
+  return largest;
+}
+
 /// Whether one more block, at the pace of the last, would leave the run unfinished.
 template <sparse_value T>
 bool outlasts_block(const cg_result& so_far, std::size_t length, const cg_state<T>& limits) {
@@ -78,8 +86,7 @@ cg_result cg_method<T>::solve(located<place_group> group, const linear_operator<
                               const cg_options<T>& options, const sharded_array<T>& b,
                               sharded_array<T>& x) {
   referee judge{.tolerance = options.tolerance, .flaw = recurrence_.set_up(group, A)};
-  T largest = 0;
-  A.combine([&] { largest = std::max(sharded::max(group, b), -sharded::min(group, b)); });
+  const T largest = largest_of(group, A, b);
   const bool is_zero = largest <= 0;
   const T scale = scale_for(largest);
   // Below the rounding of b, the recurrence's residual says nothing about the true one.
@@ -104,7 +111,12 @@ cg_result cg_method<T>::solve(located<place_group> group, const linear_operator<
   while (true) {
     state.iterations = result.iterations;
     recurrence_.start(group, A, b, scale, state, log_.slice(0, 1));
-    const cg_record start = log_.to_host(group.where()).front();
+    cg_record start = log_.to_host(group.where()).front();
+    if (start.residual < static_cast<double>(std::sqrt(std::numeric_limits<T>::min()))) {
+      // The squares may have underflowed, and the norm is at least the largest element.
+      const T least = largest_of(group, A, recurrence_.r()) / state.norm_b;
+      start.residual = std::max(start.residual, static_cast<double>(least));
+    }
     result.relative_residual = start.residual;
     if (result.history.empty()) {
       result.history.push_back(start.residual);
@@ -116,6 +128,11 @@ cg_result cg_method<T>::solve(located<place_group> group, const linear_operator<
     result.restarts += result.iterations != 0 ? 1U : 0U;
     judge.before = start.residual;
     judge.ended = run(group, A, options, state, result);
+  }
+  // No residual shows an element of x that the matrix never uses.
+  if (result.converged() && !(largest_of(group, A, guess) <=
+                              std::numeric_limits<T>::max())) {  // NOLINT(*-boolean-expr): NaN too.
+    result.reason = stop_reason::non_finite;
   }
   copy(group, guess, x);
   return result;

@@ -34,6 +34,8 @@ class cg_recurrence {
   void take_last_step(located<place_group> group);
 
   [[nodiscard]] sharded_array<T>& x() noexcept { return x_; }
+  /// Scaled as b is.
+  [[nodiscard]] const sharded_array<T>& r() const noexcept { return r_; }
 
  private:
   /// r -= alpha q, then z and the verdict.

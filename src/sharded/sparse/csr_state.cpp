@@ -6,6 +6,7 @@
 #include <sharded/sparse/csr_state.hpp>
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 namespace sharded::detail {
@@ -104,6 +105,11 @@ std::unique_ptr<csr_state> csr_state::resplit(const place_group& group,
   return result;
 }
 
+std::uint64_t csr_state::new_revision() noexcept {
+  static std::atomic<std::uint64_t> last = 0;
+  return ++last;
+}
+
 void csr_state::invalidate_graphs(std::string_view call) const noexcept {
   for (const raw_array* array : {&offsets_, &colinds_, &values_}) {
     array->invalidate_graphs(call);
@@ -114,6 +120,7 @@ void csr_state::drop_plans() {
   constexpr std::string_view call = "drop_plans";
   const eager_scope scope(values_.group(call), call);
   invalidate_graphs(call);
+  revision_ = new_revision();
   pattern_ = std::make_shared<pattern_token>();
   plans_ = std::make_unique<lib_state_cache>();
   transposed_.reset();

@@ -66,6 +66,7 @@ class csr_state {
   /// Plans and scratch, a slot a shard. They die with the matrix, or in `drop_plans`.
   [[nodiscard]] lib_state_cache& plans() const noexcept { return *plans_; }
   void drop_plans();
+  [[nodiscard]] std::uint64_t revision() const noexcept { return revision_; }
   /// Whether a shard's column indices have been found in range since the last `drop_plans`.
   [[nodiscard]] bool columns_verified(std::size_t index) const { return !unverified_[index]; }
   /// Throws if one is out of range. Blocks.
@@ -85,6 +86,9 @@ class csr_state {
   void mark_transposed(std::shared_ptr<const pattern_token> original, const origin& from);
 
  private:
+  [[nodiscard]] static std::uint64_t new_revision() noexcept;
+
+  std::uint64_t revision_ = new_revision();
   void doubt_columns();
 
   std::shared_ptr<const csr_shape> shape_;

@@ -127,6 +127,11 @@ std::vector<std::size_t> sharded_csr<T>::boundaries() const {
 }
 
 template <sparse_value T>
+std::uint64_t sharded_csr<T>::revision() const {
+  return state().revision();
+}
+
+template <sparse_value T>
 std::size_t sharded_csr<T>::shard_count() const {
   return state().shard_count();
 }

@@ -93,6 +93,10 @@ class sharded_csr {
   /// The first row of each shard but the first.
   [[nodiscard]] std::vector<std::size_t> boundaries() const;
 
+  /// A number that no other matrix of the process has. It changes when the matrix is split anew or
+  /// drops its plans, and not when it is moved, so it can key what you keep for a matrix.
+  [[nodiscard]] std::uint64_t revision() const;
+
   [[nodiscard]] std::size_t shard_count() const;
   [[nodiscard]] csr_shard<T> shard(std::size_t index);
   [[nodiscard]] csr_shard<const T> shard(std::size_t index) const;
