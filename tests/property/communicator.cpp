@@ -236,6 +236,7 @@ TEST_CASE("Calls that disagree are refused and not kept", "[COMM-9]") {
     const places_communicator& comm = r.comm[1];
     const stream on = r.on(1);
     int* const own = r.at(1);
+    auto* const floats = reinterpret_cast<float*>(own);
     auto guard = comm.group_guard();
     r.sum(guard, 0);
     check_refused({"all_reduce", "rank 1 sends 2 elements", "rank 0, which expects 1"},
@@ -243,7 +244,7 @@ TEST_CASE("Calls that disagree are refused and not kept", "[COMM-9]") {
     check_refused({"all_gather", "rank 1", "rank 0 calls all_reduce"},
                   [&] { comm.all_gather(guard, own, own + 1, 1, on); });
     check_refused({"rank 1 and rank 0", "type or operator"},
-                  [&] { comm.all_reduce(guard, own, own, 1, std::multiplies<>(), on); });
+                  [&] { comm.all_reduce(guard, floats, floats, 1, std::plus<>(), on); });
     r.sum(guard, 1);
     r.sum(guard, 2);
 
