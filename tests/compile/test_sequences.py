@@ -43,7 +43,7 @@ void calls(place_group& group, sharded_array<int>& numbers, sharded_array<key>& 
   unique(group, keys);
   sort(group, keys);
 }
-void rank_calls(const engine_binding<int>& b, places_group_guard& guard, int* data, stream on) {
+void rank_calls(const engine_binding<int>& b, communicator_guard& guard, int* data, stream on) {
   b.communicators[0].all_reduce(guard, data, data, 1, fold_op{}, on);
   reduce(b.communicators, b.environments, b.iterators, b.sizes, b.iterators, 0, ranks_op{});
 }

@@ -32,7 +32,7 @@ struct three_ranks {
 
   [[nodiscard]] int* at(std::size_t rank) { return data.shard(rank).data; }
   [[nodiscard]] stream on(std::size_t rank) const { return group->stream(rank); }
-  void sum(places_group_guard& guard, std::size_t rank, std::size_t count = 1) {
+  void sum(communicator_guard& guard, std::size_t rank, std::size_t count = 1) {
     comm[rank].all_reduce(guard, at(rank), at(rank), count, std::plus<>(), on(rank));
   }
   /// Checks that nothing has been written, and that a collective works.
@@ -133,7 +133,7 @@ TEST_CASE("Captured verbs match the model at each launch", "[COMM-16]") {
 
 TEST_CASE("A guard that is only partly in a capture is refused", "[COMM-16]") {
   with_three_ranks([](three_ranks& r) {
-    const auto pass_on = [&](places_group_guard& guard, std::size_t to) {
+    const auto pass_on = [&](communicator_guard& guard, std::size_t to) {
       r.comm[0].send(guard, r.at(0), 1, static_cast<int>(to), r.on(0));
       r.comm[to].recv(guard, r.at(to) + to, 1, 0, r.on(to));
     };
@@ -191,7 +191,7 @@ TEST_CASE("Folds take more ranks than one kernel does", "[COMM-7][COMM-9]") {
     const auto ranks = many_ranks(group, 70);
     sharded_array<int> data = ranks.upload(model::per_rank<int>(70, {1, 0}));
     const auto reduce_to = [&](int root, std::size_t offset) {
-      with_group_guard(ranks.communicators[0], [&](places_group_guard& guard) {
+      with_group_guard(ranks.communicators[0], [&](communicator_guard& guard) {
         for (std::size_t rank = 0; rank < 70; ++rank) {
           const array_shard<int> own = data.shard(rank);
           ranks.communicators[rank].reduce(guard, own.data, own.data + offset, 1, std::plus<>(),
@@ -210,7 +210,7 @@ TEST_CASE("Folds take more ranks than one kernel does", "[COMM-7][COMM-9]") {
 TEST_CASE("A call without its match is refused", "[COMM-8]") {
   with_three_ranks([](three_ranks& r) {
     const auto refused = [&](std::initializer_list<std::string_view> words,
-                             const std::function<void(places_group_guard&)>& post) {
+                             const std::function<void(communicator_guard&)>& post) {
       check_refused(words, [&] { with_group_guard(r.comm[0], post); });
       {
         auto guard = r.comm[1].group_guard();
@@ -219,15 +219,15 @@ TEST_CASE("A call without its match is refused", "[COMM-8]") {
       check_refused(words, [&] { r.group->check(); });
       r.check_usable();
     };
-    refused({"all_reduce", "by rank 0, rank 2 but not by rank 1"}, [&](places_group_guard& guard) {
+    refused({"all_reduce", "by rank 0, rank 2 but not by rank 1"}, [&](communicator_guard& guard) {
       for (const std::size_t rank : {0U, 1U, 2U, 2U, 0U}) {
         r.sum(guard, rank);
       }
     });
     refused({"send", "rank 2 made 1 sends to rank 0, which made 0"},
-            [&](places_group_guard& guard) { r.comm[2].send(guard, r.at(2), 1, 0, r.on(2)); });
+            [&](communicator_guard& guard) { r.comm[2].send(guard, r.at(2), 1, 0, r.on(2)); });
     refused({"recv", "rank 1 made 0 sends to rank 2, which made 1"},
-            [&](places_group_guard& guard) { r.comm[2].recv(guard, r.at(2), 0, 1, r.on(2)); });
+            [&](communicator_guard& guard) { r.comm[2].recv(guard, r.at(2), 0, 1, r.on(2)); });
   });
 }
 
@@ -305,7 +305,7 @@ TEST_CASE("A call with a bad argument is refused", "[COMM-9]") {
 TEST_CASE("The ranks of a collective do not overwrite one another's buffers", "[COMM-17]") {
   with_three_ranks([](three_ranks& r) {
     const auto sum_into = [&](const std::array<int*, 3>& results) {
-      with_group_guard(r.comm[0], [&](places_group_guard& guard) {
+      with_group_guard(r.comm[0], [&](communicator_guard& guard) {
         for (std::size_t rank = 0; rank < 3; ++rank) {
           r.comm[rank].all_reduce(guard, r.at(rank), results[rank], 2, std::plus<>(), r.on(rank));
         }
@@ -314,7 +314,7 @@ TEST_CASE("The ranks of a collective do not overwrite one another's buffers", "[
     check_refused({"all_reduce", "rank 0 receives", "rank 2"},
                   [&] { sum_into({r.at(2) + 1, r.at(1), r.at(2) + 4}); });
     check_refused({"broadcast", "rank 2 receives", "rank 1"}, [&] {
-      with_group_guard(r.comm[0], [&](places_group_guard& guard) {
+      with_group_guard(r.comm[0], [&](communicator_guard& guard) {
         r.comm[0].broadcast(guard, r.at(0), r.at(0), 2, 0, r.on(0));
         r.comm[1].broadcast(guard, nullptr, r.at(1), 2, 0, r.on(1));
         r.comm[2].broadcast(guard, nullptr, r.at(1) + 1, 2, 0, r.on(2));
@@ -329,7 +329,7 @@ TEST_CASE("The ranks of a collective do not overwrite one another's buffers", "[
 
 TEST_CASE("An exception drops the calls in its guard", "[COMM-10]") {
   with_three_ranks([](three_ranks& r) {
-    const auto after_a_whole_sum = [&](const std::function<void(places_group_guard&)>& last) {
+    const auto after_a_whole_sum = [&](const std::function<void(communicator_guard&)>& last) {
       auto guard = r.comm[0].group_guard();
       for (std::size_t rank = 0; rank < 3; ++rank) {
         r.sum(guard, rank);

@@ -16,7 +16,7 @@ namespace {
 /// What one rank has for a verb: a shard of x to send, and one of y to receive in.
 struct rank_side {
   const places_communicator& comm;
-  places_group_guard& guard;
+  communicator_guard& guard;
   const double* send;
   double* recv;
   stream on;
@@ -27,7 +27,7 @@ using side = const rank_side&;
 exercise on_both_ranks(void (*post)(side)) {
   return [post](operands& o) {
     const std::vector<places_communicator> comms = make_communicators(o.group);
-    with_group_guard(comms[0], [&](places_group_guard& guard) {
+    with_group_guard(comms[0], [&](communicator_guard& guard) {
       for (std::size_t i = 0; i < comms.size(); ++i) {
         post({comms[i], guard, o.x.shard(i).data, o.y.shard(i).data, o.group.stream(i)});
       }
@@ -46,7 +46,7 @@ void add_verbs(exercises& all) {
     r.comm.recv(r.guard, r.recv, 3, 1 - r.comm.rank(), r.on);
   };
   all["with_group_guard"] = add("send", trade);
-  all["places_group_guard::close"] = add("recv", trade);
+  all["communicator_guard::close"] = add("recv", trade);
   add("reduce", [](side r) { r.comm.reduce(r.guard, r.send, r.recv, 3, std::plus<>(), 1, r.on); });
   add("broadcast", [](side r) { r.comm.broadcast(r.guard, r.send, r.recv, 3, 1, r.on); });
   add("all_gather", [](side r) { r.comm.all_gather(r.guard, r.send, r.recv, 3, r.on); });

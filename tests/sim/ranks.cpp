@@ -19,7 +19,7 @@ namespace {
 /// Notes which of its two collectives are called.
 template <class Base>
 struct noting_communicator : Base {
-  void all_gather(places_group_guard& guard, const void* send, void* recv, std::size_t count,
+  void all_gather(communicator_guard& guard, const void* send, void* recv, std::size_t count,
                   const stream& on) const {
     calls->append("g");
     Base::all_gather(guard, send, recv, count, on);
@@ -27,7 +27,7 @@ struct noting_communicator : Base {
 
   template <class T, class Op>
     requires has_all_reduce<Base>
-  void all_reduce(places_group_guard& guard, const T* send, T* recv, std::size_t count,
+  void all_reduce(communicator_guard& guard, const T* send, T* recv, std::size_t count,
                   const Op& op, const stream& on) const {
     calls->append("r");
     Base::all_reduce(guard, send, recv, count, op, on);

@@ -86,7 +86,7 @@ inline namespace SHARDED_COMPILER_MODE {
 template <class T, class Op>
 void fold_shards(const std::vector<places_communicator>& comms, sharded_array<T>& array,
                  const Op& op) {
-  with_group_guard(comms[0], [&](places_group_guard& guard) {
+  with_group_guard(comms[0], [&](communicator_guard& guard) {
     for (std::size_t rank = comms.size(); rank-- > 0;) {
       const array_shard<T> own = array.shard(rank);
       comms[rank].all_reduce(guard, own.data, own.data, own.size, op, own.stream);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <sharded/comm/communicator.hpp>
-#include <sharded/comm/group_guard.hpp>
+#include <sharded/comm/communicator_guard.hpp>
 #include <sharded/comm/logical_device.hpp>
 
 #include <cstddef>
@@ -25,7 +25,7 @@ class basic_places_communicator {
 
  public:
   using native_handle_type = const place&;
-  using group_guard_type = places_group_guard;
+  using group_guard_type = communicator_guard;
 
   basic_places_communicator(std::shared_ptr<const detail::rank_set> ranks,
                             std::size_t rank) noexcept

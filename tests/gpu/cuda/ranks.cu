@@ -58,7 +58,7 @@ TEST_CASE("Communicators take CUDA's streams and name its contexts", "[COMM-14]"
     for (cudaStream_t& made : own) {
       REQUIRE(cudaStreamCreateWithFlags(&made, cudaStreamNonBlocking) == cudaSuccess);
     }
-    with_group_guard(comms[0], [&](places_group_guard& guard) {
+    with_group_guard(comms[0], [&](communicator_guard& guard) {
       int* const first = data.shard(0).data;
       int* const second = data.shard(1).data;
       comms[0].all_reduce(guard, first, first, 2, std::plus<>(), own[0]);

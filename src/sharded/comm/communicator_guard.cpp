@@ -1,4 +1,4 @@
-#include <sharded/comm/group_guard.hpp>
+#include <sharded/comm/communicator_guard.hpp>
 #include <sharded/comm/matching.hpp>
 #include <sharded/core/fail.hpp>
 #include <sharded/places/group_state.hpp>
@@ -9,12 +9,12 @@
 
 namespace sharded {
 
-places_group_guard::places_group_guard(std::shared_ptr<const detail::rank_set> ranks)
+communicator_guard::communicator_guard(std::shared_ptr<const detail::rank_set> ranks)
     : ranks_(std::move(ranks)),
       calls_(std::make_unique<detail::call_matcher>(ranks_->places.size())),
       exceptions_(std::uncaught_exceptions()) {}
 
-places_group_guard::~places_group_guard() {
+communicator_guard::~communicator_guard() {
   const bool unwinding = std::uncaught_exceptions() > exceptions_;
   ranks_->group->defer(detail::quietly([&] {
     if (!unwinding) {
@@ -26,13 +26,13 @@ places_group_guard::~places_group_guard() {
   }));
 }
 
-void places_group_guard::close() {
+void communicator_guard::close() {
   if (const std::unique_ptr<detail::call_matcher> calls = std::move(calls_)) {
     calls->enqueue();
   }
 }
 
-void places_group_guard::post(const detail::rank_set& ranks, std::size_t rank,
+void communicator_guard::post(const detail::rank_set& ranks, std::size_t rank,
                               const detail::verb_request& request, const any_stream& on,
                               std::source_location where) {
   last_call_threw_ = true;

@@ -26,13 +26,13 @@ struct rank_set {
 
 /// Collects the calls of all ranks, from one thread, and enqueues them when it ends. Guards are
 /// independent: a call is matched only with others that were given the same guard.
-class [[nodiscard]] places_group_guard {
+class [[nodiscard]] communicator_guard {
  public:
-  places_group_guard(const places_group_guard&) = delete;
-  places_group_guard& operator=(const places_group_guard&) = delete;
+  communicator_guard(const communicator_guard&) = delete;
+  communicator_guard& operator=(const communicator_guard&) = delete;
   /// Closes the guard, and leaves any error for `place_group::check`. If an exception is the cause
   /// it drops the calls instead, and `check` names their ranks, unless the exception is a verb's.
-  ~places_group_guard();
+  ~communicator_guard();
 
   /// Enqueues the calls. Does not block, and can be captured. If a call lacks its match, it throws
   /// with none enqueued. Either way the guard takes no more calls.
@@ -40,7 +40,7 @@ class [[nodiscard]] places_group_guard {
 
  private:
   friend class basic_places_communicator;
-  explicit places_group_guard(std::shared_ptr<const detail::rank_set> ranks);
+  explicit communicator_guard(std::shared_ptr<const detail::rank_set> ranks);
 
   void post(const detail::rank_set& ranks, std::size_t rank, const detail::verb_request& request,
             const any_stream& on, std::source_location where);
