@@ -327,6 +327,53 @@ TEST_CASE("The ranks of a collective do not overwrite one another's buffers", "[
   });
 }
 
+TEST_CASE("The calls in a guard do not depend on one another", "[COMM-18]") {
+  with_three_ranks([](three_ranks& r) {
+    const auto pass = [&](communicator_guard& guard, std::size_t from, std::size_t first,
+                          std::size_t to, std::size_t target) {
+      r.comm[from].send(guard, r.at(from) + first, 2, static_cast<int>(to), r.on(from));
+      r.comm[to].recv(guard, r.at(to) + target, 2, static_cast<int>(from), r.on(to));
+    };
+    const auto sum = [&](communicator_guard& guard, std::size_t first, std::size_t target) {
+      for (std::size_t rank = 0; rank < 3; ++rank) {
+        r.comm[rank].all_reduce(guard, r.at(rank) + first, r.at(rank) + target, 1, std::plus<>(),
+                                r.on(rank));
+      }
+    };
+    const auto refused = [&](std::initializer_list<std::string_view> words,
+                             const std::function<void(communicator_guard&)>& post) {
+      check_refused(words, [&] { with_group_guard(r.comm[0], post); });
+      r.check_usable();
+    };
+    refused({"recv", "rank 1 receives", "all_reduce of rank 1"}, [&](communicator_guard& guard) {
+      pass(guard, 0, 4, 1, 0);
+      sum(guard, 1, 2);
+    });
+    refused({"all_reduce", "rank 2 receives", "send of rank 2"}, [&](communicator_guard& guard) {
+      sum(guard, 1, 1);
+      pass(guard, 2, 0, 0, 4);
+    });
+    refused({"all_reduce of rank", "separate guards"}, [&](communicator_guard& guard) {
+      sum(guard, 0, 1);
+      sum(guard, 1, 2);
+    });
+    refused({"recv", "rank 1 receives", "send of rank 1"}, [&](communicator_guard& guard) {
+      pass(guard, 0, 0, 1, 0);
+      pass(guard, 1, 1, 2, 0);
+    });
+    refused({"recv", "rank 2 receives", "recv of rank 2"}, [&](communicator_guard& guard) {
+      pass(guard, 0, 0, 2, 0);
+      pass(guard, 1, 0, 2, 1);
+    });
+    with_group_guard(r.comm[0], [&](communicator_guard& guard) {
+      pass(guard, 0, 0, 1, 3);
+      pass(guard, 0, 0, 2, 3);
+      sum(guard, 0, 2);
+    });
+    CHECK(r.data.slice(6, 12).to_host() == std::vector{10, 20, 111, 1, 2, 60});
+  });
+}
+
 TEST_CASE("An exception drops the calls in its guard", "[COMM-10]") {
   with_three_ranks([](three_ranks& r) {
     const auto after_a_whole_sum = [&](const std::function<void(communicator_guard&)>& last) {

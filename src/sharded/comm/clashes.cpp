@@ -15,11 +15,11 @@ std::optional<clash> find_clash(std::vector<rank_use> uses) {
   for (const rank_use& use : uses) {
     if (use.mode == access_mode::write) {
       if (overlap(use.memory, used.memory)) {
-        return clash{.writer = use.rank, .other = used.rank};
+        return clash{.writer = use, .other = used};
       }
       written = use;
     } else if (overlap(use.memory, written.memory)) {
-      return clash{.writer = written.rank, .other = use.rank};
+      return clash{.writer = written, .other = use};
     }
     used = std::less<>()(end(used), end(use)) ? use : used;
   }

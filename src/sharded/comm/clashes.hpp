@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 namespace sharded::detail {
@@ -13,15 +14,17 @@ struct rank_use {
   region memory{};
   access_mode mode = access_mode::read;
   std::size_t rank = 0;
+  std::string_view verb{};
+  std::size_t transfer = 0;  ///< Which collective or message of its guard.
 };
 
-/// The ranks of two uses that overlap.
+/// Two uses that overlap.
 struct clash {
-  std::size_t writer;
-  std::size_t other;
+  rank_use writer;
+  rank_use other;
 };
 
-/// A write that overlaps another use, if there is one.
+/// A write that overlaps another use, if there is one. Costs one sort of the uses.
 [[nodiscard]] std::optional<clash> find_clash(std::vector<rank_use> uses);
 
 }  // namespace sharded::detail

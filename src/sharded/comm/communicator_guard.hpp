@@ -34,8 +34,8 @@ class [[nodiscard]] communicator_guard {
   /// it drops the calls instead, and `check` names their ranks, unless the exception is a verb's.
   ~communicator_guard();
 
-  /// Enqueues the calls. Does not block, and can be captured. If a call lacks its match, it throws
-  /// with none enqueued. Either way the guard takes no more calls.
+  /// Enqueues the calls. Does not block, and can be captured. If a call lacks its match, or writes
+  /// what another uses, it throws with none enqueued. Either way the guard takes no more calls.
   void close();
 
  private:

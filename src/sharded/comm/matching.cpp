@@ -17,35 +17,72 @@ std::string name_ranks(const std::set<std::size_t>& ranks) {
   return text;
 }
 
-/// Refuses a collective in which one rank would overwrite a buffer of another.
-void check_ranks_apart(std::span<const rank_call* const> calls) {
-  std::vector<rank_use> uses;
-  if (calls.front()->fold().make) {
-    for (const rank_call* call : calls) {
-      const region term = call->sent_to(call->root());
-      const region result = call->received_from(0);
-      uses.push_back({result, access_mode::write, call->rank()});
-      if (term.data != result.data) {
-        uses.push_back({term, access_mode::read, call->rank()});
-      }
-    }
-  } else {
+/// The memory that the collectives and messages of one guard use.
+class guard_uses {
+ public:
+  void add_collective(std::span<const rank_call* const> calls) {
     for (const rank_call* receiver : calls) {
+      if (receiver->fold().make) {
+        add_fold(*receiver);
+        continue;
+      }
       for (const rank_call* sender : calls) {
-        const region from = sender->sent_to(receiver->rank());
-        const region to = receiver->received_from(sender->rank());
-        uses.push_back({from, access_mode::read, sender->rank()});
-        if (from.data != to.data) {
-          uses.push_back({to, access_mode::write, receiver->rank()});
-        }
+        add_copy(*sender, *receiver);
       }
     }
+    ++transfer_;
   }
-  if (const std::optional<clash> found = find_clash(std::move(uses))) {
-    refuse(calls.front()->site().label, "what rank ", found->writer,
-           " receives overlaps a buffer of rank ", found->other, "; give each rank its own");
+
+  void add_message(const delivery& message) {
+    add_copy(*message.sender, *message.receiver);
+    ++transfer_;
   }
-}
+
+  /// Refuses a write that overlaps any other use.
+  void check_apart() && {
+    const std::optional<clash> found = find_clash(std::move(uses_));
+    if (!found) {
+      return;
+    }
+    const auto& [writer, other] = *found;
+    if (writer.transfer == other.transfer) {
+      refuse(writer.verb, "what rank ", writer.rank, " receives overlaps a buffer of rank ",
+             other.rank, "; give each rank its own");
+    }
+    refuse(writer.verb, "what rank ", writer.rank,
+           " receives overlaps a buffer of another call, the ", other.verb, " of rank ", other.rank,
+           "; the calls in a guard have no order, so make these in separate guards");
+  }
+
+ private:
+  void add(const rank_call& call, const region& memory, access_mode mode) {
+    if (memory.bytes != 0) {
+      uses_.push_back({memory, mode, call.rank(), call.site().label, transfer_});
+    }
+  }
+
+  void add_fold(const rank_call& call) {
+    const region term = call.sent_to(call.root());
+    const region result = call.received_from(0);
+    add(call, result, access_mode::write);
+    if (term.data != result.data) {
+      add(call, term, access_mode::read);
+    }
+  }
+
+  /// A copy in place writes nothing.
+  void add_copy(const rank_call& sender, const rank_call& receiver) {
+    const region from = sender.sent_to(receiver.rank());
+    const region to = receiver.received_from(sender.rank());
+    add(sender, from, access_mode::read);
+    if (from.data != to.data) {
+      add(receiver, to, access_mode::write);
+    }
+  }
+
+  std::vector<rank_use> uses_;
+  std::size_t transfer_ = 0;
+};
 
 }  // namespace
 
@@ -112,22 +149,25 @@ void call_matcher::check_complete() const {
 
 void call_matcher::enqueue() const {
   check_complete();
+  guard_uses uses;
   std::vector<std::vector<const rank_call*>> rounds(collectives_.front().size());
   for (std::size_t turn = 0; turn < rounds.size(); ++turn) {
     for (const std::vector<rank_call>& of_rank : collectives_) {
       rounds[turn].push_back(&of_rank[turn]);
     }
-    check_ranks_apart(rounds[turn]);
-  }
-  check_same_capture(all_calls());
-  for (const std::vector<const rank_call*>& calls : rounds) {
-    enqueue_collective(calls);
+    uses.add_collective(rounds[turn]);
   }
   std::vector<delivery> deliveries;
   for (const auto& [ends, pair] : channels_) {
     for (std::size_t turn = 0; turn < pair.sends.size(); ++turn) {
       deliveries.push_back({&pair.sends[turn], &pair.receives[turn]});
+      uses.add_message(deliveries.back());
     }
+  }
+  std::move(uses).check_apart();
+  check_same_capture(all_calls());
+  for (const std::vector<const rank_call*>& calls : rounds) {
+    enqueue_collective(calls);
   }
   enqueue_deliveries(deliveries);
 }

@@ -18,7 +18,7 @@ class call_matcher {
 
   /// Refuses a call that disagrees with one that it goes with, and then does not keep it.
   void add(rank_call call);
-  /// Refuses, with nothing enqueued, if a call lacks its match.
+  /// Refuses, with nothing enqueued, if a call lacks its match or overwrites what another uses.
   void enqueue() const;
   /// The ranks that have made a call, in words. Empty if none has.
   [[nodiscard]] std::string callers() const;

@@ -69,13 +69,13 @@ void team::check_apart(std::span<const region> inputs, std::span<const region> o
     }
   }
   const std::optional<clash> found = find_clash(std::move(uses));
-  if (found && found->writer == found->other) {
-    refuse(site.label, "the output of rank ", found->writer,
+  if (found && found->writer.rank == found->other.rank) {
+    refuse(site.label, "the output of rank ", found->writer.rank,
            " overlaps its input; keep them apart, or make them the very same elements");
   }
   if (found) {
-    refuse(site.label, "the output of rank ", found->writer, " overlaps elements of rank ",
-           found->other, "; give each rank its own");
+    refuse(site.label, "the output of rank ", found->writer.rank, " overlaps elements of rank ",
+           found->other.rank, "; give each rank its own");
   }
 }
 
