@@ -81,7 +81,7 @@ TEST_CASE("A rank is a place of the group or of a list", "[COMM-2][COMM-3]") {
         CHECK(comms[rank].rank() == static_cast<int>(rank));
         CHECK(comms[rank].size() == static_cast<int>(places.size()));
         CHECK(comms[rank].place_index() == places[rank]);
-        CHECK(&comms[rank].native_handle() == &where);
+        CHECK(comms[rank].native_handle() == &where);
         CHECK(comms[rank].logical_device().underlying_device() == where.device);
         CHECK((comms[rank].logical_device().context() != nullptr) == on_gpu());
       }

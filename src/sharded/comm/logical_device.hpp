@@ -11,6 +11,8 @@ struct CUctx_st;  // NOLINT(readability-identifier-naming)
 
 namespace sharded {
 
+class basic_places_communicator;
+
 namespace detail {
 class group_state;
 }  // namespace detail
@@ -21,15 +23,16 @@ using native_context = CUctx_st*;
 /// Where a rank runs: a context, and the device that it is part of.
 class place_device {
  public:
-  place_device(std::shared_ptr<detail::group_state> group, std::size_t place) noexcept
-      : group_(std::move(group)), place_(place) {}
-
   /// The context that a `place_scope` makes current. Null on the simulator.
   [[nodiscard]] native_context context() const;
   /// The device's ordinal, which converts to `cuda::device_ref`.
   [[nodiscard]] int underlying_device() const noexcept;
 
  private:
+  friend class basic_places_communicator;
+  place_device(std::shared_ptr<detail::group_state> group, std::size_t place) noexcept
+      : group_(std::move(group)), place_(place) {}
+
   std::shared_ptr<detail::group_state> group_;
   std::size_t place_;
 };

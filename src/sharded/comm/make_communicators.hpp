@@ -35,7 +35,7 @@ template <over_places Comm>
   std::vector<Comm> communicators;
   communicators.reserve(places.size());
   for (std::size_t rank = 0; rank < places.size(); ++rank) {
-    communicators.emplace_back(ranks, rank);
+    communicators.push_back(communicator_access::make<Comm>(ranks, rank));
   }
   return communicators;
 }

@@ -26,8 +26,8 @@ auto first_elsewhere(const place_group& group, std::span<const std::size_t> plac
 
 }  // namespace
 
-const place& basic_places_communicator::native_handle() const noexcept {
-  return ranks_->group->engine().places()[place_index()];
+const place* basic_places_communicator::native_handle() const noexcept {
+  return &ranks_->group->engine().places()[place_index()];
 }
 
 bool detail::on_one_device(const place_group& group, std::span<const std::size_t> places) {

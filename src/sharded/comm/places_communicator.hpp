@@ -12,6 +12,10 @@
 
 namespace sharded {
 
+namespace detail {
+struct communicator_access;
+}  // namespace detail
+
 /// A place as a rank, with every verb but `all_reduce`. Get them from `make_communicators`. Copies
 /// are the same rank, and keep alive what they need of the group.
 ///
@@ -24,12 +28,9 @@ class basic_places_communicator {
   using rank_counts = detail::rank_counts;
 
  public:
-  using native_handle_type = const place&;
+  using native_handle_type = const place*;
   using group_guard_type = communicator_guard;
 
-  basic_places_communicator(std::shared_ptr<const detail::rank_set> ranks,
-                            std::size_t rank) noexcept
-      : ranks_(std::move(ranks)), rank_(rank) {}
   // There is no empty communicator, so moving one copies it.
   basic_places_communicator(const basic_places_communicator&) = default;
   basic_places_communicator& operator=(const basic_places_communicator&) = default;
@@ -39,6 +40,7 @@ class basic_places_communicator {
   [[nodiscard]] int size() const noexcept { return static_cast<int>(ranks_->places.size()); }
   /// The index of its place in the group.
   [[nodiscard]] std::size_t place_index() const noexcept { return ranks_->places[rank_]; }
+  /// Its place. Never null, and valid as long as the communicator.
   [[nodiscard]] native_handle_type native_handle() const noexcept;
   [[nodiscard]] place_device logical_device() const noexcept {
     return {ranks_->group, place_index()};
@@ -138,6 +140,10 @@ class basic_places_communicator {
   template <class T>
   static constexpr std::size_t bytes = detail::element_bytes<T>;
 
+  basic_places_communicator(std::shared_ptr<const detail::rank_set> ranks,
+                            std::size_t rank) noexcept
+      : ranks_(std::move(ranks)), rank_(rank) {}
+
   static detail::verb_buffer whole(const void* data, std::size_t count) noexcept {
     return {detail::buffer_shape::whole, data, count};
   }
@@ -147,6 +153,8 @@ class basic_places_communicator {
   }
 
  private:
+  friend struct detail::communicator_access;
+
   static detail::verb_buffer blocks(const void* data, std::size_t count) noexcept {
     return {detail::buffer_shape::blocks, data, count};
   }
@@ -162,8 +170,6 @@ class basic_places_communicator {
 /// A place as a rank, with every verb.
 class places_communicator : public basic_places_communicator {
  public:
-  using basic_places_communicator::basic_places_communicator;
-
   /// `reduce` for every rank, by one kernel: the same bits on each, and on every run.
   template <class T, detail::fold_operator<T> Op, class = detail::compiler_mode>
   void all_reduce(group_guard_type& guard, const T* send, T* recv, std::size_t count, const Op& op,
@@ -172,6 +178,19 @@ class places_communicator : public basic_places_communicator {
          {"all_reduce", bytes<T>, whole(send, count), whole(recv, count), flow::all_pairs, 0,
           detail::make_fold<T>(op)},
          on, where);
+  }
+
+ private:
+  friend struct detail::communicator_access;
+  places_communicator(std::shared_ptr<const detail::rank_set> ranks, std::size_t rank) noexcept
+      : basic_places_communicator(std::move(ranks), rank) {}
+};
+
+/// The library's way to make a communicator.
+struct detail::communicator_access {
+  template <class Comm>
+  [[nodiscard]] static Comm make(std::shared_ptr<const rank_set> ranks, std::size_t rank) noexcept {
+    return {std::move(ranks), rank};
   }
 };
 

@@ -17,8 +17,7 @@
 // The arguments of the engine tier: parallel ranges with an entry for each local rank, in any
 // order. The elements of all ranks, in rank order, are one sequence. Every rank makes the call,
 // also one that has no elements.
-namespace sharded {
-namespace detail {
+namespace sharded::detail {
 
 template <class Range>
 concept rank_range =
@@ -31,29 +30,23 @@ using entry_t = std::ranges::range_value_t<const Range>;
 template <class Range>
 using pointee_t = std::iter_value_t<entry_t<Range>>;
 
-}  // namespace detail
+template <class Range>
+concept communicator_range = rank_range<Range> && communicator<entry_t<Range>>;
 
 template <class Range>
-concept communicator_range = detail::rank_range<Range> && communicator<detail::entry_t<Range>>;
+concept environment_range = rank_range<Range> && rank_environment<entry_t<Range>>;
 
 template <class Range>
-concept environment_range = detail::rank_range<Range> && rank_environment<detail::entry_t<Range>>;
-
-template <class Range>
-concept size_range = detail::rank_range<Range> && std::integral<detail::entry_t<Range>>;
+concept size_range = rank_range<Range> && std::integral<entry_t<Range>>;
 
 /// Pointers to a place's memory, or `shard_iterator`s.
 template <class Range>
 concept input_iterators =
-    detail::rank_range<Range> && std::contiguous_iterator<detail::entry_t<Range>> &&
-    array_value<detail::pointee_t<Range>>;
+    rank_range<Range> && std::contiguous_iterator<entry_t<Range>> && array_value<pointee_t<Range>>;
 
 template <class Range>
 concept output_iterators =
-    input_iterators<Range> &&
-    std::indirectly_writable<detail::entry_t<Range>, const detail::pointee_t<Range>&>;
-
-namespace detail {
+    input_iterators<Range> && std::indirectly_writable<entry_t<Range>, const pointee_t<Range>&>;
 
 template <rank_range Range>
 [[nodiscard]] decltype(auto) entry(const Range& range, std::size_t index) {
@@ -145,5 +138,4 @@ template <input_iterators Iterators, size_range Sizes>
   return operands;
 }
 
-}  // namespace detail
-}  // namespace sharded
+}  // namespace sharded::detail

@@ -51,9 +51,9 @@ inline namespace SHARDED_COMPILER_MODE {
 /// the outputs' type. `op` is associative, and need neither commute nor have an identity. A rank
 /// joins its own elements pairwise and the ranks are folded in order, so the bits depend only on
 /// the sizes. Only enqueues.
-template <communicator_range Comms, environment_range Environments, input_iterators Inputs,
-          size_range Sizes, output_iterators Outputs,
-          detail::fold_operator<detail::pointee_t<Outputs>> Op>
+template <detail::communicator_range Comms, detail::environment_range Environments,
+          detail::input_iterators Inputs, detail::size_range Sizes,
+          detail::output_iterators Outputs, detail::fold_operator<detail::pointee_t<Outputs>> Op>
   requires std::convertible_to<detail::pointee_t<Inputs>, detail::pointee_t<Outputs>>
 void reduce(const Comms& communicators, const Environments& environments, const Inputs& inputs,
             const Sizes& sizes, const Outputs& outputs, const detail::pointee_t<Outputs>& init,

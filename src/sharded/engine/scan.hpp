@@ -41,9 +41,9 @@ void scan_ranges(const team& ranks, const Inputs& inputs, const Sizes& sizes,
 inline namespace SHARDED_COMPILER_MODE {
 
 /// `out[i] = in[0] op … op in[i]`
-template <communicator_range Comms, environment_range Environments, input_iterators Inputs,
-          size_range Sizes, detail::outputs_like<Inputs> Outputs,
-          detail::fold_operator<detail::pointee_t<Inputs>> Op>
+template <detail::communicator_range Comms, detail::environment_range Environments,
+          detail::input_iterators Inputs, detail::size_range Sizes,
+          detail::outputs_like<Inputs> Outputs, detail::fold_operator<detail::pointee_t<Inputs>> Op>
 void inclusive_scan(const Comms& communicators, const Environments& environments,
                     const Inputs& inputs, const Sizes& sizes, const Outputs& outputs, const Op& op,
                     std::source_location where = std::source_location::current()) {
@@ -52,9 +52,9 @@ void inclusive_scan(const Comms& communicators, const Environments& environments
 }
 
 /// `out[i] = init op in[0] op … op in[i]`
-template <communicator_range Comms, environment_range Environments, input_iterators Inputs,
-          size_range Sizes, detail::outputs_like<Inputs> Outputs,
-          detail::fold_operator<detail::pointee_t<Inputs>> Op>
+template <detail::communicator_range Comms, detail::environment_range Environments,
+          detail::input_iterators Inputs, detail::size_range Sizes,
+          detail::outputs_like<Inputs> Outputs, detail::fold_operator<detail::pointee_t<Inputs>> Op>
 void inclusive_scan(const Comms& communicators, const Environments& environments,
                     const Inputs& inputs, const Sizes& sizes, const Outputs& outputs, const Op& op,
                     const detail::pointee_t<Inputs>& init,
@@ -64,9 +64,9 @@ void inclusive_scan(const Comms& communicators, const Environments& environments
 }
 
 /// `out[i] = init op in[0] op … op in[i - 1]`
-template <communicator_range Comms, environment_range Environments, input_iterators Inputs,
-          size_range Sizes, detail::outputs_like<Inputs> Outputs,
-          detail::fold_operator<detail::pointee_t<Inputs>> Op>
+template <detail::communicator_range Comms, detail::environment_range Environments,
+          detail::input_iterators Inputs, detail::size_range Sizes,
+          detail::outputs_like<Inputs> Outputs, detail::fold_operator<detail::pointee_t<Inputs>> Op>
 void exclusive_scan(const Comms& communicators, const Environments& environments,
                     const Inputs& inputs, const Sizes& sizes, const Outputs& outputs,
                     const detail::pointee_t<Inputs>& init, const Op& op,

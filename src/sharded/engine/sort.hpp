@@ -32,8 +32,8 @@ void sort_ranges(const team& ranks, const Keys& keys, const Sizes& sizes,
 inline namespace SHARDED_COMPILER_MODE {
 
 /// Sorts by `less`, which must be a strict weak order.
-template <communicator_range Comms, environment_range Environments, output_iterators Keys,
-          size_range Sizes,
+template <detail::communicator_range Comms, detail::environment_range Environments,
+          detail::output_iterators Keys, detail::size_range Sizes,
           std::predicate<const detail::pointee_t<Keys>&, const detail::pointee_t<Keys>&> Less>
 void sort(const Comms& communicators, const Environments& environments, const Keys& keys,
           const Sizes& sizes, const Less& less,
@@ -43,8 +43,8 @@ void sort(const Comms& communicators, const Environments& environments, const Ke
 }
 
 /// Sorts in the default order of an array's `sort`. Precompiled for numbers.
-template <communicator_range Comms, environment_range Environments, output_iterators Keys,
-          size_range Sizes>
+template <detail::communicator_range Comms, detail::environment_range Environments,
+          detail::output_iterators Keys, detail::size_range Sizes>
 void sort(const Comms& communicators, const Environments& environments, const Keys& keys,
           const Sizes& sizes, std::source_location where = std::source_location::current()) {
   detail::sort_ranges(detail::make_team(communicators, environments, {"sort", where}), keys, sizes,

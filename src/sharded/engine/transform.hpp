@@ -14,8 +14,9 @@ inline namespace SHARDED_COMPILER_MODE {
 
 /// `out[i] = function(in[i])` on each rank, with nothing sent. A rank's output may be the very same
 /// elements as its input; any other overlap is refused. Only enqueues.
-template <communicator_range Comms, environment_range Environments, input_iterators Inputs,
-          size_range Sizes, output_iterators Outputs, class Function>
+template <detail::communicator_range Comms, detail::environment_range Environments,
+          detail::input_iterators Inputs, detail::size_range Sizes,
+          detail::output_iterators Outputs, class Function>
   requires std::convertible_to<
       std::invoke_result_t<const Function&, const detail::pointee_t<Inputs>&>,
       detail::pointee_t<Outputs>>
