@@ -205,15 +205,15 @@ TEST_CASE("bind_engine makes a rank of each shard", "[ENG-6]") {
   check_on_groups(
       [](const place_group& group) {
         sharded_array<int> array = draw_array<int>(group, draw(0, 50));
-        const engine_binding<int> bound = bind_engine(group, array);
-        PROPERTY_ASSERT(bound.communicators.size() == array.shard_count());
+        const auto [communicators, environments, iterators, sizes] = bind_engine(group, array);
+        PROPERTY_ASSERT(communicators.size() == array.shard_count());
         for (std::size_t i = 0; i < array.shard_count(); ++i) {
           const array_shard<int> shard = array.shard(i);
-          PROPERTY_ASSERT(bound.communicators[i].place_index() == shard.place);
-          PROPERTY_ASSERT(std::to_address(bound.iterators[i]) == shard.data);
-          PROPERTY_ASSERT(bound.sizes[i] == shard.size);
-          PROPERTY_ASSERT(bound.environments[i].stream() == shard.stream);
-          PROPERTY_ASSERT(bound.environments[i].memory_resource() ==
+          PROPERTY_ASSERT(communicators[i].place_index() == shard.place);
+          PROPERTY_ASSERT(std::to_address(iterators[i]) == shard.data);
+          PROPERTY_ASSERT(sizes[i] == shard.size);
+          PROPERTY_ASSERT(environments[i].stream() == shard.stream);
+          PROPERTY_ASSERT(environments[i].memory_resource() ==
                           place_memory_resource(group, shard.place));
         }
         const std::size_t held = bytes_in_use(group);

@@ -6,6 +6,7 @@
 #include <sharded/engine/shard_iterator.hpp>
 
 #include <cstddef>
+#include <memory>
 #include <type_traits>
 #include <vector>
 
@@ -19,7 +20,6 @@ struct engine_binding {
   std::vector<place_environment> environments{};
   std::vector<shard_iterator<T>> iterators{};
   std::vector<std::size_t> sizes{};
-  detail::raw_array owner{};  ///< For the library.
 };
 
 namespace detail {
@@ -28,12 +28,13 @@ template <class T, class Comm>
 [[nodiscard]] engine_binding<T, Comm> bind_shards(const place_group& group,
                                                   const raw_array& array) {
   array.check_group(group_access::state(group), "bind_engine", "the array");
-  engine_binding<T, Comm> binding{.owner = array};
+  engine_binding<T, Comm> binding;
+  const auto owner = std::make_shared<const raw_array>(array);
   std::vector<std::size_t> places;
   for (const extent& shard : array.extents()) {
     places.push_back(shard.home().place());
     binding.environments.emplace_back(group, shard.home());
-    binding.iterators.emplace_back(shard.memory);
+    binding.iterators.push_back(iterator_access::make<T>(shard.memory, owner));
     binding.sizes.push_back(shard.size());
   }
   check_rank_places(group, places, "bind_engine");

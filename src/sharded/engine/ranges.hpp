@@ -130,7 +130,7 @@ template <input_iterators Iterators, size_range Sizes>
   ranks.check_length("sizes", std::ranges::size(sizes));
   std::vector<region> operands;
   for (std::size_t i = 0; i < ranks.members.size(); ++i) {
-    const entry_t<Iterators> first = entry(iterators, i);
+    const entry_t<Iterators>& first = entry(iterators, i);
     operands.push_back(ranks.operand(i, std::to_address(first),
                                      static_cast<std::size_t>(entry(sizes, i)),
                                      sizeof(pointee_t<Iterators>), iterator_access::shard(first)));

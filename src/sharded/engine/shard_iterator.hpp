@@ -5,7 +5,9 @@
 #include <compare>
 #include <cstddef>
 #include <iterator>
+#include <memory>
 #include <type_traits>
+#include <utility>
 
 namespace sharded {
 
@@ -15,7 +17,7 @@ struct iterator_access;
 
 /// A pointer into a shard that remembers the shard, so that an engine call is ordered against other
 /// calls on the array, and is refused if it would run past the shard's end. `std::to_address` gives
-/// the plain pointer. The host must not read through either.
+/// the plain pointer. The host must not read through either. It keeps the array's memory alive.
 template <class T>
 class shard_iterator {
  public:
@@ -24,8 +26,6 @@ class shard_iterator {
   using difference_type = std::ptrdiff_t;
 
   shard_iterator() = default;
-  explicit shard_iterator(const detail::region& shard) noexcept
-      : at_(shard.as<T>()), shard_(shard) {}
 
   T* operator->() const noexcept { return at_; }
   T& operator*() const noexcept { return *at_; }
@@ -59,13 +59,21 @@ class shard_iterator {
 
  private:
   friend struct detail::iterator_access;
+  shard_iterator(const detail::region& shard, std::shared_ptr<const void> owner) noexcept
+      : at_(shard.as<T>()), shard_(shard), owner_(std::move(owner)) {}
 
   T* at_ = nullptr;
   detail::region shard_;
+  std::shared_ptr<const void> owner_;
 };
 
 /// The library's way into an iterator.
 struct detail::iterator_access {
+  template <class T>
+  [[nodiscard]] static shard_iterator<T> make(const region& shard,
+                                              std::shared_ptr<const void> owner) noexcept {
+    return {shard, std::move(owner)};
+  }
   template <class T>
   [[nodiscard]] static region shard(const shard_iterator<T>& of) noexcept {
     return of.shard_;
