@@ -150,6 +150,19 @@ TEST_CASE("A guard that is only partly in a capture is refused", "[COMM-16]") {
   });
 }
 
+TEST_CASE("with_group_guard takes a mutable callable", "[COMM-19]") {
+  with_three_ranks([](three_ranks& r) {
+    auto pass_next = [&r, next = 0](communicator_guard& guard) mutable {
+      r.comm[0].send(guard, r.at(0) + next, 1, 1, r.on(0));
+      r.comm[1].recv(guard, r.at(1) + next, 1, 0, r.on(1));
+      ++next;
+    };
+    with_group_guard(r.comm[0], pass_next);
+    with_group_guard(r.comm[0], pass_next);
+    CHECK(r.data.slice(6, 9).to_host() == std::vector{1, 2, 30});
+  });
+}
+
 TEST_CASE("A count is of elements, or of bytes for void", "[COMM-6]") {
   with_three_ranks([](three_ranks& r) {
     {

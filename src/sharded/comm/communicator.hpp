@@ -5,6 +5,7 @@
 #include <concepts>
 #include <cstddef>
 #include <functional>
+#include <utility>
 
 // What code that is written for ranks may ask of a communicator. The shape is that of CCCL's
 // multi-GPU concept.
@@ -100,9 +101,9 @@ concept has_all_to_all_v =
 /// Calls `post(guard)` with a new guard of `comm`, and ends the guard. If the guard has a
 /// `close()`, that is how, so what a destructor could not throw is thrown here.
 template <communicator Comm, std::invocable<detail::guard_of<Comm>&> Post>
-void with_group_guard(const Comm& comm, const Post& post) {
+void with_group_guard(const Comm& comm, Post&& post) {
   detail::guard_of<Comm> guard = comm.group_guard();
-  post(guard);
+  std::invoke(std::forward<Post>(post), guard);
   if constexpr (requires { guard.close(); }) {
     guard.close();
   }
