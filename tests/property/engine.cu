@@ -352,6 +352,14 @@ TEST_CASE("The engine tier refuses ranges that do not line up", "[ENG-9]") {
       transform(good.communicators, good.environments, good.iterators, std::array{2, 0}, keys,
                 offset_of());
     });
+    sharded_array<int> offsets = upload(group, std::vector(4, 0));
+    check_refused({"transform", "communicator of rank 0", "another place_group"}, [&] {
+      transform(make_communicators(other), good.environments, good.iterators, good.sizes,
+                pointers_of(offsets), offset_of());
+    });
+    CHECK(offsets.to_host() == std::vector(4, 0));
+    refused("communicator of rank 1",
+            [&](binding& b) { b.communicators[1] = make_communicators(other)[1]; });
     check_refused({"bind_engine", "another place_group"},
                   [&] { static_cast<void>(bind_engine(group, foreign)); });
     CHECK(array.to_host() == maps);

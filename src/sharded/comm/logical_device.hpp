@@ -15,6 +15,7 @@ class basic_places_communicator;
 
 namespace detail {
 class group_state;
+struct device_access;
 }  // namespace detail
 
 /// The same type as `CUcontext`.
@@ -30,11 +31,24 @@ class place_device {
 
  private:
   friend class basic_places_communicator;
+  friend struct detail::device_access;
   place_device(std::shared_ptr<detail::group_state> group, std::size_t place) noexcept
       : group_(std::move(group)), place_(place) {}
 
   std::shared_ptr<detail::group_state> group_;
   std::size_t place_;
+};
+
+/// The library's way into a logical device.
+struct detail::device_access {
+  [[nodiscard]] static const group_state* group(const place_device& of) noexcept {
+    return of.group_.get();
+  }
+  /// Any other device knows no group.
+  template <class Device>
+  [[nodiscard]] static const group_state* group(const Device& /*of*/) noexcept {
+    return nullptr;
+  }
 };
 
 }  // namespace sharded

@@ -2,6 +2,7 @@
 
 #include <sharded/array/shard.hpp>
 #include <sharded/comm/communicator.hpp>
+#include <sharded/comm/logical_device.hpp>
 #include <sharded/core/fail.hpp>
 #include <sharded/engine/environment.hpp>
 #include <sharded/engine/shard_iterator.hpp>
@@ -95,6 +96,9 @@ template <communicator_range Comms, environment_range Environments>
                              workplace_of(environments, i, site.label)});
   }
   ranks.check();
+  for (std::size_t i = 0; i < ranks.members.size(); ++i) {
+    ranks.check_communicator(i, device_access::group(entry(comms, i).logical_device()));
+  }
   ranks.exchange = [&](std::span<const message> sends, std::span<const message> receives) {
     with_group_guard(entry(comms, 0), [&](guard_of<comm_type>& guard) {
       for (const message& next : sends) {

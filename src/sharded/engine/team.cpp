@@ -28,6 +28,13 @@ void team::check() const {
   const sequencer order(group(), site.label, lanes);
 }
 
+void team::check_communicator(std::size_t member, const group_state* owner) const {
+  if (owner != nullptr && owner != &group()) {
+    refuse(site.label, "the communicator of rank ", members[member].rank,
+           " belongs to another place_group; use communicators of the streams' group");
+  }
+}
+
 void team::check_length(std::string_view name, std::size_t length) const {
   if (length != members.size()) {
     refuse(site.label, "there are ", length, ' ', name, " for ", members.size(),

@@ -38,6 +38,8 @@ struct team {
   /// Refuses no members, a rank that is repeated or out of range, and streams that are of
   /// several groups or not all in the same capture.
   void check() const;
+  /// Refuses a communicator that is of a group, but not of the streams'.
+  void check_communicator(std::size_t member, const group_state* owner) const;
   /// Refuses a range that does not have an entry for each member.
   void check_length(std::string_view name, std::size_t length) const;
   /// `count` elements at `first`, for a member. `shard` is empty unless they should lie in one.
