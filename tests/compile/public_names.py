@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import Iterator
 
-FUNCTIONS = {"FunctionDecl", "CXXMethodDecl", "CXXConstructorDecl"}
+FUNCTIONS = {"FunctionDecl", "CXXMethodDecl", "CXXConstructorDecl", "CXXConversionDecl"}
 TEMPLATES = {"FunctionTemplateDecl", "ClassTemplateDecl"}
 
 
@@ -17,7 +17,7 @@ def _documents(text: str) -> Iterator[dict]:
 
 
 def _is_an_operation(node: dict) -> bool:
-    """Copies, moves, default construction and comparisons do nothing to a group."""
+    """Copies, moves, default construction, comparisons and conversions are not listed."""
     if node.get("isImplicit") or node.get("explicitlyDeleted") or "parentDeclContextId" in node:
         return False
     if node["name"].startswith("operator"):

@@ -55,11 +55,16 @@ template <rank_range Range>
       range)[static_cast<std::ranges::range_difference_t<const Range>>(index)];
 }
 
+template <environment_range Environments>
+[[nodiscard]] stream stream_of(const Environments& environments, std::size_t index) {
+  return entry(environments, index).stream();
+}
+
 /// The result borrows the range.
 template <environment_range Environments>
 [[nodiscard]] workplace workplace_of(const Environments& environments, std::size_t index,
                                      std::string_view call) {
-  const stream on = entry(environments, index).stream();
+  const stream on = stream_of(environments, index);
   return make_workplace(
       on, call,
       [&environments, index, on](std::size_t bytes, std::size_t alignment) {
@@ -104,12 +109,12 @@ template <communicator_range Comms, environment_range Environments>
       for (const message& next : sends) {
         entry(comms, next.member)
             .send(guard, next.memory.as<const void>(), next.memory.bytes,
-                  static_cast<int>(next.peer), entry(environments, next.member).stream());
+                  static_cast<int>(next.peer), stream_of(environments, next.member));
       }
       for (const message& next : receives) {
         entry(comms, next.member)
             .recv(guard, next.memory.as<void>(), next.memory.bytes, static_cast<int>(next.peer),
-                  entry(environments, next.member).stream());
+                  stream_of(environments, next.member));
       }
     });
   };
@@ -119,7 +124,7 @@ template <communicator_range Comms, environment_range Environments>
         const region& table = tables[i].memory;
         const std::size_t bytes = table.bytes / static_cast<std::size_t>(comm.size());
         const void* const own = table.data + (static_cast<std::size_t>(comm.rank()) * bytes);
-        comm.all_gather(guard, own, table.as<void>(), bytes, entry(environments, i).stream());
+        comm.all_gather(guard, own, table.as<void>(), bytes, stream_of(environments, i));
       });
     };
   }

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <variant>
 
@@ -16,6 +17,12 @@ namespace detail {
 class group_state;
 class lane;
 struct stream_access;
+
+/// A type like `cuda::stream_ref`, which names a CUDA stream and does not own it.
+template <class Ref>
+concept stream_reference = requires(const Ref& ref) {
+  { ref.get() } -> std::same_as<native_stream>;
+} && std::is_trivially_copyable_v<Ref> && std::is_convertible_v<native_stream, Ref>;
 }  // namespace detail
 
 /// A point in a stream's work, from `stream::record`. Copies name the same point.
@@ -50,6 +57,11 @@ class stream {
   [[nodiscard]] std::size_t place() const noexcept;
   /// The `cudaStream_t`. Throws `error_code::unsupported` on the simulator.
   [[nodiscard]] native_stream native_handle() const;
+  /// `native_handle`, as a `cuda::stream_ref`.
+  template <detail::stream_reference Ref>
+  operator Ref() const {  // NOLINT(*-explicit-*)
+    return native_handle();
+  }
 
   /// The point after everything enqueued so far. Does not block.
   [[nodiscard]] event record() const;

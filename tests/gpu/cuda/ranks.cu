@@ -5,6 +5,7 @@
 
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
+#include "tests/support/engine_checks.hpp"
 #include "tests/support/groups.hpp"
 
 #include <cub/device/device_reduce.cuh>
@@ -16,6 +17,70 @@
 #include <functional>
 
 namespace sharded::test {
+// Named, since nvcc warns of a local member that only a concept mentions.
+namespace stream_refs {
+
+/// The least that is a communicator, with verbs that know only libcu++'s streams.
+struct messenger {
+  using native_handle_type = const place*;
+  using group_guard_type = communicator_guard;
+
+  [[nodiscard]] native_handle_type native_handle() const noexcept { return real.native_handle(); }
+  [[nodiscard]] int rank() const { return real.rank(); }
+  [[nodiscard]] int size() const { return real.size(); }
+  [[nodiscard]] place_device logical_device() const { return real.logical_device(); }
+  [[nodiscard]] group_guard_type group_guard() const { return real.group_guard(); }
+
+  void send(group_guard_type& guard, const void* buffer, std::size_t count, int peer,
+            ::cuda::stream_ref on) const {
+    real.send(guard, buffer, count, peer, on);
+  }
+  void recv(group_guard_type& guard, void* buffer, std::size_t count, int peer,
+            ::cuda::stream_ref on) const {
+    real.recv(guard, buffer, count, peer, on);
+  }
+
+  places_communicator real;
+};
+
+/// The same with the collectives that the engine tier uses.
+struct collector : messenger {
+  void all_gather(group_guard_type& guard, const void* from, void* to, std::size_t count,
+                  ::cuda::stream_ref on) const {
+    real.all_gather(guard, from, to, count, on);
+  }
+  template <class T, class Op>
+  void all_reduce(group_guard_type& guard, const T* from, T* to, std::size_t count, const Op& op,
+                  ::cuda::stream_ref on) const {
+    real.all_reduce(guard, from, to, count, op, on);
+  }
+};
+
+static_assert(communicator<messenger> && !has_all_gather<messenger>);
+static_assert(has_all_gather<collector> && has_all_reduce<collector>);
+
+template <class Comm>
+void check_engine_on(const place_group& group) {
+  local_ranks<Comm> ranks{&group, {}, ranks_of(group).environments};
+  for (const places_communicator& comm : make_communicators(group)) {
+    ranks.communicators.push_back(Comm{messenger{comm}});
+  }
+  const engine_trial<Comm> trial(ranks, {5000, 0, 1234}, 1);
+  CHECK(trial.reduces());
+  CHECK(trial.scans());
+  CHECK(trial.transforms_and_sorts());
+}
+
+}  // namespace stream_refs
+
+TEST_CASE("The engine tier runs on verbs that take only cuda::stream_ref", "[ENG-15]") {
+  with_group(3, [](const place_group& group) {
+    const ::cuda::stream_ref converted = group.stream(1);
+    CHECK(converted.get() == group.stream(1).native_handle());
+    stream_refs::check_engine_on<stream_refs::messenger>(group);
+    stream_refs::check_engine_on<stream_refs::collector>(group);
+  });
+}
 
 TEST_CASE("The engine tier's reduce agrees with CUB on the whole array", "[ENG-3]") {
   with_group(3, [](const place_group& group) {
