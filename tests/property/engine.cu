@@ -1,4 +1,5 @@
 #include <sharded/algorithm/fill.hpp>
+#include <sharded/algorithm/sort.hpp>
 #include <sharded/engine/bind_engine.hpp>
 
 #include "tests/support/captures.hpp"
@@ -251,26 +252,56 @@ TEST_CASE("Scratch lies in the place of the rank that uses it", "[ENG-8]") {
     const std::vector<float> values = random_values<float>(1'000'100, 1);
     auto array = sharded_array<float>::allocate(group, {{100, 0}, {1'000'000, 2}});
     auto totals = sharded_array<float>::allocate(group, {{1, 0}, {1, 2}});
-    array.copy_from_host(values);
     const auto bound = bind_engine(group, array);
-    std::array<metered_environment::meter, 2> used{};
-    const std::array<metered_environment, 2> metered{
-        {{bound.environments[0], used.data()}, {bound.environments[1], &used[1]}}};
-    group.sync();
-    const std::array before{group.memory_usage(0), group.memory_usage(1), group.memory_usage(2)};
-    sort(bound.communicators, metered, bound.iterators, bound.sizes);
-    reduce(bound.communicators, metered, bound.iterators, bound.sizes, pointers_of(totals), 0.0f,
-           std::plus<>());
-    const auto took = [&](std::size_t place, std::size_t allocations) {
-      return group.memory_usage(place) ==
-             memory_usage{before[place].bytes, before[place].allocations + allocations};
+    using meters = std::array<metered_environment::meter, 2>;
+    using environments = std::array<metered_environment, 2>;
+    // The allocations that a call makes in each place. It must give all of them back.
+    const auto allocations_of = [&](const std::function<void()>& call) {
+      array.copy_from_host(values);
+      group.sync();
+      const std::array before{group.memory_usage(0), group.memory_usage(1), group.memory_usage(2)};
+      call();
+      std::vector<std::size_t> made;
+      for (std::size_t place = 0; place < before.size(); ++place) {
+        CHECK(group.memory_usage(place).bytes == before[place].bytes);
+        made.push_back(group.memory_usage(place).allocations - before[place].allocations);
+      }
+      return made;
     };
-    CHECK(took(0, used[0].allocations));
-    CHECK(took(1, 0));
-    CHECK(took(2, used[1].allocations));
-    CHECK(used[0].peak > 100 * sizeof(float));
-    CHECK(used[0].peak < 100'000 * sizeof(float));
-    CHECK(used[1].peak > 1'000'000 * sizeof(float));
+    const auto by_place = [](const meters& used) {
+      return std::vector<std::size_t>{used[0].allocations, 0, used[1].allocations};
+    };
+    const auto check_scratch = [&](const std::function<void(const environments&)>& call) {
+      meters used{};
+      const environments metered{
+          {{bound.environments[0], used.data()}, {bound.environments[1], &used[1]}}};
+      const std::vector<std::size_t> made = allocations_of([&] { call(metered); });
+      CHECK(made == by_place(used));
+      CHECK(used[0].peak > 0);
+      CHECK(used[1].peak > used[0].peak);
+      return used;
+    };
+    check_scratch([&](const environments& metered) {
+      reduce(bound.communicators, metered, bound.iterators, bound.sizes, pointers_of(totals), 0.0f,
+             std::plus<>());
+    });
+    check_scratch([&](const environments& metered) {
+      inclusive_scan(bound.communicators, metered, bound.iterators, bound.sizes, bound.iterators,
+                     std::plus<>());
+    });
+    check_scratch([&](const environments& metered) {
+      exclusive_scan(bound.communicators, metered, bound.iterators, bound.sizes, bound.iterators,
+                     0.0f, std::plus<>());
+    });
+    const meters sorting = check_scratch([&](const environments& metered) {
+      sort(bound.communicators, metered, bound.iterators, bound.sizes);
+    });
+    CHECK(sorting[0].peak > 100 * sizeof(float));
+    CHECK(sorting[0].peak < 100'000 * sizeof(float));
+    CHECK(sorting[1].peak > 1'000'000 * sizeof(float));
+    CHECK(std::ranges::is_sorted(array.to_host()));
+    CHECK(allocations_of([&] { sort(group, array, {sort_engine::distributed}); }) ==
+          by_place(sorting));
     CHECK(std::ranges::is_sorted(array.to_host()));
   });
 }

@@ -12,6 +12,8 @@
 #include "tests/support/verb_checks.hpp"
 
 #include <future>
+#include <numeric>
+#include <random>
 
 namespace sharded::test {
 namespace {
@@ -220,6 +222,35 @@ TEST_CASE("The sample sort refuses a comparator that is no order", "[SORT-7]") {
     sort_by([](int x, int y) { return x > y; });
     CHECK(array.to_host() == std::vector{4, 3, 2, 1});
   });
+}
+
+TEST_CASE("The automatic sort over several devices is stable on heavy duplicates", "[SORT-13]") {
+  const place_group group = place_group::simulated(sim::options{.devices = 3, .domains = 2});
+  const std::vector<std::size_t> sizes{9000, 1, 0, 14'000, 300, 6699};
+  std::vector<int> positions(30'000);
+  std::iota(positions.begin(), positions.end(), 0);
+  auto alone = sharded_array<int>::allocate(group, sizes);
+  auto keys = sharded_array<int>::allocate(group, sizes);
+  auto moved = sharded_array<int>::allocate(group, positions.size());
+  std::mt19937_64 random(1);
+  // All keys are equal, and then most are one of three.
+  for (const std::uint64_t common : {1U, 3U}) {
+    std::vector<int> values(positions.size());
+    std::ranges::generate(values, [&] {
+      const bool rare = common > 1 && random() % 8 == 0;
+      return static_cast<int>(random() % (rare ? 1000 : common));
+    });
+    alone.copy_from_host(values, blocking::no);
+    keys.copy_from_host(values, blocking::no);
+    moved.copy_from_host(positions, blocking::no);
+    sort(group, alone);
+    sort_by_key(group, keys, moved);
+    const std::vector<int> sorted = model::sort(values, std::less<>());
+    CHECK(alone.to_host() == sorted);
+    CHECK(keys.to_host() == sorted);
+    CHECK(moved.to_host() == model::sort_by_key(values, positions, std::less<>()));
+  }
+  group.check();
 }
 
 TEST_CASE("The automatic sort engine depends on the devices", "[SORT-13]") {
