@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -47,7 +48,7 @@ class stream_program {
 
   void allocate(name stream, range bytes) {
     blocks_.push_back({bytes, add_node(stream), stream == nullptr});
-    blocks_.back().written.resize(bytes.end - bytes.begin);
+    blocks_.back().written.assign(bytes.end - bytes.begin, '-');
   }
 
   /// A free that only races still takes effect. With no stream it is an unmap.
@@ -111,7 +112,7 @@ class stream_program {
     node allocated;
     bool mapped;
     bool freed = false;
-    std::vector<bool> written{};
+    std::string written{};  ///< A character a byte: 'w', or '-' if nothing wrote it.
   };
 
   findings end_block(name stream, std::uintptr_t pointer, bool mapped) {
@@ -217,14 +218,11 @@ class stream_program {
   }
 
   static bool all_written(const access& use, const block& owner) {
-    for (const range run : use.runs) {
-      for (std::uintptr_t byte = run.begin; byte < run.end; ++byte) {
-        if (!owner.written[byte - owner.bytes.begin]) {
-          return false;
-        }
-      }
-    }
-    return true;
+    return std::ranges::all_of(use.runs, [&owner](range run) {
+      return std::string_view(owner.written)
+                 .substr(run.begin - owner.bytes.begin, run.end - run.begin)
+                 .find('-') == std::string_view::npos;
+    });
   }
 
   void mark_written(const access& use) {
@@ -233,9 +231,8 @@ class stream_program {
       return;
     }
     for (const range run : use.runs) {
-      for (std::uintptr_t byte = run.begin; byte < run.end; ++byte) {
-        owner->written[byte - owner->bytes.begin] = true;
-      }
+      const std::size_t length = run.end - run.begin;
+      owner->written.replace(run.begin - owner->bytes.begin, length, length, 'w');
     }
   }
 

@@ -38,3 +38,13 @@ def reached_from(*files: str) -> set[str]:
             reached.add(file)
             pending += included_by(file)
     return reached
+
+
+def unconditionally_reached(file: str) -> set[str]:
+    """What a host compiler reaches: the files of cuda/ directories are included only under nvcc."""
+    reached, pending = set(), [file]
+    while pending:
+        if (file := pending.pop()) not in reached and "/cuda/" not in file:
+            reached.add(file)
+            pending += included_by(file)
+    return reached

@@ -6,12 +6,32 @@ import re
 import unittest
 from pathlib import Path
 
-from includes import CUDA_HEADER, CUSPARSE_HEADER, UMBRELLA, reached_from
-from toolchain import SOURCES, cached, check_syntax, cuda_build, host_compile
+from includes import CUDA_HEADER, CUSPARSE_HEADER, UMBRELLA, reached_from, unconditionally_reached
+from toolchain import ROOT, SOURCES, cached, check_syntax, cuda_build, host_compile
 
 
 def include(header: str) -> str:
     return f"#include <{header.removeprefix('src/')}>\n"
+
+
+def chains_of(headers: list[str]) -> list[list[str]]:
+    """Lists in which each header includes the one before it.
+
+    Included in that order, each is read after nothing but what it includes itself. One compile thus
+    shows of them all what a compile of each alone would.
+    """
+    below = {
+        header: {name.removeprefix("src/") for name in unconditionally_reached(f"src/{header}")}
+        for header in headers
+    }
+    chains: list[list[str]] = []
+    for header in sorted(headers, key=lambda name: len(below[name])):
+        fitting = [chain for chain in chains if chain[-1] in below[header]]
+        if fitting:
+            max(fitting, key=lambda chain: len(below[chain[-1]])).append(header)
+        else:
+            chains.append([header])
+    return chains
 
 
 class Headers(unittest.TestCase):
@@ -41,9 +61,15 @@ class Headers(unittest.TestCase):
         names = self.active_includes(include(UMBRELLA))
         headers = sorted(name for name in names if name.startswith("sharded/"))
         self.assertGreater(len(headers), 1)
-        for header in headers:
-            with self.subTest(header):
-                done = check_syntax(SOURCES / header)
+        chains = chains_of(headers)
+        self.assertEqual(sorted(header for chain in chains for header in chain), headers)
+        for chain in chains:
+            with self.subTest(chain[-1]):
+                # A file with a fixed name and text, so that ccache knows it in the next build.
+                file = ROOT / "build" / "headers" / chain[-1].replace("/", "_")
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_text("".join(map(include, chain)), encoding="utf-8")
+                done = check_syntax(file)
                 self.assertEqual(done.returncode, 0, done.stderr)
 
     def test_public_headers_include_the_standard_library_only(self) -> None:
