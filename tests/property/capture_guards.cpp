@@ -166,6 +166,21 @@ TEST_CASE("no call breaks a capture that the library cannot see", "[CAP-26]") {
   });
 }
 
+TEST_CASE("a sort is refused with either engine", "[CAP-12]") {
+  with_group(2, [](const place_group& group) {
+    for (const sort_engine engine : {sort_engine::shared_address, sort_engine::distributed}) {
+      array a = upload(group, values{3, 1, 2});
+      capture(group, [&] {
+        CHECK(is_refused([&] { sort(group, a, {.engine = engine}); }));
+        axpby(group, 1.0, a, 1.0, a, blocking::no);
+      }).launch();
+      CHECK(a.to_host() == values{6, 2, 4});
+      sort(group, a, {.engine = engine});
+      CHECK(a.to_host() == values{2, 4, 6});
+    }
+  });
+}
+
 TEST_CASE("an unprepared product asks for prepare", "[CAP-27]") {
   with_group(2, [](const place_group& group) {
     operands o(group);

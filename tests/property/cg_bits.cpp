@@ -120,9 +120,9 @@ TEST_CASE("CG runs eagerly on an operator that cannot be captured", "[CG-12]") {
     sharded_array<double> x = upload(group, std::vector<double>(host.rows));
     const cg_result result = A.solve(group, upload(group, b), x);
     CHECK(matches<double>({result, x.to_host()}, modelled(host, b)));
-    // Two true residuals, and the diagonal, the range and the norm of b.
+    // Two true residuals, and the diagonal, the range and the norm of b, and the range of x.
     CHECK(A.products == result.iterations + 2);
-    CHECK(A.combinations == (2 * result.iterations) + 2 + 3);
+    CHECK(A.combinations == (2 * result.iterations) + 2 + 4);
   });
 }
 

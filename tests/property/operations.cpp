@@ -164,6 +164,9 @@ TEST_CASE("a repeated operation allocates nothing", "[ALLOC-1]") {
                                             "sharded_csr::from_device",
                                             "sharded_csr::make_row_partitioned",
                                             "transpose",
+                                            "stop_flag",
+                                            "cg",
+                                            "capture",
                                             "place_memory_resource::allocate",
                                             "place_memory_resource::allocate_async",
                                             "place_memory_resource::allocate_sync"};

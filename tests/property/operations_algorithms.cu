@@ -125,8 +125,8 @@ void add_solvers(exercises& all) {
     evaluate(o.group, zip(updates(o.result)).unless(o.stop), grow());
   };
   all["cg"] = [](operands& o) { use(cg(o.group, o.prepared, o.x, o.y)); };
-  all["cg_solver::solve"] = [](operands& o) {
-    use(cg_solver<double>().solve(o.group, o.prepared, o.x, o.y));
+  all["cg_solver::solve"] = [solver = std::make_shared<cg_solver<double>>()](operands& o) {
+    use(solver->solve(o.group, o.prepared, o.x, o.y));
   };
   all["cg_result::converged"] = [](operands&) { use(cg_result().converged()); };
 }

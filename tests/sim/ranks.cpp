@@ -235,20 +235,20 @@ TEST_CASE("The automatic sort over several devices is stable on heavy duplicates
   std::mt19937_64 random(1);
   // All keys are equal, and then most are one of three.
   for (const std::uint64_t common : {1U, 3U}) {
-    std::vector<int> values(positions.size());
-    std::ranges::generate(values, [&] {
+    std::vector<int> drawn(positions.size());
+    std::ranges::generate(drawn, [&] {
       const bool rare = common > 1 && random() % 8 == 0;
       return static_cast<int>(random() % (rare ? 1000 : common));
     });
-    alone.copy_from_host(values, blocking::no);
-    keys.copy_from_host(values, blocking::no);
+    alone.copy_from_host(drawn, blocking::no);
+    keys.copy_from_host(drawn, blocking::no);
     moved.copy_from_host(positions, blocking::no);
     sort(group, alone);
     sort_by_key(group, keys, moved);
-    const std::vector<int> sorted = model::sort(values, std::less<>());
+    const std::vector<int> sorted = model::sort(drawn, std::less<>());
     CHECK(alone.to_host() == sorted);
     CHECK(keys.to_host() == sorted);
-    CHECK(moved.to_host() == model::sort_by_key(values, positions, std::less<>()));
+    CHECK(moved.to_host() == model::sort_by_key(drawn, positions, std::less<>()));
   }
   group.check();
 }

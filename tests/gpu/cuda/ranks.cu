@@ -60,7 +60,7 @@ static_assert(communicator<messenger> && !has_all_gather<messenger>);
 static_assert(has_all_gather<collector> && has_all_reduce<collector>);
 
 template <class Comm>
-void check_engine_on(const place_group& group) {
+static void check_engine_on(const place_group& group) {
   local_ranks<Comm> ranks{&group, {}, ranks_of(group).environments};
   for (const places_communicator& comm : make_communicators(group)) {
     ranks.communicators.push_back(Comm{messenger{comm}});
