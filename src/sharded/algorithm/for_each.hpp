@@ -23,7 +23,8 @@ void run_elementwise(located<place_group> group, std::string_view call,
   batch work(group_access::state(*group), {.label = call, .where = group.where()});
   for (const piece& range : cut_into_pieces(*group, raw, call)) {
     range.add_to(work, raw,
-                 make_entries(kernel{range.size, zipped<Uses...>::cursors_at(range), function}));
+                 make_entries(kernel{range.size, zipped<Uses...>::cursors_at(range), function},
+                              work.wants()));
   }
   work.run(mode);
 }

@@ -26,7 +26,8 @@ struct raw_operand {
 
 /// A range of global indices that lies within one shard of every operand.
 struct piece {
-  piece(const stream& home, std::size_t first, std::size_t count) noexcept : on(home), begin(first), size(count) {}
+  piece(const stream& home, std::size_t first, std::size_t count) noexcept
+      : on(home), begin(first), size(count) {}
 
   /// Of the leading operand's shard. Not a copy, whose atomic counts slow a small call.
   const stream& on;  // NOLINT(*-ref-data-members)

@@ -24,11 +24,15 @@ template <class Kernel>
 concept twin_kernel = std::copy_constructible<Kernel> &&
                       requires(const Kernel kernel, host_launch launch) { kernel.on_host(launch); };
 
+/// A backend that will never run the host entry can spare a small call its allocation.
 template <twin_kernel Kernel>
-[[nodiscard]] task_entries make_entries(const Kernel& kernel) {
+[[nodiscard]] task_entries make_entries(const Kernel& kernel,
+                                        wanted_entries wanted = wanted_entries::both) {
   task_entries entries{.only_launches = true};
   if constexpr (std::is_trivially_copyable_v<Kernel>) {
-    entries.host = [kernel](const host_launch& launch) { kernel.on_host(launch); };
+    if (wanted == wanted_entries::both) {
+      entries.host = [kernel](const host_launch& launch) { kernel.on_host(launch); };
+    }
 #if defined(__CUDACC__)
     entries.device = [kernel](const device_launch& launch) { kernel.on_device(launch); };
 #endif

@@ -75,6 +75,11 @@ step& step::named(std::string_view label) {
   return *this;
 }
 
+wanted_entries batch::wants() const noexcept {
+  return group_->engine().kind() == backend_kind::cuda ? wanted_entries::device
+                                                       : wanted_entries::both;
+}
+
 step& batch::add(const stream& on, task_entries entries) {
   steps_.reserve(group_->size());
   return steps_.emplace_back(on, from_).runs(std::move(entries));

@@ -66,6 +66,9 @@ class batch {
  public:
   batch(group_state& group, const origin& from) noexcept : group_(&group), from_(from) {}
 
+  /// The entries that the group's backend may run.
+  [[nodiscard]] wanted_entries wants() const noexcept;
+
   /// A task. The reference lasts until the next step is added.
   step& add(const stream& on, task_entries entries = {});
   /// A copy of `from.bytes` bytes. A host side is an `untracked` region.

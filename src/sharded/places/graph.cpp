@@ -79,6 +79,7 @@ void begin_capture(const stream& origin, capture_mode mode) {
                                 {.used = {lane}, .can_capture = detail::capturable::no});
   // Calls outside the capture can then still wait for the stream's earlier work.
   static_cast<void>(lane->end());
+  lane->lend();
   group.engine().begin_capture(lane->handle(), mode);
 }
 

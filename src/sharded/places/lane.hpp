@@ -41,8 +41,16 @@ class lane {
   /// Whether the caller has the CUDA stream, and so may use it at any time unseen.
   [[nodiscard]] bool exposed() const noexcept { return exposed_ || owner_ == ownership::borrowed; }
   void expose() noexcept { exposed_ = true; }
-  /// Asks the stream.
-  [[nodiscard]] capture_state capture() const { return backend_->capture_of(*stream_); }
+  /// The stream has been given to code that could begin a capture on it.
+  void lend() noexcept { lent_ = true; }
+  /// Bracket its part in a recording.
+  void enter_recording() noexcept { ++recordings_; }
+  void leave_recording() noexcept { --recordings_; }
+  /// Asks the stream, unless it is one that nothing can have brought into a capture.
+  [[nodiscard]] capture_state capture() const {
+    const bool out_of_reach = owner_ == ownership::owned && !exposed_ && !lent_ && recordings_ == 0;
+    return out_of_reach ? capture_state() : backend_->capture_of(*stream_);
+  }
 
   /// Names the stream's present end, with whatever anyone has enqueued on it.
   std::uint64_t tick() noexcept { return ++ticks_; }
@@ -85,6 +93,8 @@ class lane {
   std::optional<std::size_t> place_;
   ownership owner_;
   std::atomic<bool> exposed_ = false;
+  std::atomic<bool> lent_ = false;
+  std::atomic<unsigned> recordings_ = 0;
   std::atomic<std::uint64_t> ticks_ = 0;
   std::atomic<std::uint64_t> finished_ = 0;
   std::uint64_t recorded_ = 0;

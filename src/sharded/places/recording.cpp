@@ -5,11 +5,18 @@ namespace sharded::detail {
 recording::recording(capture_owner owner, std::uint64_t id, const std::shared_ptr<lane>& anchor)
     : owner_(owner), id_(id), anchor_(anchor->make_recorded()) {}
 
+recording::~recording() {
+  for (const std::shared_ptr<lane>& real : lanes_) {
+    real->leave_recording();
+  }
+}
+
 const std::shared_ptr<lane>& recording::view(const std::shared_ptr<lane>& real) {
   auto found = views_.find(real);
   if (found == views_.end()) {
     found = views_.emplace(real, real->make_recorded()).first;
     lanes_.push_back(real);
+    real->enter_recording();
   }
   return found->second;
 }

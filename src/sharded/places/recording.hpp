@@ -37,6 +37,9 @@ class recording {
  public:
   /// `anchor` is a lane of the library's own that takes part in the capture.
   recording(capture_owner owner, std::uint64_t id, const std::shared_ptr<lane>& anchor);
+  recording(const recording&) = delete;
+  recording& operator=(const recording&) = delete;
+  ~recording();
 
   [[nodiscard]] capture_owner owner() const noexcept { return owner_; }
   [[nodiscard]] std::uint64_t id() const noexcept { return id_; }

@@ -41,6 +41,8 @@ struct workload {
   std::size_t scattered_gathers = 0;
 };
 
+enum class wanted_entries : std::uint8_t { both, device };
+
 /// The two forms of one piece of work. Both own copies of what they use.
 struct task_entries {
   /// Does the work, long after `submit` has returned.

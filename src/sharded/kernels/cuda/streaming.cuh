@@ -27,11 +27,21 @@ template <class Indices, streamable... Values>
 inline constexpr bool
     can_stream<cursor_pack<Indices, element_cursor<access_mode::read, Values>...>> = true;
 
+/// Clang, which only lints this file, lacks the intrinsic.
+template <class T>
+[[nodiscard]] __device__ __forceinline__ T load_once(const T* address) {
+#if defined(__NVCC__)
+  return __ldcs(address);
+#else
+  return *address;
+#endif
+}
+
 template <std::size_t... Index, class... Cursors, class Frame>
 __device__ void load_streaming(const cursor_pack<std::index_sequence<Index...>, Cursors...>& from,
                                std::size_t i, Frame& values) {
   ((static_cast<indexed<Index, slot<typename Cursors::value_type>>&>(values).item.value =
-        __ldcs(static_cast<const indexed<Index, Cursors>&>(from).item.data + i)),
+        load_once(static_cast<const indexed<Index, Cursors>&>(from).item.data + i)),
    ...);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sharded/kernels/cuda/streaming.cuh>
 #include <sharded/sparse/engine.hpp>
 #include <sharded/sparse/native/cuda/layout.cuh>
 
@@ -29,16 +30,8 @@ template <class T>
   return address;
 }
 
-/// The matrix and y pass through once, so the caches should evict them before x. Clang, which only
-/// lints this file, lacks the two intrinsics.
-template <class T>
-[[nodiscard]] __device__ __forceinline__ T load_once(const T* address) {
-#if defined(__NVCC__)
-  return __ldcs(address);
-#else
-  return *address;
-#endif
-}
+// The matrix and y pass through once, so the caches should evict them before x.
+using device::load_once;
 
 template <class T>
 __device__ __forceinline__ void store_once(T* address, T value) {
