@@ -25,7 +25,7 @@ std::vector<float> sum_on_ranks(const place_group& group, const sharded_array<fl
   return totals.to_host();
 }
 
-struct larger_int {
+struct greater_of_two {
   SHARDED_FN int operator()(int a, int b) const { return a < b ? b : a; }
 };
 
@@ -107,11 +107,11 @@ TEST_CASE("Folds that disagree in their operator are refused and not kept", "[CO
     int* const first = data.shard(0).data;
     int* const second = data.shard(1).data;
     auto guard = comms[0].group_guard();
-    comms[0].all_reduce(guard, first, first, 1, larger_int(), group.stream(0));
+    comms[0].all_reduce(guard, first, first, 1, greater_of_two(), group.stream(0));
     check_refused({"rank 1 and rank 0", "type or operator"}, [&] {
       comms[1].all_reduce(guard, second, second, 1, std::plus<>(), group.stream(1));
     });
-    comms[1].all_reduce(guard, second, second, 1, larger_int(), group.stream(1));
+    comms[1].all_reduce(guard, second, second, 1, greater_of_two(), group.stream(1));
     guard.close();
     CHECK(data.to_host() == std::vector{5, 5});
   });
