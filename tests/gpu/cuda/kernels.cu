@@ -1,4 +1,5 @@
 #include <sharded/algorithm/fill.hpp>
+#include <sharded/algorithm/transform.hpp>
 #include <sharded/places/graph.hpp>
 #include <sharded/places/launch.hpp>
 
@@ -23,6 +24,14 @@ struct record_sm {
     }
     ids[i] = id;
 #endif
+  }
+};
+
+struct own_sm {
+  SHARDED_FN unsigned operator()() const {
+    unsigned id = 0;
+    record_sm{&id}(0);
+    return id;
   }
 };
 
@@ -60,21 +69,27 @@ TEST_CASE("places run on disjoint SMs", "[PLACE-6]") {
 TEST_CASE("captured kernels replay on the SMs of their places", "[CAP-34]") {
   const place_group group = place_group::by_green_contexts(2);
   auto ids = sharded_array<unsigned>::allocate(group, 1U << 21U);
-  const graph work = capture(group, [&] {
+  const graph own_kernels = capture(group, [&] {
     for (const array_shard<unsigned>& shard : {ids.shard(0), ids.shard(1)}) {
       launch(shard.stream, "sm ids", shard.size, record_sm{shard.data}, writes(shard));
     }
   });
+  const graph algorithm = capture(group, [&] { generate(group, ids, own_sm(), blocking::no); });
   const std::array own{sms_used_by(group, 0, 0), sms_used_by(group, 1, 0)};
   REQUIRE(std::ranges::find_first_of(own[0], own[1]) == own[0].end());
-  for (const any_stream& on : {any_stream(group.stream(0)), any_stream(group.stream(1)),
-                               any_stream(cudaStreamPerThread)}) {
+  const auto check_sms_of = [&](const std::function<void()>& work) {
     fill(group, ids, ~0U);
-    work.launch(on);
+    work();
     const std::vector<unsigned> host = ids.to_host();
-    const auto middle = host.begin() + std::ssize(host) / 2;
+    const auto middle = host.begin() + (std::ssize(host) / 2);
     CHECK(std::set(host.begin(), middle) == own[0]);
     CHECK(std::set(middle, host.end()) == own[1]);
+  };
+  check_sms_of([&] { generate(group, ids, own_sm()); });
+  for (const any_stream& on : {any_stream(group.stream(0)), any_stream(group.stream(1)),
+                               any_stream(cudaStreamPerThread)}) {
+    check_sms_of([&] { own_kernels.launch(on); });
+    check_sms_of([&] { algorithm.launch(on); });
   }
 }
 

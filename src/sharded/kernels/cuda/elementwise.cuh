@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sharded/core/checked.hpp>
+#include <sharded/kernels/cuda/direct_launch.cuh>
 #include <sharded/seam/task.hpp>
 
 #include <algorithm>
@@ -51,8 +52,13 @@ void elementwise(const device_launch& launch, std::size_t count, const Cursors& 
                  const Function& function) {
   const auto blocks = static_cast<unsigned>(
       ceil_div(count, std::size_t{elementwise_items<Cursors>} * elementwise_threads<Cursors>));
-  elementwise_kernel<<<blocks, elementwise_threads<Cursors>, 0, launch.stream>>>(count, cursors,
-                                                                                 function);
+  static const direct_kernel<std::size_t, Cursors, Function> direct(
+      elementwise_kernel<Cursors, Function>);
+  if (!direct.launch(blocks, elementwise_threads<Cursors>, launch.stream, count, cursors,
+                     function)) {
+    elementwise_kernel<<<blocks, elementwise_threads<Cursors>, 0, launch.stream>>>(count, cursors,
+                                                                                   function);
+  }
 }
 
 }  // namespace sharded::detail::device
