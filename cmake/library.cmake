@@ -1,4 +1,4 @@
-# The targets that users link: sharded::sharded and sharded::cusparse.
+# The targets that users link: sharded::sharded, sharded::cusparse and sharded::mpi.
 
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -43,4 +43,17 @@ if(SHARDED_ENABLE_CUSPARSE)
   set_target_properties(sharded_cusparse PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_definitions(sharded_cusparse INTERFACE SHARDED_HAS_CUSPARSE)
   target_link_libraries(sharded_cusparse PUBLIC sharded::sharded CUDA::cusparse)
+endif()
+
+if(SHARDED_ENABLE_MPI)
+  # Only the C interface is used.
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI 3 REQUIRED COMPONENTS CXX)
+  add_library(sharded_mpi STATIC)
+  add_library(sharded::mpi ALIAS sharded_mpi)
+  sharded_add_sources(sharded_mpi src/sharded/mpi)
+  sharded_set_warnings(sharded_mpi)
+  set_target_properties(sharded_mpi PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_definitions(sharded_mpi INTERFACE SHARDED_HAS_MPI)
+  target_link_libraries(sharded_mpi PUBLIC sharded::sharded MPI::MPI_CXX)
 endif()

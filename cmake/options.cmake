@@ -12,6 +12,7 @@ endif()
 
 option(SHARDED_ENABLE_CUDA "Build the CUDA backend" ${sharded_found_nvcc})
 option(SHARDED_ENABLE_CUSPARSE "Build the cuSPARSE engine, sharded::cusparse" OFF)
+option(SHARDED_ENABLE_MPI "Build MPI ranks and distributed containers, sharded::mpi" OFF)
 option(SHARDED_BUILD_COMMAND "Build the sharded command" ${PROJECT_IS_TOP_LEVEL})
 option(SHARDED_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(SHARDED_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})

@@ -5,6 +5,7 @@
 #   *.cpp          host code
 #   *.cu           code with callables: nvcc builds it if CUDA is on, else the host compiler
 #   cuda/*         code that needs CUDA, left out if CUDA is off
+#   mpi/*          code that needs MPI, likewise
 function(sharded_add_sources target)
   foreach(directory IN LISTS ARGN)
     cmake_path(ABSOLUTE_PATH directory)
@@ -12,6 +13,9 @@ function(sharded_add_sources target)
          ${directory}/*.cu)
     if(NOT SHARDED_ENABLE_CUDA)
       list(FILTER found EXCLUDE REGEX "(^|/)cuda/")
+    endif()
+    if(NOT SHARDED_ENABLE_MPI)
+      list(FILTER found EXCLUDE REGEX "(^|/)mpi/")
     endif()
     list(TRANSFORM found PREPEND ${directory}/)
     if(SHARDED_UNITY_BUILD AND SHARDED_UNITY_BUILD_CU)

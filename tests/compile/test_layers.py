@@ -20,7 +20,7 @@ ROWS = (
     ("io",),
     ("sharded.hpp",),
     ("cuda.hpp",),
-    ("cusparse.hpp", "cusparse", "mpi"),
+    ("cusparse.hpp", "cusparse", "mpi.hpp", "mpi"),
 )
 ROW_OF = {layer: index for index, row in enumerate(ROWS) for layer in row}
 FACTORY = "src/sharded/places/factory.cpp"

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <sharded/comm/places_communicator.hpp>
+#include <sharded/places/place_group.hpp>
+
+#include <mpi.h>
+
+#include <cstddef>
+#include <memory>
+
+namespace sharded {
+
+namespace detail {
+class process_set;
+struct mpi_access;
+}  // namespace detail
+
+/// An MPI process as a rank, with the verbs of `places_communicator`. Copies are the same rank, and
+/// keep alive what they need of the group. One thread uses it at a time.
+///
+/// A verb still runs in its stream's order, through pinned host memory. But the end of its guard
+/// blocks until its messages have passed, and so it refuses to be captured.
+class mpi_communicator : private places_communicator {
+ public:
+  using native_handle_type = MPI_Comm;
+  using group_guard_type = communicator_guard;
+
+  /// Works on a duplicate of `processes`, so its messages never meet the caller's. `place` is the
+  /// one that `logical_device` names. Collective.
+  mpi_communicator(const place_group& group, MPI_Comm processes, std::size_t place = 0);
+
+  /// The duplicate, which lasts as long as any copy of this, or any container made with it.
+  [[nodiscard]] native_handle_type native_handle() const noexcept;
+
+  using places_communicator::group_guard;
+  using places_communicator::logical_device;
+  using places_communicator::place_index;
+  using places_communicator::rank;
+  using places_communicator::size;
+
+  using places_communicator::all_gather;
+  using places_communicator::all_gather_v;
+  using places_communicator::all_reduce;
+  using places_communicator::all_to_all;
+  using places_communicator::all_to_all_v;
+  using places_communicator::broadcast;
+  using places_communicator::gather;
+  using places_communicator::gather_v;
+  using places_communicator::recv;
+  using places_communicator::reduce;
+  using places_communicator::send;
+
+ private:
+  friend struct detail::mpi_access;
+  mpi_communicator(const place_group& group, std::size_t place,
+                   std::shared_ptr<const detail::process_set> processes);
+
+  std::shared_ptr<const detail::process_set> processes_;
+};
+
+/// The library's way into a communicator.
+struct detail::mpi_access {
+  [[nodiscard]] static const std::shared_ptr<const process_set>& processes(
+      const mpi_communicator& of) noexcept {
+    return of.processes_;
+  }
+};
+
+}  // namespace sharded

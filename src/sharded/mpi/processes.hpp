@@ -1,0 +1,36 @@
+#pragma once
+
+#include <sharded/core/error.hpp>
+
+#include <mpi.h>
+
+#include <functional>
+#include <string>
+
+// What a program needs of its processes before it has a group. A *collective* call is made by every
+// rank, in the same order, and blocks. What MPI itself reports is `error_code::backend_failure`.
+namespace sharded {
+
+/// A failure that every rank is throwing, so each may go on or end without leaving another waiting.
+class collective_error : public error {
+ public:
+  collective_error(error_code code, const std::string& message, int rank)
+      : error(code, message), rank_(rank) {}
+
+  /// The lowest rank on which it arose.
+  [[nodiscard]] int rank() const noexcept { return rank_; }
+
+ private:
+  int rank_;
+};
+
+/// Runs `step`, which makes no collective call. If it throws on any rank, all of them throw
+/// `collective_error` with the code and message of the lowest such rank. Collective.
+///
+/// `std::bad_alloc` becomes `out_of_memory`, and any other foreign exception `backend_failure`.
+void fail_together(MPI_Comm processes, const std::function<void()>& step);
+
+/// This process's rank among those on its machine, by which it can pick a GPU. Collective.
+[[nodiscard]] int local_rank(MPI_Comm processes);
+
+}  // namespace sharded
