@@ -1,6 +1,7 @@
+#include <sharded/algorithm/group_loan.hpp>
 #include <sharded/algorithm/selection.hpp>
 #include <sharded/algorithm/temporaries.hpp>
-#include <sharded/array/buffer.hpp>
+#include <sharded/array/host_buffer.hpp>
 #include <sharded/core/checked.hpp>
 #include <sharded/places/eager_scope.hpp>
 
@@ -67,14 +68,14 @@ void move_down(const raw_array& array, const chunk& moved, std::size_t to, const
 }
 
 /// `out` has the layout of `in`, and may be `in`. Nothing is written until all has been allocated.
-std::size_t compact_chunks(const raw_array& in, raw_array& out, std::span<const chunk> chunks,
-                           const select_kernel& kernel, const origin& from,
-                           std::span<const temporary> predecessors = {}) {
+std::size_t compact_chunks(const place_group& group, const raw_array& in, raw_array& out,
+                           std::span<const chunk> chunks, const select_kernel& kernel,
+                           const origin& from, std::span<const temporary> predecessors = {}) {
   if (chunks.empty()) {
     return 0;
   }
-  // The counts lie together, so that the host waits for one copy.
-  const buffer<std::size_t> counts(in.at(chunks.back().shard).home(), chunks.size(), from);
+  group_loan<host_buffer> pinned(group);
+  const region counts = pinned->reserve(group.stream(0), chunks.size() * sizeof(std::size_t), from);
   temporary bounce;
   std::vector<workspace_task> tasks;
   batch work(in.group(from.label), from);
@@ -83,8 +84,7 @@ std::size_t compact_chunks(const raw_array& in, raw_array& out, std::span<const 
     if (part.first != 0 && bounce.memory().bytes == 0) {
       bounce = temporary(home, ceil_div(part.first, 64), in.type(), from);
     }
-    const region count =
-        counts.memory().part(tasks.size() * sizeof(std::size_t), sizeof(std::size_t));
+    const region count = counts.part(tasks.size() * sizeof(std::size_t), sizeof(std::size_t));
     const region previous = predecessors.empty() ? region() : predecessors[tasks.size()].memory();
     const auto make = [&](const workspace& space) {
       return kernel({.in = part.within(in).data,
@@ -101,11 +101,13 @@ std::size_t compact_chunks(const raw_array& in, raw_array& out, std::span<const 
         .writes(part.within(out))
         .writes(count);
   }
-  std::vector<std::size_t> kept(chunks.size());
   std::vector<std::size_t> sizes(in.extents().size());
   work.run(blocking::no);
   tasks.clear();
-  counts.download(kept, from);
+  for (const chunk& part : chunks) {
+    in.at(part.shard).home().sync();
+  }
+  const std::span<const std::size_t> kept = on_host<std::size_t>(counts);
   for (std::size_t k = 0; k < chunks.size(); ++k) {
     std::size_t& size = sizes[chunks[k].shard];
     if (size != chunks[k].first) {
@@ -134,7 +136,7 @@ std::size_t select_in_place(located<place_group> group, std::string_view call, r
                             const select_kernel& kernel, std::size_t longest) {
   const origin from = check_in_place(group, call, array);
   const eager_scope scope(group_access::state(*group), from.label);
-  return compact_chunks(array, array, chunks_of(array, longest), kernel, from);
+  return compact_chunks(*group, array, array, chunks_of(array, longest), kernel, from);
 }
 
 std::size_t unique_elements(located<place_group> group, raw_array& array,
@@ -142,7 +144,8 @@ std::size_t unique_elements(located<place_group> group, raw_array& array,
   const origin from = check_in_place(group, "unique", array);
   const eager_scope scope(group_access::state(*group), from.label);
   const std::vector<chunk> chunks = chunks_of(array, longest);
-  return compact_chunks(array, array, chunks, kernel, from, copy_predecessors(array, chunks, from));
+  return compact_chunks(*group, array, array, chunks, kernel, from,
+                        copy_predecessors(array, chunks, from));
 }
 
 std::size_t select_into(located<place_group> group, const raw_array& in, raw_array& out,
@@ -157,7 +160,7 @@ std::size_t select_into(located<place_group> group, const raw_array& in, raw_arr
   }
   const eager_scope scope(group_access::state(*group), from.label);
   raw_array result = raw_array::allocate(in.layout(), in.type(), backing::separate, from);
-  compact_chunks(in, result, chunks_of(in, longest_selection), kernel, from);
+  compact_chunks(*group, in, result, chunks_of(in, longest_selection), kernel, from);
   out.invalidate_graphs(from.label);
   out = std::move(result);
   return out.size();

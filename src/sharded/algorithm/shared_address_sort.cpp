@@ -1,7 +1,10 @@
+#include <sharded/algorithm/group_loan.hpp>
 #include <sharded/algorithm/shared_address_sort.hpp>
 #include <sharded/algorithm/temporaries.hpp>
 #include <sharded/array/buffer.hpp>
+#include <sharded/array/host_buffer.hpp>
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -19,8 +22,9 @@ workplace tracked_workplace(const stream& on, const origin& from) {
 
 class run_merger {
  public:
-  run_merger(std::span<const piece> pieces, const run_sorter& sorter, const origin& from)
-      : sorter_(&sorter), from_(from) {
+  run_merger(const place_group& group, std::span<const piece> pieces, const run_sorter& sorter,
+             const origin& from)
+      : group_(&group), sorter_(&sorter), from_(from) {
     for (const piece& range : pieces) {
       for (placed_run& share :
            sorter.divide({tracked_workplace(range.on, from), elements_of(range)})) {
@@ -46,30 +50,39 @@ class run_merger {
       sorter_->sort(shares_, runs);
       return {runs};
     }
-    // Uploading waits for its stream, so it comes before the long work.
-    const buffer<run_entry> table(shares_[0].at.on, entries.size(), from_);
-    table.upload(entries, from_);
+    const std::size_t table_bytes = entries.size() * sizeof(run_entry);
+    const std::size_t cut_bytes = (runs.size() - 1) * runs.size() * sizeof(std::size_t);
+    group_loan<host_buffer> pinned(*group_);
+    const region shared = pinned->reserve(group_->stream(0), table_bytes + cut_bytes, from_);
+    pinned->wait();  // A call that failed may have left work on it.
+    std::ranges::copy(entries, shared.as<run_entry>());
     sorter_->sort(shares_, runs);
-    return cut(runs, find_cuts(runs, table));
+    return cut(runs,
+               find_cuts(runs, shared.part(0, table_bytes), shared.part(table_bytes, cut_bytes)));
   }
 
-  /// A row for the start of each share and one for the end, with an index into each run.
+  /// A row for the start of each share and one for the end, with an index into each run. `entries`
+  /// describes the runs and `inner` takes the rows between; both are pinned, so only the search is
+  /// waited for.
   [[nodiscard]] std::vector<std::size_t> find_cuts(std::span<const key_run> runs,
-                                                   const buffer<run_entry>& table) const {
+                                                   const region& entries,
+                                                   const region& inner) const {
     const std::size_t count = runs.size();
     const stream& on = shares_[0].at.on;
-    const buffer<std::size_t> inner(on, (count - 1) * count, from_);
+    const buffer<run_entry> table(on, count, from_);
     batch work(stream_access::group(on), from_);
-    step& search =
-        work.add(on, sorter_->kernels().split({table.data(), count, count - 1, inner.data()}));
-    search.reads(table.memory()).writes(inner.memory()).costs({.bytes = inner.memory().bytes});
+    work.copy(on, copy_kind::place_to_place, table.memory(), entries);
+    work.run(blocking::no);
+    step& search = work.add(
+        on, sorter_->kernels().split({table.data(), count, count - 1, inner.as<std::size_t>()}));
+    search.reads(table.memory()).writes(inner).costs({.bytes = inner.bytes});
     std::vector<std::size_t> cuts(count * count);
     for (const key_run& sorted : runs) {
       search.reads(sorted.keys.memory);
       cuts.push_back(sorted.size);
     }
-    work.run(blocking::no);
-    inner.download(std::span(cuts).subspan(count, inner.size()), from_);
+    work.run(blocking::yes);
+    std::ranges::copy(on_host<std::size_t>(inner), std::span(cuts).subspan(count).begin());
     return cuts;
   }
 
@@ -94,6 +107,7 @@ class run_merger {
     return inputs;
   }
 
+  const place_group* group_;
   const run_sorter* sorter_;
   origin from_;
   /// Ranges of the caller's arrays. Each is the source of one run, then the target of one merge.
@@ -102,9 +116,9 @@ class run_merger {
 
 }  // namespace
 
-void shared_address_sort(std::span<const piece> pieces, const run_sorter& sorter,
-                         const origin& from) {
-  run_merger(pieces, sorter, from).sort();
+void shared_address_sort(const place_group& group, std::span<const piece> pieces,
+                         const run_sorter& sorter, const origin& from) {
+  run_merger(group, pieces, sorter, from).sort();
 }
 
 }  // namespace sharded::detail

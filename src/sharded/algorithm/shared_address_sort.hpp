@@ -14,8 +14,8 @@ namespace sharded::detail {
 
 /// Sorts such pieces. Every place reads the memory of the others. Only the last batch writes the
 /// pieces, and the call waits for it.
-void shared_address_sort(std::span<const piece> pieces, const run_sorter& sorter,
-                         const origin& from);
+void shared_address_sort(const place_group& group, std::span<const piece> pieces,
+                         const run_sorter& sorter, const origin& from);
 
 /// Sets each element of `out` to the one at its position in the array that `table` describes.
 /// Precompiled.

@@ -34,7 +34,7 @@ void sort_pieces(const place_group& group, std::span<const piece> pieces,
   const sort_engine engine = operands.options.engine;
   if (engine == sort_engine::shared_address ||
       (engine == sort_engine::automatic && on_one_device(group, places))) {
-    shared_address_sort(pieces, sorter, from);
+    shared_address_sort(group, pieces, sorter, from);
     return;
   }
   std::vector<place_environment> environments;

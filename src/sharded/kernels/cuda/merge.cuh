@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sharded/kernels/cuda/block_search.cuh>
 #include <sharded/kernels/cuda/for_each_index.cuh>
 #include <sharded/kernels/operators.hpp>
 #include <sharded/kernels/room.hpp>
@@ -13,32 +14,22 @@
 // its merge is stable.
 namespace sharded::detail::device {
 
-inline constexpr unsigned split_threads = 512;
-
-/// A block finds a cut. Each round tries a key a thread, since a search is all latency.
+/// A block finds a cut.
 template <class T, class Less>
-__global__ void __launch_bounds__(split_threads)
+__global__ void __launch_bounds__(search_threads)
     split_kernel(const split_request request, const device_call<Less> less) {
   const cut_test<T, device_call<Less>> before{request, blockIdx.x, less};
-  std::size_t low = 0;
-  std::size_t high = request.runs[blockIdx.x % request.count].size;
-  while (low < high) {
-    const std::size_t step = ceil_div(high - low, split_threads);
-    const std::size_t index = low + (threadIdx.x * step);
-    const auto passed =
-        static_cast<std::size_t>(__syncthreads_count(index < high && before(index)));
-    high = ::min(high, low + (passed * step));
-    low = passed == 0 ? low : low + ((passed - 1) * step) + 1;
-  }
+  const std::size_t cut =
+      block_first_failing(request.runs[blockIdx.x % request.count].size, before);
   if (threadIdx.x == 0) {
-    request.cuts[blockIdx.x] = low;
+    request.cuts[blockIdx.x] = cut;
   }
 }
 
 template <class T, class Less>
 void find_splits(const device_launch& launch, const split_request& request, const Less& less) {
   const auto blocks = static_cast<unsigned>(request.cut_count());
-  split_kernel<T, Less><<<blocks, split_threads, 0, launch.stream>>>(request, {less});
+  split_kernel<T, Less><<<blocks, search_threads, 0, launch.stream>>>(request, {less});
 }
 
 /// How many of the first `taken` keys of a merge come from `a`.

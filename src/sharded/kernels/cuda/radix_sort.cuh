@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sharded/kernels/atomic.hpp>
+#include <sharded/kernels/cuda/block_search.cuh>
 #include <sharded/kernels/cuda/cub_calls.cuh>
 #include <sharded/kernels/cuda/elementwise.cuh>
 #include <sharded/kernels/cuda/for_each_index.cuh>
@@ -83,31 +84,25 @@ void radix_sort_run(const device_launch& launch, const sort_request& request,
   radix_sort_in_place<Bits, Payload>(launch, request);
 }
 
-/// Puts the negative zeros of a sorted run before the positive ones, in three launches.
+/// Where the zeros of a sorted run lie, and how many of them are negative.
+struct zero_range {
+  std::size_t ends[2];
+  std::size_t negative;
+};
+
+/// Puts the negative zeros of a sorted run before the positive ones, after `find_zeros_kernel`.
 template <class Bits>
 struct order_zeros {
-  enum class stage : std::uint8_t { find, count, rewrite };
+  enum class stage : std::uint8_t { count, rewrite };
   static constexpr Bits sign = key_code<Bits>::top;
   static constexpr std::size_t workers = std::size_t{1} << 16U;
 
-  struct zeros {
-    std::size_t ends[2];
-    std::size_t negative;
-  };
-
   Bits* keys;
   std::size_t size;
-  zeros* found;
+  zero_range* found;
   stage now;
 
   __device__ void operator()(std::size_t worker) const {
-    if (now == stage::find) {
-      found->negative = 0;
-      found->ends[worker] = first_failing(std::size_t{0}, size, [this, worker](std::size_t i) {
-        return keys[i] > sign || (worker == 1 && (keys[i] & ~sign) == 0);
-      });
-      return;
-    }
     std::size_t negative = 0;
     for (std::size_t i = found->ends[0] + worker; i < found->ends[1]; i += workers) {
       if (now == stage::count) {
@@ -121,6 +116,21 @@ struct order_zeros {
     }
   }
 };
+
+/// A block finds each end.
+template <class Bits>
+__global__ void __launch_bounds__(search_threads) find_zeros_kernel(const order_zeros<Bits> run) {
+  constexpr Bits sign = order_zeros<Bits>::sign;
+  const std::size_t end = block_first_failing(run.size, [&](std::size_t i) {
+    return run.keys[i] > sign || (blockIdx.x == 1 && (run.keys[i] & ~sign) == 0);
+  });
+  if (threadIdx.x == 0) {
+    run.found->ends[blockIdx.x] = end;
+    if (blockIdx.x == 0) {
+      run.found->negative = 0;
+    }
+  }
+}
 
 /// Sorts signed or floating-point keys with no payload as they are, which spares a pass to encode
 /// them. `Bits` is the unsigned type of their size.
@@ -136,11 +146,12 @@ void radix_sort_as_is(const device_launch& launch, const sort_request& request) 
   };
   call_cub(request.space, sort, reserved);
   if (std::is_floating_point_v<Key> && request.space.needed == nullptr) {
-    for (const auto now : {fix::stage::find, fix::stage::count, fix::stage::rewrite}) {
-      for_each_index(launch, now == fix::stage::find ? 2 : fix::workers,
-                     fix{static_cast<Bits*>(request.to.keys), request.to.size,
-                         reinterpret_cast<typename fix::zeros*>(request.space.data), now});
-    }
+    fix run{static_cast<Bits*>(request.to.keys), request.to.size,
+            reinterpret_cast<zero_range*>(request.space.data), fix::stage::count};
+    find_zeros_kernel<<<2, search_threads, 0, launch.stream>>>(run);
+    for_each_index(launch, fix::workers, run);
+    run.now = fix::stage::rewrite;
+    for_each_index(launch, fix::workers, run);
   }
 }
 
