@@ -73,7 +73,7 @@ void run_sums(const result_call& call, const zipped<Uses...>& operands, const Fu
     size = operand.role == operand_role::elements ? operand.array->size() : size;
   }
   terms init{};
-  init.fill(start_of_sum<typename terms::value_type>(size));
+  init.fill(start_of_sum<typename terms::value_type>(count_terms(size)));
   run_reduction<terms>(call, operands, function, init, add_numbers{}, store);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sharded/algorithm/reduction_peers.hpp>
 #include <sharded/algorithm/results.hpp>
 #include <sharded/algorithm/zip.hpp>
 #include <sharded/kernels/reduction.hpp>
@@ -39,7 +40,7 @@ void run_reduction(const result_call& call, const zipped<Uses...>& operands,
   const auto subtrees = [&](const piece& range, const subtree_cover& cover, const region& nodes,
                             const region& partials) {
     return make_entries(subtrees_twin<Term, Value, leaves, Function, Op>{
-        range.begin, range.begin + range.size, cover, nodes.as<node>(), partials.as<Value>(),
+        cover.begin(), cover.begin() + range.size, cover, nodes.as<node>(), partials.as<Value>(),
         zipped<Uses...>::cursors_at(range), function, op});
   };
   const auto root = [&](const region& nodes, std::size_t count) {

@@ -1,5 +1,5 @@
 #include <sharded/comm/communicator_guard.hpp>
-#include <sharded/comm/matching.hpp>
+#include <sharded/comm/guarded_calls.hpp>
 #include <sharded/core/fail.hpp>
 #include <sharded/places/group_state.hpp>
 #include <sharded/places/quietly.hpp>
@@ -11,7 +11,7 @@ namespace sharded {
 
 communicator_guard::communicator_guard(std::shared_ptr<const detail::rank_set> ranks)
     : ranks_(std::move(ranks)),
-      calls_(std::make_unique<detail::call_matcher>(ranks_->places.size())),
+      calls_(ranks_->make_calls()),
       exceptions_(std::uncaught_exceptions()) {}
 
 communicator_guard::~communicator_guard() {
@@ -27,7 +27,7 @@ communicator_guard::~communicator_guard() {
 }
 
 void communicator_guard::close() {
-  if (const std::unique_ptr<detail::call_matcher> calls = std::move(calls_)) {
+  if (const std::unique_ptr<detail::guarded_calls> calls = std::move(calls_)) {
     calls->enqueue();
   }
 }

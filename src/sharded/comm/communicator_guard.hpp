@@ -4,6 +4,7 @@
 #include <sharded/places/stream.hpp>
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <source_location>
 #include <vector>
@@ -14,12 +15,13 @@ class basic_places_communicator;
 
 namespace detail {
 
-class call_matcher;
+class guarded_calls;
 
 /// What the communicators of one set share.
 struct rank_set {
   std::shared_ptr<group_state> group;
   std::vector<std::size_t> places;  ///< Of each rank.
+  std::function<std::unique_ptr<guarded_calls>()> make_calls;
 };
 
 }  // namespace detail
@@ -34,8 +36,9 @@ class [[nodiscard]] communicator_guard {
   /// it drops the calls instead, and `check` names their ranks, unless the exception is a verb's.
   ~communicator_guard();
 
-  /// Enqueues the calls. Does not block, and can be captured. If a call lacks its match, or writes
-  /// what another uses, it throws with none enqueued. Either way the guard takes no more calls.
+  /// Enqueues the calls. Over places it does not block, and can be captured. If a call lacks its
+  /// match, or writes what another uses, it throws with none enqueued. Either way the guard takes
+  /// no more calls.
   void close();
 
  private:
@@ -46,7 +49,7 @@ class [[nodiscard]] communicator_guard {
             const any_stream& on, std::source_location where);
 
   std::shared_ptr<const detail::rank_set> ranks_;
-  std::unique_ptr<detail::call_matcher> calls_;  ///< Null once closed.
+  std::unique_ptr<detail::guarded_calls> calls_;  ///< Null once closed.
   int exceptions_;
   bool last_call_threw_ = false;
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sharded/comm/rank_call.hpp>
+#include <sharded/comm/guarded_calls.hpp>
 
 #include <cstddef>
 #include <map>
@@ -10,18 +10,17 @@
 
 namespace sharded::detail {
 
-/// The calls made in one guard. A rank's nth collective goes with the nth of every other, and its
-/// nth send to a peer with that peer's nth receive from it.
-class call_matcher {
+/// The calls of ranks that are all in this process. A rank's nth collective goes with the nth of
+/// every other, and its nth send to a peer with that peer's nth receive from it.
+class call_matcher final : public guarded_calls {
  public:
   explicit call_matcher(std::size_t ranks) : collectives_(ranks) {}
 
   /// Refuses a call that disagrees with one that it goes with, and then does not keep it.
-  void add(rank_call call);
+  void add(rank_call call) override;
   /// Refuses, with nothing enqueued, if a call lacks its match or overwrites what another uses.
-  void enqueue() const;
-  /// The ranks that have made a call, in words. Empty if none has.
-  [[nodiscard]] std::string callers() const;
+  void enqueue() const override;
+  [[nodiscard]] std::string callers() const override;
 
  private:
   struct channel {

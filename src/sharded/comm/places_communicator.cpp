@@ -1,4 +1,5 @@
 #include <sharded/comm/make_communicators.hpp>
+#include <sharded/comm/matching.hpp>
 #include <sharded/core/fail.hpp>
 #include <sharded/places/group_state.hpp>
 
@@ -51,8 +52,10 @@ void detail::check_rank_places(const place_group& group, std::span<const std::si
 
 std::shared_ptr<const detail::rank_set> detail::make_rank_set(
     const place_group& group, const std::vector<std::size_t>& places) {
-  return std::make_shared<const rank_set>(
-      rank_set{.group = group_access::state(group).shared_from_this(), .places = places});
+  return std::make_shared<const rank_set>(rank_set{
+      .group = group_access::state(group).shared_from_this(),
+      .places = places,
+      .make_calls = [ranks = places.size()] { return std::make_unique<call_matcher>(ranks); }});
 }
 
 }  // namespace sharded

@@ -81,12 +81,9 @@ void add_fold_pass(batch& work, const rank_call& leader, std::span<const region>
   pass.runs(leader.fold().make(request));
 }
 
-/// One kernel on the root's stream. With more ranks than it takes, the root's result carries the
-/// fold from pass to pass.
 void enqueue_fold(std::span<const rank_call* const> calls) {
   const rank_call& leader = *calls[calls.front()->root()];
-  const region carried = leader.received_from(0);
-  if (carried.bytes == 0) {
+  if (leader.received_from(0).bytes == 0) {
     return;
   }
   batch work(stream_access::group(leader.on()), leader.site());
@@ -95,24 +92,34 @@ void enqueue_fold(std::span<const rank_call* const> calls) {
   std::vector<region> targets;
   for (const rank_call* call : calls) {
     order.add(leader.on(), call->on());
-    if (sources.size() == fold_width) {
-      add_fold_pass(work, leader, sources, {&carried, 1});
-      sources = {carried};
-    }
     sources.push_back(call->sent_to(leader.rank()));
     if (const region target = call->received_from(0); target.bytes != 0) {
       targets.push_back(target);
     }
   }
-  const std::size_t direct = std::min<std::size_t>(targets.size(), fold_width);
-  add_fold_pass(work, leader, sources, std::span(targets).first(direct));
-  for (const region& target : std::span(targets).subspan(direct)) {
-    work.copy(leader.on(), copy_kind::place_to_place, target, carried);
-  }
+  add_fold(work, leader, sources, targets);
   order.run(work);
 }
 
 }  // namespace
+
+void add_fold(batch& work, const rank_call& leader, std::span<const region> terms,
+              std::span<const region> targets) {
+  const region carried = leader.received_from(0);
+  std::vector<region> sources;
+  for (const region& term : terms) {
+    if (sources.size() == fold_width) {
+      add_fold_pass(work, leader, sources, {&carried, 1});
+      sources = {carried};
+    }
+    sources.push_back(term);
+  }
+  const std::size_t direct = std::min<std::size_t>(targets.size(), fold_width);
+  add_fold_pass(work, leader, sources, targets.first(direct));
+  for (const region& target : targets.subspan(direct)) {
+    work.copy(leader.on(), copy_kind::place_to_place, target, carried);
+  }
+}
 
 void check_same_capture(std::span<const rank_call* const> calls) {
   if (calls.empty()) {

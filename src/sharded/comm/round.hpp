@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sharded/comm/rank_call.hpp>
+#include <sharded/places/batch.hpp>
 
 #include <span>
 
@@ -13,6 +14,11 @@ struct delivery {
   const rank_call* sender;
   const rank_call* receiver;
 };
+
+/// The fold of the terms into each target, as one kernel on the leader's stream. With more terms
+/// than that takes, the leader's result carries the fold from pass to pass.
+void add_fold(batch& work, const rank_call& leader, std::span<const region> terms,
+              std::span<const region> targets);
 
 /// Throws now what a later round would if only some of the calls' streams are capturing.
 void check_same_capture(std::span<const rank_call* const> calls);

@@ -21,13 +21,10 @@ void check_offsets(std::string_view call, std::span<const std::int64_t> offsets)
   }
 }
 
-void check_csr_shape(std::string_view call, std::size_t rows, std::size_t cols,
-                     std::span<const std::int64_t> offsets, std::size_t colind_count,
-                     std::size_t value_count) {
-  if (cols > max_sparse_index) {
-    fail(error_code::too_large, call, cols, " columns are more than the limit of ",
-         max_sparse_index);
-  }
+namespace {
+
+void check_counts(std::string_view call, std::size_t rows, std::span<const std::int64_t> offsets,
+                  std::size_t colind_count, std::size_t value_count) {
   check_offsets(call, offsets);
   if (offsets.size() - 1 != rows) {
     refuse(call, "there are ", offsets.size(), " offsets for ", rows,
@@ -39,18 +36,43 @@ void check_csr_shape(std::string_view call, std::size_t rows, std::size_t cols,
   }
 }
 
-void check_csr(std::string_view call, std::size_t rows, std::size_t cols,
-               std::span<const std::int64_t> offsets, std::span<const std::int32_t> colinds,
-               std::size_t value_count) {
-  check_csr_shape(call, rows, cols, offsets, colinds.size(), value_count);
+template <class Index>
+void check_columns(std::string_view call, std::size_t cols, std::span<const std::int64_t> offsets,
+                   std::span<const Index> colinds) {
   const auto outside = std::ranges::find_if(
-      colinds, [cols](std::int32_t col) { return col < 0 || std::cmp_greater_equal(col, cols); });
+      colinds, [cols](Index col) { return col < 0 || std::cmp_greater_equal(col, cols); });
   if (outside != colinds.end()) {
     const std::int64_t position = outside - colinds.begin();
     refuse(call, "colinds[", position, "], in row ",
            std::ranges::upper_bound(offsets, position) - offsets.begin() - 1, ", is ", *outside,
            "; columns count from 0 and there are ", cols);
   }
+}
+
+}  // namespace
+
+void check_csr_shape(std::string_view call, std::size_t rows, std::size_t cols,
+                     std::span<const std::int64_t> offsets, std::size_t colind_count,
+                     std::size_t value_count) {
+  if (cols > max_sparse_index) {
+    fail(error_code::too_large, call, cols, " columns are more than the limit of ",
+         max_sparse_index);
+  }
+  check_counts(call, rows, offsets, colind_count, value_count);
+}
+
+void check_csr(std::string_view call, std::size_t rows, std::size_t cols,
+               std::span<const std::int64_t> offsets, std::span<const std::int32_t> colinds,
+               std::size_t value_count) {
+  check_csr_shape(call, rows, cols, offsets, colinds.size(), value_count);
+  check_columns(call, cols, offsets, colinds);
+}
+
+void check_csr(std::string_view call, std::size_t rows, std::size_t cols,
+               std::span<const std::int64_t> offsets, std::span<const std::int64_t> colinds,
+               std::size_t value_count) {
+  check_counts(call, rows, offsets, colinds.size(), value_count);
+  check_columns(call, cols, offsets, colinds);
 }
 
 }  // namespace sharded::detail

@@ -20,4 +20,9 @@ void check_csr(std::string_view call, std::size_t rows, std::size_t cols,
                std::span<const std::int64_t> offsets, std::span<const std::int32_t> colinds,
                std::size_t value_count);
 
+/// The same with 64-bit column indices, and so for any number of columns.
+void check_csr(std::string_view call, std::size_t rows, std::size_t cols,
+               std::span<const std::int64_t> offsets, std::span<const std::int64_t> colinds,
+               std::size_t value_count);
+
 }  // namespace sharded::detail

@@ -30,13 +30,15 @@ struct pass_plan {
   std::size_t partials;  ///< The values that the passes hand on to one another.
 };
 
-/// Climbs until so few tiles are left that the root's block joins them faster than another pass
-/// would.
+/// So few that the root's block joins them faster than another pass would.
+inline constexpr std::size_t few_tiles = 512;
+
+/// Climbs until no more than `most_tiles` are left, which is not zero.
 [[nodiscard]] inline pass_plan plan_passes(std::size_t begin, std::size_t end,
-                                           unsigned first_levels, unsigned later_levels) noexcept {
-  constexpr std::size_t few_tiles = 512;
+                                           unsigned first_levels, unsigned later_levels,
+                                           std::size_t most_tiles = few_tiles) noexcept {
   pass_plan plan{.cover = {begin, end, first_levels}, .partials = 0};
-  while (plan.cover.tiles() > few_tiles) {
+  while (plan.cover.tiles() > most_tiles) {
     plan.partials += plan.cover.tiles();
     plan.cover = {begin, end, plan.cover.top() + later_levels};
   }

@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <utility>
 
 namespace sharded {
 
@@ -28,6 +29,11 @@ class mpi_communicator : private places_communicator {
   /// Works on a duplicate of `processes`, so its messages never meet the caller's. `place` is the
   /// one that `logical_device` names. Collective.
   mpi_communicator(const place_group& group, MPI_Comm processes, std::size_t place = 0);
+
+  // There is no empty communicator, so moving one copies it.
+  mpi_communicator(const mpi_communicator&) = default;
+  mpi_communicator& operator=(const mpi_communicator&) = default;
+  ~mpi_communicator() = default;
 
   /// The duplicate, which lasts as long as any copy of this, or any container made with it.
   [[nodiscard]] native_handle_type native_handle() const noexcept;
@@ -60,6 +66,10 @@ class mpi_communicator : private places_communicator {
 
 /// The library's way into a communicator.
 struct detail::mpi_access {
+  [[nodiscard]] static mpi_communicator make(const place_group& group,
+                                             std::shared_ptr<const process_set> processes) {
+    return {group, 0, std::move(processes)};
+  }
   [[nodiscard]] static const std::shared_ptr<const process_set>& processes(
       const mpi_communicator& of) noexcept {
     return of.processes_;

@@ -4,30 +4,11 @@
 #include <sharded/solve/cg_method.hpp>
 #include <sharded/solve/csr_operator.hpp>
 
-#include <cmath>
 #include <optional>
 #include <utility>
 
 namespace sharded {
 namespace {
-
-template <sparse_value T>
-void check_cg_options(const cg_options<T>& options) {
-  if (!std::isfinite(options.tolerance) || options.tolerance < 0) {
-    detail::refuse("cg", "the tolerance is ", options.tolerance,
-                   "; it must be finite and not negative");
-  }
-  if (const std::size_t length = options.block_length.value_or(1);
-      length == 0 || length > max_cg_block_length) {
-    detail::refuse("cg", "the block length is ", length, "; it must be from 1 to ",
-                   max_cg_block_length);
-  }
-  const auto* const custom = std::get_if<preconditioner_function<T>>(&options.preconditioner);
-  if (custom != nullptr && !*custom) {
-    detail::refuse("cg", "the preconditioner is an empty function; for none, pass ",
-                   "preconditioner_kind::none");
-  }
-}
 
 template <sparse_value T>
 void check_system(const place_group& group, const sharded_csr<T>& A, const sharded_array<T>& b,
@@ -63,7 +44,7 @@ struct cg_solver<T>::state {
 template <sparse_value T>
 cg_solver<T>::cg_solver(cg_options<T> options)
     : state_(std::make_unique<state>(state{.options = std::move(options)})) {
-  check_cg_options(state_->options);
+  detail::check_cg_options(state_->options);
 }
 
 template <sparse_value T>

@@ -2,6 +2,7 @@
 #include <sharded/algorithm/fill.hpp>
 #include <sharded/algorithm/min_max.hpp>
 #include <sharded/algorithm/sum.hpp>
+#include <sharded/core/fail.hpp>
 #include <sharded/solve/cg_method.hpp>
 
 #include <algorithm>
@@ -71,6 +72,22 @@ struct referee {
 };
 
 }  // namespace
+
+template <sparse_value T>
+void check_cg_options(const cg_options<T>& options) {
+  if (!std::isfinite(options.tolerance) || options.tolerance < 0) {
+    refuse("cg", "the tolerance is ", options.tolerance, "; it must be finite and not negative");
+  }
+  if (const std::size_t length = options.block_length.value_or(1);
+      length == 0 || length > max_cg_block_length) {
+    refuse("cg", "the block length is ", length, "; it must be from 1 to ", max_cg_block_length);
+  }
+  const auto* const custom = std::get_if<preconditioner_function<T>>(&options.preconditioner);
+  if (custom != nullptr && !*custom) {
+    refuse("cg", "the preconditioner is an empty function; for none, pass ",
+           "preconditioner_kind::none");
+  }
+}
 
 template <sparse_value T>
 cg_method<T>::cg_method(located<place_group> group, const linear_operator<T>& A,
@@ -199,6 +216,8 @@ void cg_method<T>::enqueue_block(located<place_group> group, const linear_operat
   }
 }
 
+template void check_cg_options(const cg_options<float>&);
+template void check_cg_options(const cg_options<double>&);
 template class cg_method<float>;
 template class cg_method<double>;
 

@@ -8,6 +8,10 @@
 
 namespace sharded::detail {
 
+/// Refuses options that are out of range.
+template <sparse_value T>
+void check_cg_options(const cg_options<T>& options);
+
 /// The host's part of CG: it launches blocks of iterations until one stops, and judges the result
 /// by its true residual. Every call is given the operator and the options that it was made with.
 template <sparse_value T>

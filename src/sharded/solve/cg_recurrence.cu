@@ -85,9 +85,10 @@ cg_recurrence<T>::cg_recurrence(located<place_group> group, const linear_operato
       x_(make_vector(group, A, backing::separate)),
       r_(make_vector(group, A, custom_ ? backing::contiguous : backing::separate)),
       p_(make_vector(group, A, backing::contiguous)),
-      q_(make_vector(group, A, backing::separate)),
+      q_(make_vector(group, A, A.output_backing())),
       z_(custom_ ? make_vector(group, A, backing::contiguous) : sharded_array<T>()),
-      inverse_diagonal_(is_jacobi_ ? make_vector(group, A, backing::separate) : sharded_array<T>()),
+      inverse_diagonal_(is_jacobi_ ? make_vector(group, A, A.output_backing())
+                                   : sharded_array<T>()),
       state_(group),
       alpha_(group),
       step_(group),

@@ -24,6 +24,8 @@ class linear_operator {
   [[nodiscard]] virtual std::size_t nnz() const = 0;
   /// The split of the vectors.
   [[nodiscard]] virtual std::vector<shard_spec> layout() const = 0;
+  /// What `apply` and `diagonal` need of the array that they write.
+  [[nodiscard]] virtual backing output_backing() const { return backing::separate; }
 
   /// y = A x, for a contiguous x.
   virtual void apply(located<place_group> group, const sharded_array<T>& x,

@@ -1,0 +1,128 @@
+#include <sharded/algorithm/fill.hpp>
+#include <sharded/core/checked.hpp>
+#include <sharded/core/split.hpp>
+#include <sharded/mpi/distributed_state.hpp>
+#include <sharded/mpi/process_set.hpp>
+#include <sharded/sparse/product.hpp>
+#include <sharded/sparse/rows.hpp>
+
+#include <algorithm>
+
+namespace sharded::detail {
+
+template <sparse_value T>
+group_state& distributed_state<T>::checked_group(const place_group& group,
+                                                 std::string_view call) const {
+  return csr_access::state(own_.interior).checked_group(group, call);
+}
+
+template <sparse_value T>
+void distributed_state<T>::check_aligned(std::string_view call) const {
+  if (whole_.rows.total() != whole_.columns.total()) {
+    refuse(call, "the matrix is ", whole_.rows.total(), " x ", whole_.columns.total(),
+           "; it must be square");
+  }
+  if (whole_.rows != whole_.columns) {
+    refuse(call, "the matrix's columns are not split as its rows are; leave own_columns unset");
+  }
+}
+
+template <sparse_value T>
+auto distributed_state<T>::workspace_for(located<place_group> group, std::size_t width)
+    -> workspace& {
+  if (const auto found = workspaces_.find(width); found != workspaces_.end()) {
+    return found->second;
+  }
+  std::vector<shard_spec> layout = own_.waiting.row_layout();
+  const std::vector<std::size_t> shares = even_sizes(own_.own_columns.size(), layout.size());
+  for (std::size_t i = 0; i < layout.size(); ++i) {
+    layout[i].size = checked_bytes("spmm", shares[i], width);
+  }
+  layout.push_back(layout.back());
+  layout.back().size = checked_bytes("spmm", halo_.received(), width);
+  workspace made{.x = sharded_array<T>::allocate_contiguous(group, layout),
+                 .y = own_.waiting.make_row_partitioned(width, backing::separate, group.where())};
+  return workspaces_.emplace(width, std::move(made)).first->second;
+}
+
+template <sparse_value T>
+void distributed_state<T>::multiply(located<place_group> group, const raw_array& x,
+                                    const raw_array& y, std::optional<std::size_t> n_cols,
+                                    coefficient<T> alpha, coefficient<T> beta,
+                                    sparse_engine engine) {
+  const origin from{.label = n_cols ? "spmm" : "spmv", .where = group.where()};
+  const std::size_t width = n_cols.value_or(1);
+  std::vector<product<T>> products;
+  const auto plan = [&] {
+    const workspace& packed = workspace_for(group, width);
+    static_cast<void>(halo_.reserve(width, from));
+    const auto add = [&](const sharded_csr<T>& matrix, const raw_array& in, const raw_array& out) {
+      products.emplace_back(
+          *group, csr_access::state(matrix),
+          product_request<T>{{.array = &in}, {.array = &out}, n_cols, alpha, beta, engine}, from);
+    };
+    products.reserve(2);
+    add(own_.interior, x, y);
+    add(own_.waiting, array_access::raw(packed.x), array_access::raw(packed.y));
+  };
+  if (std::ranges::count(planned_, std::pair(width, engine)) == 0) {
+    whole_.rows.processes().check_same(width, from.label, "the number of columns");
+    whole_.rows.processes().together(plan);
+    planned_.emplace_back(width, engine);
+  } else {
+    plan();
+  }
+  if (width == 0) {
+    return;
+  }
+
+  const workspace& packed = workspace_for(group, width);
+  const raw_array& packed_x = array_access::raw(packed.x);
+  const raw_array& packed_y = array_access::raw(packed.y);
+  batch work(group_access::state(*group), from);
+  const auto run_interior = [&] {
+    own_.own_columns.add_gather(work, x, width, packed_x);
+    if (!coefficient_access::view(beta).is_zero()) {
+      // The interior product will scale these rows too, as it holds them empty.
+      own_.waiting_rows.add_gather(work, y, width, packed_y);
+    }
+    work.run(blocking::no);
+    products.front().enqueue();
+  };
+  halo_.exchange(x, width, packed_x.extents().back().memory, run_interior, from);
+  products.back().enqueue();
+  own_.waiting_rows.add_scatter(work, y, width, packed_y);
+  work.run(blocking::no);
+}
+
+template <sparse_value T>
+void distributed_state<T>::diagonal(located<place_group> group, const raw_array& out) {
+  sharded_array<T>& packed = workspace_for(group, 1).y;
+  sharded::diagonal(group, own_.interior, array_access::make<T>(out), blocking::no);
+  sharded::diagonal(group, own_.waiting, packed, blocking::no);
+  batch work(group_access::state(*group), {.label = "diagonal", .where = group.where()});
+  own_.waiting_rows.add_scatter(work, out, 1, array_access::raw(packed));
+  work.run(blocking::no);
+}
+
+template <sparse_value T>
+bool distributed_state<T>::rebalance(located<place_group> group, const rebalance_options& options) {
+  workspaces_.clear();
+  planned_.clear();
+  bool changed = false;
+  whole_.rows.processes().together([&] {
+    // One half runs after the other, so each is balanced by itself.
+    for (sharded_csr<T>* const half : {&own_.interior, &own_.waiting}) {
+      auto x = sharded_array<T>::allocate_contiguous(
+          group, checked_bytes("rebalance", half->cols(), options.n_cols.value_or(1)));
+      fill(group, x, T{1}, blocking::no);
+      changed = sharded::rebalance(group, *half, x, options).changed() || changed;
+    }
+  });
+  return changed;
+}
+
+template class distributed_state<float>;
+template class distributed_state<double>;
+
+}  // namespace sharded::detail

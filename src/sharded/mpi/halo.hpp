@@ -1,0 +1,54 @@
+#pragma once
+
+#include <sharded/array/host_buffer.hpp>
+#include <sharded/mpi/partition.hpp>
+#include <sharded/mpi/row_list.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+namespace sharded::detail {
+
+/// The rows of x that pass between this process and the others in a product.
+template <sparse_value T>
+class halo {
+ public:
+  /// `needed` are the remote columns of this process, ascending. Collective.
+  halo(const place_group& group, const partition& columns, std::span<const std::int64_t> needed,
+       const origin& from);
+
+  [[nodiscard]] std::size_t sent() const noexcept { return wanted_.size(); }
+  [[nodiscard]] std::size_t received() const noexcept { return received_; }
+  [[nodiscard]] std::size_t neighbours() const noexcept { return neighbours_.size(); }
+
+  /// Gets the pinned memory for a width, so that `exchange` allocates nothing.
+  region reserve(std::size_t width, const origin& from);
+
+  /// Sends the others their rows of x, and fills `arrivals` with the needed ones. `meanwhile`
+  /// enqueues the work that runs while the host waits. The messages pass even if it throws.
+  void exchange(const raw_array& x, std::size_t width, const region& arrivals,
+                const std::function<void()>& meanwhile, const origin& from);
+
+ private:
+  struct neighbour {
+    std::size_t rank;
+    std::size_t sent;
+    std::size_t received;
+  };
+
+  partition columns_;
+  std::size_t received_;
+  std::vector<neighbour> neighbours_;
+  /// Its own, so that a wait for the packing is no wait for a product.
+  stream stream_;
+  row_list<T> wanted_;  ///< By each neighbour in turn.
+  host_buffer pinned_;
+};
+
+extern template class halo<float>;
+extern template class halo<double>;
+
+}  // namespace sharded::detail

@@ -1,0 +1,203 @@
+#include <sharded/comm/clashes.hpp>
+#include <sharded/comm/round.hpp>
+#include <sharded/core/checked.hpp>
+#include <sharded/mpi/letters.hpp>
+#include <sharded/mpi/staged_calls.hpp>
+#include <sharded/places/eager_scope.hpp>
+#include <sharded/places/sequencer.hpp>
+
+#include <algorithm>
+#include <array>
+
+namespace sharded::detail {
+namespace {
+
+constexpr std::string_view mpi_remedy = "MPI cannot be part of a graph, so make it outside";
+
+bool is_message(const rank_call& call) noexcept {
+  return call.flow() == verb_flow::to_peer || call.flow() == verb_flow::from_peer;
+}
+
+void check_eager(const rank_call& call) {
+  group_state& group = stream_access::group(call.on());
+  const eager_scope scope(group, call.site().label, mpi_remedy);
+  const sequencer order(group, call.site().label,
+                        {.used = {stream_access::lane(call.on())}, .can_capture = capturable::no});
+}
+
+/// What passes between a call and one rank, and where it lies in the pinned memory.
+struct leg {
+  const rank_call* call;
+  std::size_t peer;
+  region memory;
+  std::size_t offset;
+
+  /// A collective's own part needs no MPI.
+  [[nodiscard]] bool is_local() const noexcept {
+    return peer == call->rank() && !is_message(*call);
+  }
+  [[nodiscard]] region staged(const region& pinned) const noexcept {
+    return pinned.part(offset, memory.bytes);
+  }
+};
+
+/// All that the calls of a guard send and receive.
+class itinerary {
+ public:
+  itinerary(std::span<const rank_call> calls, std::size_t ranks) : calls_(calls) {
+    for (const rank_call& call : calls) {
+      const std::size_t own = call.rank();
+      std::size_t own_offset = 0;
+      for (std::size_t peer = 0; peer < ranks && call.flow() != verb_flow::from_peer; ++peer) {
+        if (call.joins(own, peer)) {
+          add_send(call, peer);
+          own_offset = peer == own ? sends_.back().offset : own_offset;
+        }
+      }
+      for (std::size_t peer = 0; peer < ranks && call.flow() != verb_flow::to_peer; ++peer) {
+        if (call.joins(peer, own)) {
+          leg& next =
+              receives_.emplace_back(leg{&call, peer, call.received_from(peer), own_offset});
+          next.offset = next.is_local() ? own_offset : take(call, next.memory.bytes);
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] std::size_t staged_bytes() const noexcept { return bytes_; }
+
+  /// Refuses what `places_communicator` would, and one process can see.
+  void check() const {
+    const auto to_itself = [](const leg& next) { return next.peer == next.call->rank(); };
+    if (std::ranges::count_if(sends_, to_itself) != std::ranges::count_if(receives_, to_itself)) {
+      refuse("send", "rank ", calls_.front().rank(),
+             " has a message to or from itself with no match; pair them in one group guard");
+    }
+    std::vector<rank_use> uses;
+    const auto use = [&uses](const leg& next, access_mode mode) {
+      uses.push_back({next.memory, mode, next.call->rank(), next.call->site().label});
+    };
+    for (const leg& next : sends_) {
+      if (!next.call->fold().make || next.memory.data != next.call->received_from(0).data) {
+        use(next, access_mode::read);
+      }
+    }
+    for (const leg& next : receives_) {
+      if (next.call->fold().make ? next.peer == 0 : !is_in_place(next)) {
+        use(next, access_mode::write);
+      }
+    }
+    if (const std::optional<clash> found = find_clash(std::move(uses))) {
+      refuse(found->writer.verb, "what rank ", found->writer.rank,
+             " receives overlaps a buffer of another call, its ", found->other.verb,
+             "; the calls in a guard have no order, so make these in separate guards");
+    }
+  }
+
+  void stage_out(batch& work, const region& pinned) const {
+    std::size_t done = 0;
+    for (const leg& next : sends_) {
+      if (next.offset >= done && next.memory.bytes != 0) {
+        work.copy(next.call->on(), copy_kind::place_to_host, next.staged(pinned), next.memory);
+        done = next.offset + next.memory.bytes;
+      }
+    }
+  }
+
+  void exchange(const process_set& processes, const region& pinned) const {
+    exchange_letters(processes, letters_of(sends_, pinned), letters_of(receives_, pinned),
+                     calls_.front().site().label);
+  }
+
+  void stage_in(batch& work, const region& pinned) const {
+    std::vector<region> terms;
+    for (auto next = receives_.begin(); next != receives_.end(); ++next) {
+      const rank_call& call = *next->call;
+      if (!call.fold().make && !is_in_place(*next)) {
+        work.copy(call.on(), copy_kind::host_to_place, next->memory, next->staged(pinned));
+      } else if (call.fold().make && next->memory.bytes != 0) {
+        terms.push_back(next->staged(pinned));
+        if (next + 1 == receives_.end() || (next + 1)->call != &call) {
+          add_fold(work, call, std::exchange(terms, {}), {&next->memory, 1});
+        }
+      }
+    }
+  }
+
+ private:
+  static bool is_in_place(const leg& received) noexcept {
+    return received.is_local() &&
+           received.memory.data == received.call->sent_to(received.peer).data;
+  }
+
+  static std::vector<letter> letters_of(std::span<const leg> legs, const region& pinned) {
+    std::vector<letter> letters;
+    for (const leg& next : legs) {
+      if (!next.is_local()) {
+        const bool message = is_message(*next.call);
+        envelope says{.root = message ? 0 : next.call->root(), .bytes = next.memory.bytes};
+        (message ? "recv" : next.call->site().label).copy(says.verb.data(), says.verb.size() - 1);
+        letters.push_back({next.peer, message ? channel::point_to_point : channel::collective, says,
+                           on_host(next.staged(pinned))});
+      }
+    }
+    return letters;
+  }
+
+  /// What goes to every rank is staged once.
+  void add_send(const rank_call& call, std::size_t peer) {
+    const region memory = call.sent_to(peer);
+    const bool repeats = !sends_.empty() && sends_.back().call == &call &&
+                         sends_.back().memory.data == memory.data &&
+                         sends_.back().memory.bytes == memory.bytes;
+    const std::size_t offset = repeats ? sends_.back().offset : take(call, memory.bytes);
+    sends_.push_back({&call, peer, memory, offset});
+  }
+
+  /// A fold reads its terms where they lie, so they are aligned for any type.
+  std::size_t take(const rank_call& call, std::size_t bytes) {
+    const std::size_t offset = round_up(bytes_, 256);
+    bytes_ = checked_total(call.site().label, std::array{offset, bytes});
+    return offset;
+  }
+
+  std::span<const rank_call> calls_;
+  std::vector<leg> sends_;
+  std::vector<leg> receives_;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace
+
+void staged_calls::add(rank_call call) {
+  check_eager(call);
+  if (!is_message(call)) {
+    call.check_delivery(call);
+  }
+  calls_.push_back(std::move(call));
+}
+
+void staged_calls::enqueue() const {
+  if (calls_.empty()) {
+    return;
+  }
+  std::ranges::for_each(calls_, check_eager);
+  const rank_call& first = calls_.front();
+  group_state& group = stream_access::group(first.on());
+  const itinerary legs(calls_, staging_->processes->size());
+  legs.check();
+  const region pinned =
+      staging_->memory.reserve(group.pooled(0, 0), legs.staged_bytes(), first.site());
+  batch work(group, first.site());
+  legs.stage_out(work, pinned);
+  work.run(blocking::yes);
+  legs.exchange(*staging_->processes, pinned);
+  legs.stage_in(work, pinned);
+  work.run(blocking::yes);  // The next guard's messages will land in the same memory.
+}
+
+std::string staged_calls::callers() const {
+  return calls_.empty() ? "" : concat("rank ", calls_.front().rank());
+}
+
+}  // namespace sharded::detail

@@ -1,0 +1,304 @@
+#include <sharded/io/generators.hpp>
+#include <sharded/mpi/split_rows.hpp>
+#include <sharded/sharded.hpp>
+
+#if defined(SHARDED_HAS_CUSPARSE)
+#include <sharded/cusparse.hpp>
+#endif
+
+#include "spec/model/rows.hpp"
+#include "spec/model/spmv.hpp"
+#include "tests/mpi/wiretap.hpp"
+#include "tests/mpi/world.hpp"
+#include "tests/support/captures.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/data.hpp"
+#include "tests/support/errors.hpp"
+#include "tests/support/groups.hpp"
+#include "tests/support/settings.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+namespace sharded::test {
+namespace {
+
+/// Unsorted, with repeats and some long rows. Most columns lie near the diagonal, so that a rank
+/// has rows of both kinds.
+template <sparse_value T>
+host_csr<T> draw_nearly_banded(trial& on, std::size_t rows, std::size_t cols) {
+  std::vector<std::size_t> lengths(rows);
+  for (std::size_t& length : lengths) {
+    length = on.draw(0, on.draw(0, 40) == 0 ? 700 : 6);
+  }
+  host_csr<T> matrix = matrix_with_rows<T>(lengths, cols, on.random());
+  model::for_each_entry(host_csr<T>(matrix), [&](std::size_t row, std::size_t column,
+                                                 std::size_t k) {
+    if (row % 7 != 0) {
+      matrix.colinds[k] = static_cast<std::int32_t>(((row * cols / rows) + (column % 4)) % cols);
+    }
+  });
+  return matrix;
+}
+
+template <sparse_value T>
+void check_products(trial& on) {
+  const bool square = on.index % 2 == 1;
+  const std::size_t rows = on.draw(1, on.index % 5 == 4 ? 3 : 400);
+  const std::size_t cols = square ? rows : rows + on.draw(1, 300);
+  const host_csr<T> whole = draw_nearly_banded<T>(on, rows, cols);
+  const std::vector<std::size_t> by_row = on.draw_starts(rows);
+  std::vector<std::size_t> by_column = square ? by_row : even_starts(cols);
+  distributed_options options{.local = {.color = on.draw(0, 1)}};
+  if (on.index % 3 == 2) {
+    by_column = on.draw_starts(cols);
+    options.own_columns = by_column[world_rank() + 1] - by_column[world_rank()];
+  }
+  const row_block<T> own = own_rows(whole, by_row);
+  distributed_csr<T> A(on.group, on.comm, own, options);
+  CHECK(std::vector{A.rows(), A.cols(), A.nnz(), A.row_offset(), A.local_rows(), A.local_nnz()} ==
+        std::vector{rows, cols, whole.nnz(), by_row[world_rank()], own.rows(), own.nnz()});
+  CHECK(A.boundaries() == std::vector(by_row.begin() + 1, by_row.end() - 1));
+
+  const std::vector<T> factors = random_values<T>(2, on.random());
+  device_scalar<T> beta(on.group);
+  beta.set(factors[1]);
+  for (const std::size_t width : {std::size_t{1}, on.draw(0, 5), std::size_t{1}}) {
+    const std::vector<T> b = random_values<T>(cols * width, on.random());
+    distributed_vector<T> x = A.make_column_partitioned(width);
+    distributed_vector<T> y = A.make_row_partitioned(width);
+    x.local().copy_from_host(own_part(b, by_column, width));
+    width == 1 ? spmv(on.group, A, x, y) : spmm(on.group, A, x, y, width);
+    const std::vector<T> first = model::spmm(whole, b, width);
+    CHECK(same_bits(y.local().to_host(), own_part(first, by_row, width)));
+    spmm(on.group, A, x, y, width, factors[0], beta);
+    fill(on.group, x.local(), 0, blocking::no);  // A hazard, unless the product ordered its reads.
+    const std::vector<T> second =
+        model::spmm(whole, b, width, first, width, width, factors[0], factors[1]);
+    CHECK(same_bits(y.local().to_host(), own_part(second, by_row, width)));
+    if (on.index % 4 == 1) {
+      rebalance(on.group, A, {.timing = {.samples = 1, .repeats = 1}, .rounds = 1});
+    }
+  }
+  if (square && by_column == by_row) {
+    distributed_vector<T> entries = A.make_row_partitioned();
+    diagonal(on.group, A, entries);
+    CHECK(same_bits(entries.local().to_host(), own_part(model::diagonal(whole), by_row)));
+  }
+}
+
+TEST_CASE("products over processes have the bits of one", "[MPI-13]") {
+  run_trials(15, check_products<double>);
+  run_trials(6, check_products<float>);
+}
+
+#if defined(SHARDED_HAS_CUSPARSE)
+TEST_CASE("cuSPARSE multiplies over processes on a GPU, and all ranks refuse it elsewhere",
+          "[MPI-13]") {
+  run_trials(1, [](trial& on) {
+    const host_csr<double> whole = generate_matrix<double>("gen:poisson7:9");
+    const std::vector<std::size_t> starts = even_starts(whole.rows);
+    const distributed_csr<double> A(on.group, on.comm, own_rows(whole, starts));
+    std::vector<double> b(whole.cols);  // Small integers sum exactly in any order.
+    std::ranges::generate(b, [&] { return static_cast<double>(on.draw(0, 99)); });
+    const distributed_vector<double> x = spread(on, b, starts);
+    distributed_vector<double> y = A.make_row_partitioned();
+    const auto multiply = [&] { spmv(on.group, A, x, y, 1.0, 0.0, cusparse_engine()); };
+    if (on_gpu()) {
+      multiply();
+      CHECK(y.local().to_host() == own_part(model::spmv(whole, b), starts));
+    } else {
+      check_all_throw(0, error_code::unsupported, {}, multiply);
+    }
+  });
+}
+#endif
+
+TEST_CASE("a product sends just the entries that others need, and allocates once",
+          "[MPI-14][MPI-20]") {
+  run_trials(6, [](trial& on) {
+    const host_csr<double> whole = on.index % 2 == 0 ? draw_nearly_banded<double>(on, 300, 300)
+                                                     : generate_matrix<double>("gen:poisson7:12");
+    const std::vector<std::size_t> starts =
+        on.index == 1 ? even_starts(whole.rows) : on.draw_starts(whole.rows);
+    const auto owner = [&](std::size_t index) {
+      return static_cast<std::size_t>(std::ranges::upper_bound(starts, index) - starts.begin()) - 1;
+    };
+    std::map<std::size_t, std::set<std::size_t>> sent;
+    std::set<std::size_t> received;
+    std::set<std::size_t> neighbours;
+    std::set<std::size_t> waiting;
+    model::for_each_entry(whole, [&](std::size_t row, std::size_t column, std::size_t /*k*/) {
+      if (owner(row) != owner(column) && owner(column) == world_rank()) {
+        sent[owner(row)].insert(column);
+        neighbours.insert(owner(row));
+      } else if (owner(row) != owner(column) && owner(row) == world_rank()) {
+        received.insert(column);
+        neighbours.insert(owner(column));
+        waiting.insert(row);
+      }
+    });
+    const std::size_t width = on.draw(1, 3);
+    std::map<std::size_t, std::size_t> bytes;
+    halo_summary expected{.received = received.size(),
+                          .neighbours = neighbours.size(),
+                          .waiting_rows = waiting.size()};
+    for (const auto& [rank, columns] : sent) {
+      bytes[rank] = columns.size() * width * sizeof(double);
+      expected.sent += columns.size();
+    }
+
+    const distributed_csr<double> A(on.group, on.comm, own_rows(whole, starts));
+    CHECK(A.halo() == expected);
+    const distributed_vector<double> x =
+        spread(on, random_values<double>(whole.cols * width, 1), starts, width);
+    distributed_vector<double> y = A.make_row_partitioned(width);
+    spmm(on.group, A, x, y, width);
+    const std::size_t allocations = allocation_count(on.group);
+    const wiretap tap;
+    spmm(on.group, A, x, y, width, 2.0, 3.0);
+    CHECK(tap.bytes_to == bytes);
+    CHECK(tap.bytes_gathered == 0);
+    CHECK(allocation_count(on.group) == allocations);
+  });
+}
+
+TEST_CASE("columns past 2^32 are renumbered apart", "[MPI-16]") {
+  constexpr std::int64_t far = std::int64_t{1} << 32U;
+  const row_block<float> block{
+      .cols = 4 * far,
+      .offsets = {0, 2, 6},
+      .colinds = {far + 9, far + 7, (3 * far) + 7, far + 8, 7, (3 * far) + 7},
+      .values = {1, 2, 3, 4, 5, 6}};
+  const detail::split_rows<float> split = detail::split_by_need(block, {far + 7, 3, false}, "test");
+  CHECK(split.interior == host_csr<float>{2, 3, {0, 2, 2}, {2, 0}, {1, 2}});
+  CHECK(split.waiting == host_csr<float>{1, 3, {0, 4}, {2, 0, 1, 2}, {3, 4, 5, 6}});
+  CHECK(split.own_columns == std::vector<std::int32_t>{1});
+  CHECK(split.remote_columns == std::vector<std::int64_t>{7, (3 * far) + 7});
+
+  run_trials(1, [](trial& on) {
+    const auto last = static_cast<std::int64_t>(world_size() * max_sparse_index) - 1;
+    row_block<float> wide{.cols = static_cast<std::size_t>(last) + 1,
+                          .offsets = {0, 1},
+                          .colinds = {last},
+                          .values = {1}};
+    const halo_summary halo = distributed_csr<float>(on.group, on.comm, wide).halo();
+    CHECK(halo.sent == (is_last_rank() ? world_size() - 1 : 0));
+    CHECK(halo.received == (is_last_rank() ? 0 : 1));
+    ++wide.cols;
+    check_all_throw(0, error_code::too_large, {"own columns", "more processes"},
+                    [&] { distributed_csr<float>(on.group, on.comm, wide); });
+  });
+}
+
+TEST_CASE("bad rows or options on one rank are refused on all", "[MPI-17]") {
+  run_trials(1, [](trial& on) {
+    const row_block<double> good{
+        .cols = 5, .offsets = {0, 1, 2}, .colinds = {0, 4}, .values = {1, 2}};
+    const std::string on_rank = "on rank " + std::to_string(world_size() - 1);
+    const auto check = [&](std::initializer_list<std::string_view> words,
+                           const row_block<double>& bad, const distributed_options& options = {}) {
+      check_all_throw(world_size() - 1, error_code::invalid_argument, words, [&] {
+        distributed_csr<double>(on.group, on.comm, is_last_rank() ? bad : good,
+                                is_last_rank() ? options : distributed_options());
+      });
+    };
+    check({on_rank, "colinds[1]", "is 5"}, {5, {0, 1, 2}, {0, 5}, {1, 2}});
+    check({on_rank, "is -1"}, {5, {0, 1, 2}, {-1, 4}, {1, 2}});
+    check({on_rank, "must not decrease"}, {5, {0, 3, 2}, {0, 4}, {1, 2}});
+    check({on_rank, "no offsets"}, {5, {}, {}, {}});
+    check({on_rank, "1 values"}, {5, {0, 1, 2}, {0, 4}, {1}});
+    check({"boundaries"}, good, {.local = {.boundaries = std::vector<std::size_t>(9)}});
+    if (world_size() > 1) {
+      check({"number of columns"}, {6, {0}, {}, {}});
+      check({"own_columns"}, good, {.own_columns = 5});
+    }
+    check_all_throw(0, error_code::invalid_argument, {"own_columns add up"},
+                    [&] { distributed_csr<double>(on.group, on.comm, good, {.own_columns = 6}); });
+    CHECK(distributed_csr<double>(on.group, on.comm, good).nnz() == 2 * world_size());
+  });
+}
+
+/// Two rows a rank, with x and y.
+struct small_system {
+  explicit small_system(const trial& on)
+      : whole(matrix_with_rows<double>(std::vector<std::size_t>(2 * world_size(), 3),
+                                       2 * world_size(), 1)),
+        starts(even_starts(whole.rows)),
+        A(on.group, on.comm, own_rows(whole, starts)),
+        b(random_values<double>(whole.cols, 2)),
+        x(spread(on, b, starts)),
+        y(A.make_row_partitioned()) {}
+
+  [[nodiscard]] bool multiplies(const place_group& group) {
+    spmv(group, A, x, y);
+    return same_bits(y.local().to_host(), own_part(model::spmv(whole, b), starts));
+  }
+
+  host_csr<double> whole;
+  std::vector<std::size_t> starts;
+  distributed_csr<double> A;
+  std::vector<double> b;
+  distributed_vector<double> x;
+  distributed_vector<double> y;
+};
+
+TEST_CASE("operands that do not fit the matrix are refused on every rank", "[MPI-18]") {
+  run_trials(1, [](trial& on) {
+    small_system s(on);
+    auto longer = distributed_vector<double>::allocate(on.group, on.comm, is_last_rank() ? 3 : 2);
+    auto foreign =
+        distributed_vector<double>::allocate(on.group, mpi_communicator(on.group, world()), 2);
+    check_refused({"spmv", "3 elements of x", "columns"},
+                  [&] { spmv(on.group, s.A, longer, s.y); });
+    check_refused({"3 elements of y", "rows"}, [&] { spmv(on.group, s.A, s.x, longer); });
+    check_refused({"spmm", "of B and needs 4"}, [&] { spmm(on.group, s.A, s.x, s.y, 2); });
+    check_refused({"another mpi_communicator"}, [&] { spmv(on.group, s.A, s.x, foreign); });
+    check_refused({"same vector"}, [&] { spmv(on.group, s.A, s.x, s.x); });
+    check_refused({"diagonal", "of out"}, [&] { diagonal(on.group, s.A, longer); });
+    check_refused({"place_group"}, [&] { spmv(place_group::simulated(1), s.A, s.x, s.y); });
+    CHECK(s.multiplies(on.group));
+  });
+}
+
+TEST_CASE("under capture nothing is sent, and the capture stays valid", "[MPI-7]") {
+  run_trials(1, [](trial& on) {
+    small_system s(on);
+    CHECK(s.multiplies(on.group));
+    const array_shard<double> first = s.y.local().shard(0);
+    const std::vector<std::function<void()>> calls{
+        [&] { spmv(on.group, s.A, s.x, s.y); },
+        [&] { static_cast<void>(dot(on.group, s.x, s.x)); },
+        [&] { static_cast<void>(cg(on.group, s.A, s.x, s.y)); },
+        [&] { static_cast<void>(s.x.gather_to_host()); },
+        [&] { static_cast<void>(distributed_vector<int>::allocate(on.group, on.comm, 1)); },
+        [&] { distributed_csr<double>(on.group, on.comm, {}); },
+        [&] { rebalance(on.group, s.A); },
+        [&] {
+          with_group_guard(on.comm, [&](communicator_guard& guard) {
+            on.comm.all_reduce(guard, first.data, first.data, 0, std::plus<>(), first.stream);
+          });
+        }};
+    for (const captured_by who : {captured_by::library, captured_by::caller}) {
+      auto doomed = std::make_unique<small_system>(on);
+      CHECK(doomed->multiplies(on.group));
+      // A message or a collective call from one rank alone would hang.
+      const recorded graph(on.group, who, [&] {
+        for (std::size_t i = 0; i < calls.size() && is_last_rank(); ++i) {
+          CAPTURE(i);
+          CHECK(is_refused(calls[i]));
+        }
+        doomed.reset();
+        fill(on.group, s.y.local(), 7, blocking::no);
+      });
+      graph.launch();
+      CHECK(s.y.local().to_host() == std::vector{7.0, 7.0});
+      CHECK(s.multiplies(on.group));
+    }
+  });
+}
+
+}  // namespace
+}  // namespace sharded::test

@@ -1,0 +1,92 @@
+#include <sharded/io/generators.hpp>
+#include <sharded/places/sim.hpp>
+
+#include "spec/model/spmv.hpp"
+#include "tests/mpi/wiretap.hpp"
+#include "tests/mpi/world.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/data.hpp"
+
+#include <optional>
+#include <sstream>
+
+namespace sharded::test {
+namespace {
+
+std::size_t count_in_trace(const place_group& group, std::string_view task) {
+  std::ostringstream trace;
+  sim::write_trace(group, trace);
+  std::size_t count = 0;
+  for (std::size_t at = 0; (at = trace.view().find(task, at)) != std::string_view::npos; ++at) {
+    ++count;
+  }
+  return count;
+}
+
+TEST_CASE("the interior rows are enqueued before the wait for the halo", "[MPI-15][sim]") {
+  const place_group group = place_group::simulated({.domains = 1, .trace = sim::tracing::on});
+  const mpi_communicator comm(group, world());
+  const trial on{group, comm, 0, {}};
+  const host_csr<double> whole = generate_matrix<double>("gen:poisson5:20");
+  const std::vector<std::size_t> starts = even_starts(whole.rows);
+  const distributed_csr<double> A(group, comm, own_rows(whole, starts));
+  const distributed_vector<double> x = spread(on, std::vector<double>(whole.cols, 1), starts);
+  distributed_vector<double> y = A.make_row_partitioned();
+  const auto products = [&] {
+    group.sync();
+    return count_in_trace(group, R"("name":"spmv")");
+  };
+  spmv(group, A, x, y);
+  const std::size_t before = products();
+  std::optional<std::size_t> at_wait;
+  wiretap tap;
+  tap.before_wait = [&] { at_wait = at_wait.value_or(products()); };
+  spmv(group, A, x, y);
+  CHECK(at_wait == (world_size() > 1 ? std::optional(before + 1) : std::nullopt));
+  CHECK(products() > at_wait.value_or(before));
+}
+
+TEST_CASE("an allocation that fails on one rank is thrown on all", "[MPI-21][sim]") {
+  run_trials(1, [](trial& on) {
+    const host_csr<double> whole = generate_matrix<double>("gen:poisson5:8");
+    const std::vector<std::size_t> starts = even_starts(whole.rows);
+    const std::vector<double> values = random_values<double>(whole.cols, 1);
+    const distributed_vector<double> x = spread(on, values, starts);
+    distributed_vector<double> y = spread(on, values, starts);
+    const auto fail_last_rank = [&](std::size_t nth) {
+      sim::inject(on.group,
+                  {.fail_allocation = is_last_rank() ? std::optional(nth) : std::nullopt});
+    };
+    const distributed_csr<double> A(on.group, on.comm, own_rows(whole, starts));
+    fail_last_rank(1);
+    check_all_throw(world_size() - 1, error_code::out_of_memory, {},
+                    [&] { static_cast<void>(cg(on.group, A, x, y)); });
+    CHECK(cg(on.group, A, x, y).converged());
+
+    constexpr std::size_t more_than_all = 40;
+    std::vector<std::size_t> failed;
+    for (std::size_t nth = 1; nth <= more_than_all; ++nth) {
+      const place_group fresh = place_group::simulated(2);
+      const trial anew{fresh, on.comm, 0, {}};
+      const distributed_vector<double> in = spread(anew, values, starts);
+      distributed_vector<double> out = spread(anew, values, starts);
+      sim::inject(fresh, {.fail_allocation = is_last_rank() ? std::optional(nth) : std::nullopt});
+      const auto multiply = [&] {
+        spmv(fresh, distributed_csr<double>(fresh, on.comm, own_rows(whole, starts)), in, out);
+      };
+      try {
+        multiply();
+      } catch (const collective_error& failure) {
+        CHECK(failure.code() == error_code::out_of_memory);
+        failed.push_back(nth);
+        multiply();
+      }
+      CHECK(same_bits(out.local().to_host(), own_part(model::spmv(whole, values), starts)));
+      fresh.check();
+    }
+    CHECK((failed.size() > 5 && failed.size() == failed.back() && failed.back() < more_than_all));
+  });
+}
+
+}  // namespace
+}  // namespace sharded::test

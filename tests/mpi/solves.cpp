@@ -1,0 +1,119 @@
+#include <sharded/algorithm/copy.hpp>
+#include <sharded/io/generators.hpp>
+
+#include "tests/mpi/world.hpp"
+#include "tests/property/cg_support.hpp"
+#include "tests/support/catch.hpp"
+
+#include <limits>
+#include <stdexcept>
+
+namespace sharded::test {
+namespace {
+
+/// This rank's part of x, and the result.
+template <sparse_value T>
+solution<T> solve_across(trial& on, const host_csr<T>& whole, const std::vector<T>& b,
+                         const std::vector<T>& guess, std::span<const std::size_t> starts,
+                         const cg_options<T>& options) {
+  const distributed_csr<T> A(on.group, on.comm, own_rows(whole, starts));
+  distributed_vector<T> x = spread(on, guess, starts);
+  const cg_result result = cg(on.group, A, spread(on, b, starts), x, options);
+  return {result, x.local().to_host()};
+}
+
+template <sparse_value T>
+void check_solve(trial& on) {
+  const host_csr<T> whole =
+      generate_matrix<T>(on.index % 2 == 0 ? "gen:fem3:4" : "gen:poisson5:11");
+  const std::vector<T> b = random_values<T>(whole.rows, on.random());
+  const std::vector<T> guess = random_values<T>(whole.rows, on.random());
+  cg_options<T> options{.tolerance = 1e-5, .max_iterations = 60, .block_length = on.draw(1, 5)};
+  model::cg_settings<T> settings{.tolerance = options.tolerance, .max_iterations = 60};
+  if (on.index % 3 == 0) {
+    settings.precondition = model::jacobi(whole);
+  } else if (on.index % 3 == 1) {
+    options.preconditioner = preconditioner_kind::none;
+  } else {
+    static constexpr T third = T{1} / 3;
+    settings.precondition = [](const std::vector<T>& r) {
+      return model::each_times(r, std::vector(r.size(), third));
+    };
+    options.preconditioner = [](const place_group& group, const sharded_array<T>& r,
+                                sharded_array<T>& z) {
+      axpby(group, third, r, T{0}, z, blocking::no);
+    };
+  }
+  const std::vector<std::size_t> starts = on.draw_starts(whole.rows);
+  const solution<T> found = solve_across(on, whole, b, guess, starts, options);
+  model::cg_outcome<T> expected = model::cg(whole, b, guess, settings);
+  expected.x = own_part(expected.x, starts);
+  CHECK(matches(found, expected));
+  CHECK(found.result.converged());
+  CHECK(found.result.iterations > 5);
+}
+
+TEST_CASE("a solve over processes has the bits of one", "[MPI-19]") {
+  run_trials(7, check_solve<double>);
+  run_trials(3, check_solve<float>);
+}
+
+TEST_CASE("a flaw in one rank's rows ends the solve alike on all", "[MPI-19]") {
+  run_trials(1, [](trial& on) {
+    const host_csr<double> good = generate_matrix<double>("gen:poisson5:5");
+    const std::vector<double> b = random_values<double>(good.rows, 1);
+    const std::vector<double> zeros(good.rows);
+    const auto check = [&](stop_reason reason, double last_entry, const std::vector<double>& rhs) {
+      host_csr<double> whole = good;
+      whole.values.back() = last_entry;
+      const solution<double> found =
+          solve_across(on, whole, rhs, zeros, even_starts(good.rows), {});
+      CHECK(found.result.reason == reason);
+      CHECK(found.result.iterations == solve_once(on.group, whole, rhs).result.iterations);
+    };
+    check(stop_reason::zero_diagonal, 0, b);
+    check(stop_reason::indefinite, -4, b);
+    check(stop_reason::non_finite, std::numeric_limits<double>::quiet_NaN(), b);
+    check(stop_reason::zero_rhs, 4, zeros);
+  });
+}
+
+TEST_CASE("what one rank's solve refuses or throws, all do", "[MPI-17][MPI-18][MPI-19]") {
+  run_trials(1, [](trial& on) {
+    const host_csr<double> whole = generate_matrix<double>("gen:poisson5:6");
+    const std::vector<std::size_t> starts = even_starts(whole.rows);
+    const std::vector<double> ones(whole.rows, 1);
+    const distributed_csr<double> A(on.group, on.comm, own_rows(whole, starts));
+    const distributed_vector<double> b = spread(on, ones, starts);
+    distributed_vector<double> x = spread(on, ones, starts);
+    const auto with_last = [&](const cg_options<double>& options) {
+      return [&, options] {
+        static_cast<void>(cg(on.group, A, b, x,
+                             is_last_rank() ? options : cg_options<double>{.block_length = 1}));
+      };
+    };
+    const std::size_t last = world_size() - 1;
+    check_all_throw(last, error_code::invalid_argument, {"tolerance is -1"},
+                    with_last({.tolerance = -1}));
+    check_all_throw(last, error_code::backend_failure, {"enough"},
+                    with_last({.block_length = 1, .on_progress = [](std::size_t, double) {
+                                 throw std::runtime_error("enough");
+                               }}));
+    if (last != 0) {
+      check_all_throw(last, error_code::invalid_argument, {"options"},
+                      with_last({.block_length = 2}));
+      const distributed_csr<double> skewed(on.group, on.comm, own_rows(whole, starts),
+                                           {.own_columns = is_last_rank() ? whole.cols : 0});
+      check_all_throw(0, error_code::invalid_argument, {"own_columns"},
+                      [&] { static_cast<void>(cg(on.group, skewed, b, x)); });
+    }
+    const distributed_csr<double> flat(on.group, on.comm, {.cols = 3});
+    check_all_throw(0, error_code::invalid_argument, {"0 x 3", "square"},
+                    [&] { static_cast<void>(cg(on.group, flat, b, x)); });
+    CHECK(x.local().to_host() == own_part(ones, starts));
+    CHECK(cg(on.group, A, b, x).converged());
+  });
+}
+
+}  // namespace
+}  // namespace sharded::test

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+
+namespace sharded::test {
+
+/// What the library asks of MPI while this lives, seen through MPI's profiling interface.
+class wiretap {
+ public:
+  wiretap() noexcept;
+  wiretap(const wiretap&) = delete;
+  wiretap& operator=(const wiretap&) = delete;
+  ~wiretap();
+
+  std::map<std::size_t, std::size_t> bytes_to{};  ///< Of each rank that was sent a message.
+  std::size_t longest_message = 0;
+  std::size_t bytes_gathered = 0;  ///< This rank's part of each `MPI_Allgatherv`.
+  std::function<void()> before_wait{};
+  /// Sends go to a rank that does not exist, which MPI must report.
+  bool misdirects = false;
+};
+
+}  // namespace sharded::test

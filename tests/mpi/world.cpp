@@ -1,0 +1,100 @@
+#include "tests/mpi/world.hpp"
+
+#include "tests/support/catch.hpp"
+#include "tests/support/errors.hpp"
+#include "tests/support/groups.hpp"
+#include "tests/support/settings.hpp"
+
+#include <algorithm>
+
+namespace sharded::test {
+namespace {
+
+struct mpi_session {
+  mpi_session() {
+    MPI_Init(nullptr, nullptr);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_Bcast(&seed, 1, MPI_UINT64_T, 0, MPI_COMM_WORLD);
+  }
+  mpi_session(const mpi_session&) = delete;
+  mpi_session& operator=(const mpi_session&) = delete;
+  ~mpi_session() { MPI_Finalize(); }
+
+  int rank = 0;
+  int size = 0;
+  std::uint64_t seed = settings().seed;
+};
+
+const mpi_session& session() {
+  static const mpi_session started;
+  return started;
+}
+
+}  // namespace
+
+MPI_Comm world() {
+  static_cast<void>(session());
+  return MPI_COMM_WORLD;
+}
+
+std::size_t world_rank() {
+  return static_cast<std::size_t>(session().rank);
+}
+
+std::size_t world_size() {
+  return static_cast<std::size_t>(session().size);
+}
+
+std::vector<std::size_t> trial::draw_starts(std::size_t total) {
+  const bool leaves_one_out = index < world_size() && world_size() > 1;
+  std::vector<std::size_t> starts{0, total};
+  while (starts.size() < world_size() + (leaves_one_out ? 0 : 1)) {
+    starts.push_back(draw(0, total));
+  }
+  std::ranges::sort(starts);
+  if (leaves_one_out) {
+    starts.insert(starts.begin() + static_cast<std::ptrdiff_t>(index), std::size_t{starts[index]});
+  }
+  return starts;
+}
+
+void run_trials(std::size_t cases, const std::function<void(trial&)>& body) {
+  for (std::size_t index = 0; index < (on_gpu() ? (cases + 2) / 3 : cases); ++index) {
+    CAPTURE(index, world_rank());
+    const std::uint64_t seed = session().seed + (1000 * index);
+    const auto run = [&](const place_group& group) {
+      const mpi_communicator comm(group, world());
+      trial next{group, comm, index, std::mt19937_64(seed)};
+      body(next);
+    };
+    with_group(1 + ((index + world_rank() + 1) % (on_gpu() ? 2 : 3)), run, seed + world_rank());
+  }
+}
+
+std::vector<std::size_t> even_starts(std::size_t total) {
+  std::vector<std::size_t> starts;
+  for (std::size_t rank = 0; rank <= world_size(); ++rank) {
+    starts.push_back((rank * (total / world_size())) + std::min(rank, total % world_size()));
+  }
+  return starts;
+}
+
+void check_all_throw(std::size_t rank, error_code code,
+                     std::initializer_list<std::string_view> words,
+                     const std::function<void()>& call, std::source_location where) {
+  int named = -1;
+  const auto watched = [&] {
+    try {
+      call();
+    } catch (const collective_error& failure) {
+      named = failure.rank();
+      throw;
+    }
+  };
+  check_throws(code, words, watched, where);
+  CAPTURE(where.line());
+  CHECK(named == static_cast<int>(rank));
+}
+
+}  // namespace sharded::test
