@@ -73,10 +73,12 @@ void check_products(trial& on) {
     width == 1 ? spmv(on.group, A, x, y) : spmm(on.group, A, x, y, width);
     const std::vector<T> first = model::spmm(whole, b, width);
     CHECK(same_bits(y.local().to_host(), own_part(first, by_row, width)));
+    const std::vector<T> old = random_values<T>(rows * width, on.random());
+    y.local().copy_from_host(own_part(old, by_row, width));
     spmm(on.group, A, x, y, width, factors[0], beta);
     fill(on.group, x.local(), 0, blocking::no);  // A hazard, unless the product ordered its reads.
     const std::vector<T> second =
-        model::spmm(whole, b, width, first, width, width, factors[0], factors[1]);
+        model::spmm(whole, b, width, old, width, width, factors[0], factors[1]);
     CHECK(same_bits(y.local().to_host(), own_part(second, by_row, width)));
     if (on.index % 4 == 1) {
       rebalance(on.group, A, {.timing = {.samples = 1, .repeats = 1}, .rounds = 1});
@@ -263,6 +265,32 @@ TEST_CASE("operands that do not fit the matrix are refused on every rank", "[MPI
   });
 }
 
+TEST_CASE("ranks that multiply with different widths are told", "[MPI-5]") {
+  run_trials(1, [](trial& on) {
+    // The first rank and the last need each other's x, and no other rank takes part.
+    const bool is_end = world_rank() == 0 || is_last_rank();
+    const auto column =
+        static_cast<std::int64_t>(is_end ? world_size() - 1 - world_rank() : world_rank());
+    const distributed_csr<float> A(on.group, on.comm, {world_size(), {0, 1}, {column}, {1}});
+    const auto multiply = [&](std::size_t width) {
+      const distributed_vector<float> x = A.make_column_partitioned(width);
+      distributed_vector<float> y = A.make_row_partitioned(width);
+      fill(on.group, x.local(), static_cast<float>(width));
+      spmm(on.group, A, x, y, width);
+      return y.local().to_host();
+    };
+    CHECK(multiply(1) == std::vector<float>{1});
+    CHECK(multiply(2) == std::vector<float>{2, 2});
+    if (world_size() > 1 && is_last_rank()) {
+      check_refused({"rank 0 sent 4 bytes", "expects 8"}, [&] { multiply(2); });
+    } else if (world_size() > 1 && world_rank() == 0) {
+      check_throws(error_code::backend_failure, {"message from rank", "truncated"},
+                   [&] { multiply(1); });
+    }
+    CHECK(multiply(1) == std::vector<float>{1});
+  });
+}
+
 TEST_CASE("under capture nothing is sent, and the capture stays valid", "[MPI-7]") {
   run_trials(1, [](trial& on) {
     small_system s(on);
@@ -277,9 +305,8 @@ TEST_CASE("under capture nothing is sent, and the capture stays valid", "[MPI-7]
         [&] { distributed_csr<double>(on.group, on.comm, {}); },
         [&] { rebalance(on.group, s.A); },
         [&] {
-          with_group_guard(on.comm, [&](communicator_guard& guard) {
-            on.comm.all_reduce(guard, first.data, first.data, 0, std::plus<>(), first.stream);
-          });
+          communicator_guard guard = on.comm.group_guard();
+          on.comm.all_reduce(guard, first.data, first.data, 0, std::plus<>(), first.stream);
         }};
     for (const captured_by who : {captured_by::library, captured_by::caller}) {
       auto doomed = std::make_unique<small_system>(on);

@@ -46,6 +46,25 @@ TEST_CASE("the interior rows are enqueued before the wait for the halo", "[MPI-1
   CHECK(products() > at_wait.value_or(before));
 }
 
+TEST_CASE("a rebalance moves rows among the places of the process that needs it", "[MPI-13][sim]") {
+  const place_group group =
+      place_group::simulated({.speeds = {1, is_last_rank() ? 3.0 : 1.0}, .costs = {.per_task = 0}});
+  const mpi_communicator comm(group, world());
+  const host_csr<double> whole = generate_matrix<double>("gen:poisson5:48");
+  const std::vector<std::size_t> starts = even_starts(whole.rows);
+  const std::vector<double> values = random_values<double>(whole.cols, 1);
+  distributed_csr<double> A(group, comm, own_rows(whole, starts));
+  const distributed_vector<double> x = spread({group, comm, 0, {}}, values, starts);
+  distributed_vector<double> y = A.make_row_partitioned();
+  spmv(group, A, x, y, 2.0);
+  CHECK(rebalance(group, A, {.min_gain = 0.2}) == is_last_rank());
+  CHECK((A.make_row_partitioned().local().shard(0).size < y.local().shard(0).size) ==
+        is_last_rank());
+  spmv(group, A, x, y);
+  CHECK(same_bits(y.local().to_host(), own_part(model::spmv(whole, values), starts)));
+  group.check();
+}
+
 TEST_CASE("an allocation that fails on one rank is thrown on all", "[MPI-21][sim]") {
   run_trials(1, [](trial& on) {
     const host_csr<double> whole = generate_matrix<double>("gen:poisson5:8");
