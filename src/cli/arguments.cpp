@@ -1,12 +1,14 @@
 #include "arguments.hpp"
 
 #include "settings.hpp"
+#include "terminal.hpp"
 #include "usage.hpp"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include <iostream>
 #include <sstream>
 
 namespace sharded::cli {
@@ -94,8 +96,15 @@ void describe(CLI::App& app, request& wanted) {
   app.footer("Try: sharded spmv gen:two-region:1048576 --rebalance");
 }
 
-void reconcile(request& wanted) {
-  if (wanted.split) {
+void reconcile(request& wanted, std::size_t processes) {
+  if (wanted.split && processes > 1) {
+    if (wanted.split->size() + 1 != processes) {
+      bad_usage(
+          "--split makes {} blocks of rows for {} processes; give one cut fewer than "
+          "processes",
+          wanted.split->size() + 1, processes);
+    }
+  } else if (wanted.split) {
     const std::size_t parts = wanted.split->size() + 1;
     if (wanted.places.count.value_or(parts) != parts) {
       bad_usage("--split makes {} shards and --places is {}; give one cut fewer than places", parts,
@@ -110,10 +119,22 @@ void reconcile(request& wanted) {
 
 }  // namespace
 
-std::variant<request, std::string> parse_arguments(int argc, const char* const* argv) {
+void reply::print() const {
+  if (status == done) {
+    cli::print(stdout, text);
+  } else {
+    std::cerr << text;
+  }
+}
+
+std::variant<request, reply> parse_arguments(int argc, const char* const* argv,
+                                             std::size_t processes) {
   request wanted;
   CLI::App app;
   describe(app, wanted);
+  if (argc <= 1) {
+    return reply{.text = app.help(), .status = refused};
+  }
   if (const std::string_view first = argv[1];
       !first.starts_with('-') && first != "info" && first != "spmv" && first != "solve") {
     bad_usage("{:?} is not a command; use info, spmv or solve", first);
@@ -123,7 +144,7 @@ std::variant<request, std::string> parse_arguments(int argc, const char* const* 
   } catch (const CLI::Success& asked) {
     std::ostringstream text;
     app.exit(asked, text);
-    return text.str();
+    return reply{.text = text.str()};
   } catch (const CLI::ParseError& mistake) {
     bad_usage("{}; see --help", mistake.what());
   }
@@ -133,15 +154,8 @@ std::variant<request, std::string> parse_arguments(int argc, const char* const* 
   if (!app.got_subcommand("info")) {
     wanted.action = app.got_subcommand("spmv") ? command::spmv : command::solve;
   }
-  reconcile(wanted);
+  reconcile(wanted, processes);
   return wanted;
-}
-
-std::string help_text() {
-  request unused;
-  CLI::App app;
-  describe(app, unused);
-  return app.help();
 }
 
 }  // namespace sharded::cli

@@ -1,15 +1,24 @@
 #pragma once
 
 #include "request.hpp"
+#include "status.hpp"
 
+#include <cstddef>
 #include <string>
 #include <variant>
 
 namespace sharded::cli {
 
-/// What to run, or the text that --help or --version asks for. Throws on bad usage.
-[[nodiscard]] std::variant<request, std::string> parse_arguments(int argc, const char* const* argv);
+/// The text that --help, --version or a line with no arguments is answered with.
+struct reply {
+  std::string text;
+  exit_status status = done;
 
-[[nodiscard]] std::string help_text();
+  void print() const;
+};
+
+/// Throws on bad usage. With several processes, --split cuts between them and not between places.
+[[nodiscard]] std::variant<request, reply> parse_arguments(int argc, const char* const* argv,
+                                                           std::size_t processes = 1);
 
 }  // namespace sharded::cli

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <cmath>
 
 namespace sharded::cli {
@@ -46,9 +47,54 @@ json split_object(const split_record& split) {
   return {{"split", split.cuts}, {"shards", shards}, {"product_seconds", split.product_seconds}};
 }
 
+json product_object(const request& wanted, const place_group& group,
+                    const product_record& product) {
+  json object = run_object(wanted, group, product.engine);
+  object.update({{"rows", product.rows},
+                 {"cols", product.cols},
+                 {"nnz", product.nnz},
+                 {"columns", wanted.columns},
+                 {"transposed", wanted.transpose},
+                 {"digest", product.y.digest},
+                 {"sum_y", number(product.y.sum)},
+                 {"norm2_y", number(product.y.norm2)}});
+  return object;
+}
+
+json process_object(const process_site& site) {
+  return {{"local_rank", site.local_rank},
+          {"backend", to_string(site.backend)},
+          {"device", site.device},
+          {"places", site.places}};
+}
+
+json process_object(const process_record& process) {
+  json object = process_object(process.site);
+  object.update({{"rows", process.rows},
+                 {"nnz", process.nnz},
+                 {"halo_received", process.halo_received},
+                 {"halo_sent", process.halo_sent},
+                 {"neighbours", process.neighbours},
+                 {"waiting_rows", process.waiting_rows},
+                 {"bytes_sent", process.bytes_sent},
+                 {"peak_memory_bytes", process.peak_memory},
+                 {"rebalanced", process.rebalanced}});
+  return object;
+}
+
+template <class Process>
+void add_processes(json& object, std::span<const Process> processes) {
+  for (std::size_t rank = 0; rank < processes.size(); ++rank) {
+    json entry = {{"rank", rank}};
+    entry.update(process_object(processes[rank]));
+    object["processes"] = processes.size();
+    object["process_list"].push_back(entry);
+  }
+}
+
 }  // namespace
 
-std::string info_json(const place_group& group) {
+std::string info_json(const place_group& group, std::span<const process_site> processes) {
   json object = group_object(group);
   for (const place& each : group.places()) {
     object["place_list"].push_back({{"kind", to_string(each.kind)},
@@ -59,26 +105,36 @@ std::string info_json(const place_group& group) {
   }
   object["engines"] = built_engines();
   object["version"] = SHARDED_VERSION;
+  object["mpi"] = built_with_mpi;
+  add_processes(object, processes);
   return line_of(object);
 }
 
 std::string spmv_json(const request& wanted, const place_group& group, const spmv_result& result) {
-  json object = run_object(wanted, group, result.engine);
-  object.update({{"rows", result.rows},
-                 {"cols", result.cols},
-                 {"nnz", result.nnz},
-                 {"columns", wanted.columns},
-                 {"transposed", wanted.transpose},
-                 {"digest", result.y.digest},
-                 {"sum_y", number(result.y.sum)},
-                 {"norm2_y", number(result.y.norm2)},
-                 {"time_source", to_string(result.source)}});
+  json object = product_object(wanted, group, result.product);
+  object["time_source"] = to_string(result.source);
   object.update(split_object(result.split));
   if (result.before) {
     object["rebalance"] = {{"changed", result.moved()},
                            {"splits_tried", result.splits_tried},
                            {"before", split_object(*result.before)}};
   }
+  return line_of(object);
+}
+
+std::string spmv_json(const request& wanted, const place_group& group,
+                      const joint_spmv_result& result) {
+  json object = product_object(wanted, group, result.product);
+  object["split"] = result.cuts;
+  if (result.seconds) {
+    object["time_source"] = to_string(time_source::measured);
+    object["product_seconds"] = *result.seconds;
+  }
+  if (wanted.rebalance) {
+    object["rebalance"]["changed"] =
+        std::ranges::any_of(result.processes, &process_record::rebalanced);
+  }
+  add_processes(object, std::span(result.processes));
   return line_of(object);
 }
 
@@ -101,6 +157,7 @@ std::string solve_json(const request& wanted, const place_group& group,
   if (result.seconds) {
     object["seconds"] = *result.seconds;
   }
+  add_processes(object, std::span(result.processes));
   for (const double residual : result.cg.history) {
     object["history"].push_back(number(residual));
   }

@@ -4,6 +4,7 @@
 #include <sharded/cusparse.hpp>
 #endif
 
+#include "devices.hpp"
 #include "settings.hpp"
 #include "usage.hpp"
 
@@ -48,7 +49,19 @@ place_group simulated_places(const request& wanted, std::optional<std::size_t> c
   return place_group::simulated(options);
 }
 
-place_group gpu_places(std::optional<place_kind> kind, std::optional<std::size_t> count) {
+place_group whole_devices(std::optional<std::size_t> count, std::optional<std::size_t> local_rank) {
+  const std::size_t present = place_group::device_count();
+  if (local_rank && count.value_or(1) <= present) {
+    return place_group::by_devices(devices_of_process(*local_rank, count.value_or(1), present));
+  }
+  // None means all, and the library refuses more than there are.
+  std::vector<int> devices(count.value_or(0));
+  std::iota(devices.begin(), devices.end(), 0);
+  return place_group::by_devices(devices);
+}
+
+place_group gpu_places(std::optional<place_kind> kind, std::optional<std::size_t> count,
+                       std::optional<std::size_t> local_rank) {
   constexpr std::size_t default_count = 2;
   if (place_group::device_count() == 0) {
     throw error(error_code::no_device,
@@ -56,31 +69,31 @@ place_group gpu_places(std::optional<place_kind> kind, std::optional<std::size_t
                 "the simulator");
   }
   if (kind == place_kind::device) {
-    std::vector<int> devices(count.value_or(0));
-    std::iota(devices.begin(), devices.end(), 0);
-    return place_group::by_devices(devices);
+    return whole_devices(count, local_rank);
   }
+  const std::vector<int> own =
+      devices_of_process(local_rank.value_or(0), 1, place_group::device_count());
   if (kind == place_kind::green_context) {
-    return place_group::by_green_contexts(count.value_or(default_count));
+    return place_group::by_green_contexts(count.value_or(default_count), own.front());
   }
   if (kind == place_kind::locality_domain) {
-    place_group all = place_group::by_locality_domains();
+    place_group all = place_group::by_locality_domains(local_rank ? own : std::vector<int>());
     if (count.value_or(all.size()) != all.size()) {
       bad_usage("--place-kind domains gives {} here, not {} places; use --place-kind green",
                 all.size(), *count);
     }
     return all;
   }
-  place_group domains = place_group::by_locality_domains({0});
+  place_group domains = place_group::by_locality_domains(own);
   if (count ? count == domains.size() : domains.size() > 1) {
     return domains;
   }
-  return place_group::by_green_contexts(count.value_or(default_count));
+  return place_group::by_green_contexts(count.value_or(default_count), own.front());
 }
 
 }  // namespace
 
-place_group make_places(const request& wanted) {
+place_group make_places(const request& wanted, std::optional<std::size_t> local_rank) {
   std::optional<backend_kind> backend =
       or_environment(wanted.places.backend, "SHARDED_BACKEND", parse_backend);
   if (!backend) {
@@ -90,7 +103,7 @@ place_group make_places(const request& wanted) {
   const std::optional<std::size_t> count =
       or_environment(wanted.places.count, "SHARDED_PLACES", parse_place_count);
   return backend == backend_kind::sim ? simulated_places(wanted, count)
-                                      : gpu_places(wanted.places.kind, count);
+                                      : gpu_places(wanted.places.kind, count, local_rank);
 }
 
 sparse_engine make_engine(engine_kind kind) {

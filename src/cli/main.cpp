@@ -1,10 +1,13 @@
-#include <sharded/core/error.hpp>
-
 #include "arguments.hpp"
+#include "launcher.hpp"
 #include "machine.hpp"
 #include "outputs.hpp"
 #include "report.hpp"
-#include "terminal.hpp"
+#include "status.hpp"
+
+#if defined(SHARDED_HAS_MPI)
+#include "mpi/run.hpp"
+#endif
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -12,24 +15,9 @@
 #include <csignal>
 #include <exception>
 #include <iostream>
-#include <new>
 
 namespace sharded::cli {
 namespace {
-
-enum exit_status : std::uint8_t { done = 0, failed = 1, refused = 2 };
-
-exit_status status_of(error_code code) {
-  switch (code) {
-    case error_code::invalid_argument:
-    case error_code::too_large:
-    case error_code::unsupported:
-    case error_code::bad_input:
-      return refused;
-    default:
-      return failed;
-  }
-}
 
 /// Makes every failure to read or write an error that is reported and cleaned up after.
 void guard_streams() {
@@ -45,57 +33,52 @@ void guard_streams() {
   }
 }
 
-exit_status complain(std::string_view message, exit_status status) {
-  std::cerr << "sharded: " << message << '\n';
-  return status;
-}
-
 exit_status execute(const request& wanted) {
   check_outputs(wanted);
   const place_group group = make_places(wanted);
   if (wanted.action == command::info) {
-    print(stdout, wanted.json ? info_json(group) : info_text(group));
+    print_info(wanted, group);
     return done;
   }
-  std::FILE* const stream = report_stream(wanted);
   if (wanted.action == command::solve) {
     const solve_result result = run_solve(wanted, group);
-    print(stream, wanted.json ? solve_json(wanted, group, result)
-                              : solve_text(wanted, group, result, display_of(stream)));
-    return result.cg.converged() ? done : complain(result.verdict, failed);
+    print_report(wanted, group, result);
+    return result.cg.converged() ? done : failed;
   }
-  const spmv_result result = run_spmv(wanted, group);
-  print(stream, wanted.json ? spmv_json(wanted, group, result)
-                            : spmv_text(wanted, group, result, display_of(stream)));
+  print_report(wanted, group, run_spmv(wanted, group));
   return done;
 }
 
 exit_status run(int argc, const char* const* argv) {
   guard_streams();
-  if (argc <= 1) {
-    std::cerr << help_text();
-    return refused;
+  const launch started = how_launched();
+#if defined(SHARDED_HAS_MPI)
+  if (started == launch::several || started == launch::unknown) {
+    if (const std::optional<exit_status> status = run_with_others(argc, argv)) {
+      return *status;
+    }
   }
-  const std::variant<request, std::string> parsed = parse_arguments(argc, argv);
-  if (const request* const wanted = std::get_if<request>(&parsed)) {
-    return execute(*wanted);
+#endif
+  if (started == launch::several) {
+    complain(built_with_mpi ? "the launcher is not that of this build's MPI"
+                            : "this build lacks MPI; configure with -DSHARDED_ENABLE_MPI=ON",
+             "warning: each process does all the work alone, as ");
   }
-  print(stdout, std::get<std::string>(parsed));
-  return done;
+  const std::variant<request, reply> parsed = parse_arguments(argc, argv);
+  if (const reply* const text = std::get_if<reply>(&parsed)) {
+    text->print();
+    return text->status;
+  }
+  return execute(std::get<request>(parsed));
 }
 
 }  // namespace
 }  // namespace sharded::cli
 
 int main(int argc, char** argv) {
-  namespace cli = sharded::cli;
   try {
-    return cli::run(argc, argv);
-  } catch (const sharded::error& failure) {
-    return cli::complain(failure.what(), cli::status_of(failure.code()));
-  } catch (const std::bad_alloc&) {
-    return cli::complain("the host ran out of memory", cli::failed);
-  } catch (const std::exception& failure) {
-    return cli::complain(failure.what(), cli::failed);
+    return sharded::cli::run(argc, argv);
+  } catch (const std::exception&) {
+    return sharded::cli::complain_of_exception();
   }
 }

@@ -4,9 +4,11 @@
 #include <sharded/io/output_file.hpp>
 #include <sharded/places/sim.hpp>
 
+#include "launcher.hpp"
 #include "usage.hpp"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <sstream>
@@ -14,12 +16,26 @@
 namespace sharded::cli {
 namespace {
 
-/// Whether both name one existing file or pipe. A terminal or /dev/null may be shared freely.
-bool same_file(const std::string& a, const std::string& b) {
+bool same_inode(const std::string& a, const std::string& b) {
   struct stat first{};
   struct stat second{};
   return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 &&
-         first.st_dev == second.st_dev && first.st_ino == second.st_ino && !S_ISCHR(first.st_mode);
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+/// Whether both name one existing file or pipe. A terminal or /dev/null may be shared freely, but
+/// not the terminal through which a launcher relays standard output, perhaps to a file.
+bool same_file(const std::string& a, const std::string& b) {
+  return same_inode(a, b) && (!std::filesystem::is_character_file(a) ||
+                              (how_launched() != launch::direct && same_inode(a, "/dev/stdout")));
+}
+
+bool is_input(const std::string& path, const std::string& input) {
+  if (input != "-") {
+    return same_file(path, input);
+  }
+  return same_file(path, "/dev/stdin") ||
+         (how_launched() != launch::direct && same_file(path, launcher_stream(STDIN_FILENO)));
 }
 
 /// Where a file that does not exist yet would be made.
@@ -37,7 +53,7 @@ bool same_target(const std::string& a, const std::string& b) {
 
 void check_output(const request& wanted, std::string_view flag, const std::string& path) {
   for (const std::optional<std::string>& input : {std::optional(wanted.matrix), wanted.vector}) {
-    if (input && same_file(path, input == "-" ? "/dev/stdin" : *input)) {
+    if (input && is_input(path, *input)) {
       bad_usage("{}: {:?} is also an input, which would be lost; choose another name", flag, path);
     }
   }

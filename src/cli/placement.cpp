@@ -20,16 +20,18 @@ placed_operands place_operands(const request& wanted, const place_group& group,
   return placed;
 }
 
-rebalance_report rebalance_operands(const request& wanted, const place_group& group,
-                                    placed_operands& placed, const progress_line& progress) {
-  std::size_t timed = 0;
-  const auto on_trial = [&](const split_timing&) {
+rebalance_options rebalance_options_of(const request& wanted, const progress_line& progress) {
+  auto on_trial = [&progress, timed = std::size_t{0}](const split_timing&) mutable {
     progress.show(fmt::format("Rebalancing: round {}", ++timed));
   };
-  return rebalance(group, placed.matrix, placed.vector,
-                   {.n_cols = wanted.columns == 1 ? std::nullopt : std::optional(wanted.columns),
-                    .timing = {.engine = make_engine(wanted.engine)},
-                    .on_trial = on_trial});
+  return {.n_cols = wanted.columns == 1 ? std::nullopt : std::optional(wanted.columns),
+          .timing = {.engine = make_engine(wanted.engine)},
+          .on_trial = on_trial};
+}
+
+rebalance_report rebalance_operands(const request& wanted, const place_group& group,
+                                    placed_operands& placed, const progress_line& progress) {
+  return rebalance(group, placed.matrix, placed.vector, rebalance_options_of(wanted, progress));
 }
 
 }  // namespace sharded::cli

@@ -15,6 +15,10 @@ struct placed_operands {
 [[nodiscard]] placed_operands place_operands(const request& wanted, const place_group& group,
                                              const operands& host, const progress_line& progress);
 
+/// They refer to `progress`.
+[[nodiscard]] rebalance_options rebalance_options_of(const request& wanted,
+                                                     const progress_line& progress);
+
 /// What --rebalance does.
 rebalance_report rebalance_operands(const request& wanted, const place_group& group,
                                     placed_operands& placed, const progress_line& progress);

@@ -44,6 +44,7 @@ struct request {
   std::optional<std::size_t> max_iterations{};
   preconditioner_kind preconditioner = preconditioner_kind::jacobi;
 
+  [[nodiscard]] bool is_generated() const noexcept { return matrix.starts_with("gen:"); }
   [[nodiscard]] std::string_view vector_flag() const noexcept {
     return action == command::solve ? "--rhs" : "--x";
   }

@@ -3,6 +3,7 @@
 #include <sharded/places/place_group.hpp>
 #include <sharded/solve/cg_result.hpp>
 
+#include "process_record.hpp"
 #include "request.hpp"
 
 #include <cstddef>
@@ -20,9 +21,10 @@ struct solve_result {
   std::vector<std::size_t> cuts{};
   bool symmetric = true;
   cg_result cg{};
-  std::string verdict{};            ///< Why it stopped, in words.
-  std::optional<double> seconds{};  ///< Of the solve alone, on a GPU.
-  std::string digest{};             ///< Of x.
+  std::string verdict{};                    ///< Why it stopped, in words.
+  std::optional<double> seconds{};          ///< Of the solve alone, on a GPU.
+  std::string digest{};                     ///< Of x.
+  std::vector<process_record> processes{};  ///< Empty for one. With several, the cuts are theirs.
 };
 
 /// Loads the system, warns if it is not symmetric, solves it, and writes --out and --trace.

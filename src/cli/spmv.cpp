@@ -59,16 +59,16 @@ spmv_result run_spmv(const request& wanted, const place_group& group) {
   const std::vector<double> y = product.to_host();
   group.check();
   write_outputs(wanted, group, y, progress);
-  return {.rows = matrix.rows(),
-          .cols = matrix.cols(),
-          .nnz = matrix.nnz(),
-          .engine = engine.name(),
+  return {.product = {.rows = matrix.rows(),
+                      .cols = matrix.cols(),
+                      .nnz = matrix.nnz(),
+                      .engine = engine.name(),
+                      .y = summarize(y)},
           .source = timings.after().source,
           .split = record_of(timings.after(), matrix),
           .before =
               wanted.rebalance ? std::optional(record_of(timings.before(), matrix)) : std::nullopt,
-          .splits_tried = timings.trials.size() - 1,
-          .y = summarize(y)};
+          .splits_tried = timings.trials.size() - 1};
 }
 
 }  // namespace sharded::cli

@@ -2,6 +2,7 @@
 
 #include <sharded/places/place_group.hpp>
 
+#include "process_record.hpp"
 #include "request.hpp"
 #include "summary.hpp"
 
@@ -24,18 +25,30 @@ struct split_record {
   double product_seconds = 0;
 };
 
-struct spmv_result {
+struct product_record {
   std::size_t rows = 0;
   std::size_t cols = 0;
   std::size_t nnz = 0;
   std::string_view engine{};
+  vector_summary y{};
+};
+
+struct spmv_result {
+  product_record product{};
   time_source source = time_source::modelled;
   split_record split{};                  ///< The one that computed y.
   std::optional<split_record> before{};  ///< The one that --rebalance started from.
   std::size_t splits_tried = 0;          ///< New ones, by --rebalance.
-  vector_summary y{};
 
   [[nodiscard]] bool moved() const { return before && before->cuts != split.cuts; }
+};
+
+/// Of several processes.
+struct joint_spmv_result {
+  product_record product{};
+  std::vector<std::size_t> cuts{};  ///< Between the processes.
+  std::optional<double> seconds{};  ///< Of a product with its exchange, on GPUs.
+  std::vector<process_record> processes{};
 };
 
 /// Loads the operands, times and multiplies them, and writes --out and --trace.

@@ -4,44 +4,19 @@
 
 #include <bit>
 #include <cmath>
-#include <cstdint>
 #include <limits>
 
 namespace sharded::cli {
 namespace {
 
-using wide = long double;
-static_assert(std::numeric_limits<wide>::max_exponent >
-                  4 * std::numeric_limits<double>::max_exponent,
-              "sums of squares of doubles must fit");
-
-/// Neumaier's sum: what each addition rounds away is added up apart.
-class compensated_sum {
- public:
-  void add(wide value) {
-    const wide next = sum_ + value;
-    lost_ += std::abs(sum_) >= std::abs(value) ? (sum_ - next) + value : (value - next) + sum_;
-    sum_ = next;
-  }
-
-  [[nodiscard]] wide total() const { return sum_ + lost_; }
-
- private:
-  wide sum_ = 0;
-  wide lost_ = 0;
-};
-
-std::string digest_of(std::span<const double> values) {
+std::uint64_t hashed(std::uint64_t hash, double value) {
   constexpr std::uint64_t canonical_nan = 0x7FF8000000000000U;
-  std::uint64_t hash = 0xCBF29CE484222325U;
-  for (const double value : values) {
-    const std::uint64_t bits =
-        std::isnan(value) ? canonical_nan : std::bit_cast<std::uint64_t>(value);
-    for (unsigned shift = 0; shift < 64; shift += 8) {
-      hash = (hash ^ ((bits >> shift) & 0xFFU)) * 0x100000001B3U;
-    }
+  const std::uint64_t bits =
+      std::isnan(value) ? canonical_nan : std::bit_cast<std::uint64_t>(value);
+  for (unsigned shift = 0; shift < 64; shift += 8) {
+    hash = (hash ^ ((bits >> shift) & 0xFFU)) * 0x100000001B3U;
   }
-  return fmt::format("{:016x}", hash);
+  return hash;
 }
 
 /// The sign of a NaN means nothing, and would be printed.
@@ -51,26 +26,40 @@ double unsigned_if_nan(double value) {
 
 }  // namespace
 
-vector_summary summarize(std::span<const double> values) {
-  compensated_sum sum;
-  compensated_sum squares;
-  // Infinities would turn the compensation into NaN, so they are summed apart.
-  double odd_sum = 0;
-  double odd_norm = 0;
+void running_summary::compensated_sum::add(wide value) {
+  const wide next = sum + value;
+  lost += std::abs(sum) >= std::abs(value) ? (sum - next) + value : (value - next) + sum;
+  sum = next;
+}
+
+void running_summary::add(std::span<const double> values) {
+  static_assert(
+      std::numeric_limits<wide>::max_exponent > 4 * std::numeric_limits<double>::max_exponent,
+      "sums of squares of doubles must fit");
   for (const double value : values) {
     if (std::isfinite(value)) {
       const auto widened = static_cast<wide>(value);
-      sum.add(widened);
-      squares.add(widened * widened);
+      sum_.add(widened);
+      squares_.add(widened * widened);
     } else {
-      odd_sum += value;
-      odd_norm += std::abs(value);
+      odd_sum_ += value;
+      odd_norm_ += std::abs(value);
     }
+    hash_ = hashed(hash_, value);
   }
-  const bool finite = odd_norm == 0;
-  return {.sum = finite ? static_cast<double>(sum.total()) : unsigned_if_nan(odd_sum),
-          .norm2 = finite ? static_cast<double>(std::sqrt(squares.total())) : odd_norm,
-          .digest = digest_of(values)};
+}
+
+vector_summary running_summary::result() const {
+  const bool finite = odd_norm_ == 0;
+  return {.sum = finite ? static_cast<double>(sum_.total()) : unsigned_if_nan(odd_sum_),
+          .norm2 = finite ? static_cast<double>(std::sqrt(squares_.total())) : odd_norm_,
+          .digest = fmt::format("{:016x}", hash_)};
+}
+
+vector_summary summarize(std::span<const double> values) {
+  running_summary all;
+  all.add(values);
+  return all.result();
 }
 
 }  // namespace sharded::cli

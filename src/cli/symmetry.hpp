@@ -2,13 +2,56 @@
 
 #include <sharded/core/host_csr.hpp>
 
+#include <algorithm>
+#include <cmath>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 
+// An entry that is not stored is zero, and each row's columns ascend.
 namespace sharded::cli {
 
-/// The first entry that differs from its mirror image, in words, if there is one. An entry that is
-/// not stored is zero. The matrix is square, and each row's columns ascend.
+template <class Rows>
+concept compressed_rows = requires(const Rows& rows) {
+  { rows.offsets.back() } -> std::convertible_to<std::int64_t>;
+  { rows.colinds.back() } -> std::convertible_to<std::int64_t>;
+  { rows.values.back() } -> std::convertible_to<double>;
+};
+
+template <compressed_rows Rows>
+[[nodiscard]] double entry_at(const Rows& rows, std::size_t row, std::size_t column) {
+  const auto columns = rows.colinds.begin();
+  const auto last = columns + rows.offsets[row + 1];
+  const auto wanted = static_cast<std::int64_t>(column);
+  const auto found = std::lower_bound(columns + rows.offsets[row], last, wanted);
+  return found != last && *found == wanted ? rows.values.begin()[found - columns] : 0;
+}
+
+[[nodiscard]] std::string describe_asymmetry(std::size_t i, std::size_t j, double value,
+                                             double mirror);
+
+/// The first entry (i, j) that differs from `mirror_of(i, j)`, in words, if there is one. The rows
+/// are those of a square matrix from `first_row` on.
+template <compressed_rows Rows, std::invocable<std::size_t, std::size_t> Mirror>
+[[nodiscard]] std::optional<std::string> find_asymmetry(const Rows& rows, std::size_t first_row,
+                                                        const Mirror& mirror_of) {
+  for (std::size_t row = 0; row + 1 < rows.offsets.size(); ++row) {
+    const auto last = static_cast<std::size_t>(rows.offsets[row + 1]);
+    for (auto k = static_cast<std::size_t>(rows.offsets[row]); k < last; ++k) {
+      const auto j = static_cast<std::size_t>(rows.colinds[k]);
+      const double value = rows.values[k];
+      const double mirror = mirror_of(first_row + row, j);
+      if (value != mirror && !(std::isnan(value) && std::isnan(mirror))) {
+        return describe_asymmetry(first_row + row, j, value, mirror);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+/// The same for a whole matrix.
 [[nodiscard]] std::optional<std::string> find_asymmetry(const host_csr<double>& matrix);
 
 }  // namespace sharded::cli

@@ -21,7 +21,8 @@ void print(std::FILE* stream, std::string_view text);
 /// One line on standard error that says what is going on, if that is a terminal.
 class progress_line {
  public:
-  progress_line();
+  /// Of several processes, only rank 0 shows it.
+  explicit progress_line(std::size_t rank = 0);
   progress_line(const progress_line&) = delete;
   progress_line& operator=(const progress_line&) = delete;
   ~progress_line() { show(""); }

@@ -1,6 +1,7 @@
 #include <sharded/io/matrix_shape.hpp>
 
 #include "machine.hpp"
+#include "process_table.hpp"
 #include "report.hpp"
 #include "residual_plot.hpp"
 #include "split_chart.hpp"
@@ -8,6 +9,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace sharded::cli {
@@ -66,19 +68,51 @@ std::string verdict(const spmv_result& result) {
                      to_string(result.source));
 }
 
+std::string heading(const request& wanted, const place_group& group,
+                    const product_record& product) {
+  return heading(wanted, group, {product.rows, product.cols}, product.nnz, product.engine);
+}
+
+std::string summary_fields(const vector_summary& y) {
+  return field("sum y", fmt::to_string(y.sum)) + field("norm2 y", fmt::to_string(y.norm2)) +
+         field("digest", y.digest);
+}
+
+std::string cuts_field(const std::vector<std::size_t>& cuts) {
+  return cuts.empty() ? "" : field("split", fmt::format("{}", fmt::join(cuts, ",")));
+}
+
+std::string ranks_field(const request& wanted, std::span<const process_record> processes) {
+  const std::string moved =
+      fmt::format("; --rebalance moved the cuts within {} of them",
+                  std::ranges::count_if(processes, &process_record::rebalanced));
+  return processes.empty() ? ""
+                           : field("ranks", fmt::format("{} processes{}", processes.size(),
+                                                        wanted.rebalance ? moved : ""));
+}
+
 }  // namespace
 
-std::string info_text(const place_group& group) {
+std::string info_text(const place_group& group, std::span<const process_site> processes) {
   std::string text = field("version", SHARDED_VERSION) + field("backend", describe(group));
   for (std::size_t i = 0; i < group.size(); ++i) {
     text += field(fmt::format("place {}", i), describe(group.place(i)));
   }
-  return text + field("engines", fmt::format("{}", fmt::join(built_engines(), ", ")));
+  text += field("engines", fmt::format("{}", fmt::join(built_engines(), ", ")));
+  text += field("mpi", built_with_mpi ? "yes" : "no");
+  for (std::size_t rank = 0; rank < processes.size(); ++rank) {
+    const process_site& site = processes[rank];
+    text += field(fmt::format("rank {}", rank),
+                  fmt::format("local rank {}, {}, device {}, {} place{}", site.local_rank,
+                              to_string(site.backend), site.device, site.places,
+                              site.places == 1 ? "" : "s"));
+  }
+  return text;
 }
 
 std::string spmv_text(const request& wanted, const place_group& group, const spmv_result& result,
                       const display& screen) {
-  std::string text = heading(wanted, group, {result.rows, result.cols}, result.nnz, result.engine);
+  std::string text = heading(wanted, group, result.product);
   const std::string_view start = wanted.split ? "as given" : "by nonzeros";
   if (result.before) {
     text += section(fmt::format("Before: split {}", start), *result.before, result, screen);
@@ -88,21 +122,32 @@ std::string spmv_text(const request& wanted, const place_group& group, const spm
   } else {
     text += section(fmt::format("Split {}", start), result.split, result, screen);
   }
-  return fmt::format("{}\n{}{}{}", text, field("sum y", fmt::to_string(result.y.sum)),
-                     field("norm2 y", fmt::to_string(result.y.norm2)),
-                     field("digest", result.y.digest));
+  return text + '\n' + summary_fields(result.product.y);
+}
+
+std::string spmv_text(const request& wanted, const place_group& group,
+                      const joint_spmv_result& result) {
+  std::string text = heading(wanted, group, result.product) +
+                     ranks_field(wanted, result.processes) + cuts_field(result.cuts);
+  text += '\n' + process_table(result.processes) + '\n';
+  if (result.seconds) {
+    text += field("time", fmt::format("{:.1f} us a product, with its exchange (measured)",
+                                      *result.seconds * 1e6));
+  }
+  return text + summary_fields(result.product.y);
 }
 
 std::string solve_text(const request& wanted, const place_group& group, const solve_result& result,
                        const display& screen) {
   const cg_result& cg = result.cg;
   std::string text = heading(wanted, group, {result.rows, result.rows}, result.nnz, result.engine);
-  if (!result.cuts.empty()) {
-    text += field("split", fmt::format("{}", fmt::join(result.cuts, ",")));
-  }
+  text += ranks_field(wanted, result.processes) + cuts_field(result.cuts);
   text += field("method", fmt::format("CG, preconditioner {}, tolerance {}{}",
                                       to_string(wanted.preconditioner), wanted.tolerance,
                                       result.symmetric ? "" : "; the matrix is not symmetric"));
+  if (!result.processes.empty()) {
+    text += '\n' + process_table(result.processes);
+  }
   const std::string plot = residual_plot(cg.history, screen);
   text += fmt::format("\n{}{}{}", plot, plot.empty() ? "" : "\n", field("result", result.verdict));
   text +=

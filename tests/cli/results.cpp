@@ -42,6 +42,18 @@ TEST_CASE("info describes the places", "[CLI-1]") {
   CHECK(has(text, "native"));
 }
 
+TEST_CASE("a process that cannot join the others says so", "[CLI-23]") {
+  const shell sh;
+  const bool has_mpi = report(sh, "PMI_SIZE=1 sharded info").at("mpi");
+  // This is what another MPI's launcher leaves, and there is nobody to join.
+  const outcome run = sh.run("OMPI_MCA_ess_singleton_isolated=1 PMI_SIZE=2 sharded info");
+  CAPTURE(run.err);
+  CHECK(run.status == 0);
+  CHECK(has(run.out, has_mpi ? "mpi      yes" : "mpi      no"));
+  CHECK(has(run.err, "warning: each process does all the work alone"));
+  CHECK(has(run.err, has_mpi ? "launcher" : "SHARDED_ENABLE_MPI"));
+}
+
 TEST_CASE("spmv reports the product", "[CLI-2][CLI-3]") {
   const shell sh;
   const json result = report(sh, "sharded spmv a.mtx --out y --backend " + tested_backend());

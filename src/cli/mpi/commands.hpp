@@ -1,0 +1,13 @@
+#pragma once
+
+#include "cli/solve.hpp"
+#include "cli/spmv.hpp"
+#include "process.hpp"
+
+// As for one process, and collective. The summary and the list of processes are on rank 0 alone.
+namespace sharded::cli {
+
+[[nodiscard]] joint_spmv_result run_spmv(const process& self);
+[[nodiscard]] solve_result run_solve(const process& self);
+
+}  // namespace sharded::cli

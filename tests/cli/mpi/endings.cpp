@@ -1,0 +1,41 @@
+#include "tests/cli/mpi/mpirun.hpp"
+#include "tests/cli/shell.hpp"
+#include "tests/support/catch.hpp"
+
+namespace sharded::test {
+namespace {
+
+/// Checks that the job ends with this status, prints no result, and complains once, in these words.
+void check_all_end(const shell& sh, int status, const std::string& line, std::string_view words) {
+  const outcome run = sh.run(line);
+  CAPTURE(line, run.err);
+  CHECK(run.status == status);
+  CHECK(run.out.empty());
+  CHECK(occurrences(run.err, "sharded: ") == 1);
+  CHECK(occurrences(run.err, words) == 1);
+  CHECK_FALSE(has(run.err, "MPI_ABORT"));
+}
+
+TEST_CASE("a failure on one rank ends them all", "[CLI-27]") {
+  const shell sh;
+  sh.put("bad.mtx", "%%MatrixMarket matrix coordinate real general\n1 1 1\n1 1 1,5\n");
+  check_all_end(sh, 2, mpirun(2, "sharded spmv absent.mtx $tested"), "absent.mtx");
+  check_all_end(sh, 2, mpirun(3, "sharded solve bad.mtx"), "bad.mtx, line 3");
+  check_all_end(sh, 2, mpirun(3, "sharded spmv a.mtx --split 1"), "2 blocks of rows for 3");
+  check_all_end(sh, 1, mpirun(2, "sharded spmv a.mtx --out /dev/full"), "cannot write");
+  check_all_end(sh, 2,
+                mpirun(2, "sharded spmv a.mtx : -n 1 env SHARDED_PLACES=x sharded spmv a.mtx"),
+                "rank 2: SHARDED_PLACES");
+  check_all_end(sh, 2, mpirun(1, "sharded spmv a.mtx : -n 1 sharded solve a.mtx"),
+                "rank 1: its arguments are not those of rank 0");
+}
+
+TEST_CASE("a process is refused for its own share", "[CLI-29]") {
+  const shell sh;
+  // x and y, twice on the simulator, are 32 bytes a row and column: 2^17 GiB in all.
+  check_all_end(sh, 2, mpirun(4, "sharded spmv gen:poisson5:2048 --columns 1048576"),
+                "one of 4, needs 32768.0 GiB");
+}
+
+}  // namespace
+}  // namespace sharded::test

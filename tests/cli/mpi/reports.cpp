@@ -1,0 +1,121 @@
+#include <sharded/places/place_group.hpp>
+
+#include "cli/devices.hpp"
+#include "tests/cli/mpi/mpirun.hpp"
+#include "tests/cli/shell.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/settings.hpp"
+
+#include <fcntl.h>
+#include <nlohmann/json.hpp>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+namespace sharded::test {
+namespace {
+
+using detail::concat;
+using nlohmann::json;
+
+/// Parsing fails if more than one rank prints.
+json joint_report(const shell& sh, int processes, std::string_view arguments) {
+  const outcome run = sh.run(mpirun(processes, concat("sharded ", arguments, " --json")));
+  CAPTURE(arguments, run.err);
+  REQUIRE(run.status == 0);
+  return json::parse(run.out);
+}
+
+std::vector<std::size_t> of_each_rank(const json& report, const char* key) {
+  std::vector<std::size_t> values;
+  for (const json& process : report.at("process_list")) {
+    values.push_back(process.at(key));
+  }
+  return values;
+}
+
+TEST_CASE("the report lists what each rank holds and sends", "[CLI-26]") {
+  using counts = std::vector<std::size_t>;
+  const shell sh;
+  // Each rank has four lines of the grid, and needs the line on either side of them.
+  const json report = joint_report(sh, 3, "spmv gen:poisson5:12 --split 48,96 --columns 2 $tested");
+  CHECK(of_each_rank(report, "rank") == counts{0, 1, 2});
+  CHECK(of_each_rank(report, "rows") == counts{48, 48, 48});
+  CHECK(of_each_rank(report, "nnz") == counts{220, 232, 220});
+  CHECK(of_each_rank(report, "neighbours") == counts{1, 2, 1});
+  CHECK(of_each_rank(report, "halo_received") == counts{12, 24, 12});
+  CHECK(of_each_rank(report, "halo_sent") == counts{12, 24, 12});
+  CHECK(of_each_rank(report, "waiting_rows") == counts{12, 24, 12});
+  CHECK(of_each_rank(report, "bytes_sent") == counts{192, 384, 192});
+  CHECK(report.contains("product_seconds") == on_gpu());
+  CHECK(report.value("time_source", "none") == (on_gpu() ? "measured" : "none"));
+}
+
+TEST_CASE("a process takes the GPU of its local rank", "[CLI-28][CLI-23]") {
+  using devices = std::vector<int>;
+  CHECK(cli::devices_of_process(3, 1, 8) == devices{3});
+  CHECK(cli::devices_of_process(5, 1, 4) == devices{1});
+  CHECK(cli::devices_of_process(1, 2, 8) == devices{2, 3});
+  CHECK(cli::devices_of_process(1, 2, 3) == devices{2, 0});
+
+  const shell sh;
+  const json info = joint_report(sh, 3, "info $tested");
+  CHECK(info.at("mpi") == true);
+  CHECK(of_each_rank(info, "local_rank") == std::vector<std::size_t>{0, 1, 2});
+  const std::size_t present = on_gpu() ? place_group::device_count() : 1;
+  CHECK(of_each_rank(info, "device") == std::vector<std::size_t>{0, 1 % present, 2 % present});
+}
+
+TEST_CASE("memory falls as processes are added", "[CLI-29]") {
+  const shell sh;
+  const auto highest_peak = [&](int processes, std::string_view matrix) {
+    const json report = joint_report(sh, processes, concat("spmv ", matrix));
+    return static_cast<double>(std::ranges::max(of_each_rank(report, "peak_memory_bytes")));
+  };
+  const double baseline = highest_peak(2, "gen:poisson7:4");
+  const double of_two = highest_peak(2, "gen:poisson7:80") - baseline;
+  const double of_four = highest_peak(4, "gen:poisson7:80") - baseline;
+  CAPTURE(baseline, of_two, of_four);
+  // Half of the entries take 20 MiB, once.
+  CHECK(of_two > 20 << 20);
+  CHECK(of_four < 0.65 * of_two);
+}
+
+TEST_CASE("the streams that count are the launcher's", "[CLI-30][CLI-26]") {
+  const shell sh;
+  // Open MPI gives a process a terminal for its standard output, even when its own is a file.
+  const outcome lone = sh.run(mpirun(1, "env TERM=xterm sharded spmv a.mtx --split 1"));
+  CHECK(has(lone.out, "whole product"));
+  CHECK_FALSE(has(lone.out + lone.err, "\x1B"));
+
+  const int terminal = posix_openpt(O_RDWR | O_NOCTTY);
+  const winsize size{.ws_row = 24, .ws_col = 80, .ws_xpixel = 0, .ws_ypixel = 0};
+  std::array<char, 4096> text{};
+  REQUIRE(unlockpt(terminal) == 0);
+  REQUIRE(ioctl(terminal, TIOCSWINSZ, &size) == 0);
+  REQUIRE(ptsname_r(terminal, text.data(), text.size()) == 0);
+  const int keep_open = open(text.data(), O_RDWR | O_NOCTTY);
+  CHECK(sh.output(mpirun(2, concat("env TERM=xterm sharded spmv a.mtx --out - 2>", text.data()))) ==
+        "%%MatrixMarket matrix array real general\n2 1\n3.5\n3.375\n");
+  std::string shown;
+  pollfd ready{.fd = terminal, .events = POLLIN, .revents = 0};
+  while (!has(shown, "digest") && poll(&ready, 1, 5000) == 1) {
+    const ssize_t count = read(terminal, text.data(), text.size());
+    REQUIRE(count > 0);
+    shown.append(text.data(), static_cast<std::size_t>(count));
+  }
+  CAPTURE(shown);
+  for (const char* part :
+       {"Multiplying", "2 processes", "bytes sent  peak MiB", "   1     sim     1"}) {
+    CHECK(occurrences(shown, part) == 1);
+  }
+  close(keep_open);
+  close(terminal);
+}
+
+}  // namespace
+}  // namespace sharded::test
