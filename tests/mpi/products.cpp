@@ -51,7 +51,7 @@ void check_products(trial& on) {
   const host_csr<T> whole = draw_nearly_banded<T>(on, rows, cols);
   const std::vector<std::size_t> by_row = on.draw_starts(rows);
   std::vector<std::size_t> by_column = square ? by_row : even_starts(cols);
-  distributed_options options{.local = {.color = on.draw(0, 1)}};
+  distributed_csr_options options{.local = {.color = on.draw(0, 1)}};
   if (on.index % 3 == 2) {
     by_column = on.draw_starts(cols);
     options.own_columns = by_column[world_rank() + 1] - by_column[world_rank()];
@@ -60,6 +60,8 @@ void check_products(trial& on) {
   distributed_csr<T> A(on.group, on.comm, own, options);
   CHECK(std::vector{A.rows(), A.cols(), A.nnz(), A.row_offset(), A.local_rows(), A.local_nnz()} ==
         std::vector{rows, cols, whole.nnz(), by_row[world_rank()], own.rows(), own.nnz()});
+  CHECK(std::pair(A.column_offset(), A.column_offset() + A.local_cols()) ==
+        std::pair(by_column[world_rank()], by_column[world_rank() + 1]));
   CHECK(A.boundaries() == std::vector(by_row.begin() + 1, by_row.end() - 1));
 
   const std::vector<T> factors = random_values<T>(2, on.random());
@@ -201,10 +203,11 @@ TEST_CASE("bad rows or options on one rank are refused on all", "[MPI-17]") {
         .cols = 5, .offsets = {0, 1, 2}, .colinds = {0, 4}, .values = {1, 2}};
     const std::string on_rank = "on rank " + std::to_string(world_size() - 1);
     const auto check = [&](std::initializer_list<std::string_view> words,
-                           const row_block<double>& bad, const distributed_options& options = {}) {
+                           const row_block<double>& bad,
+                           const distributed_csr_options& options = {}) {
       check_all_throw(world_size() - 1, error_code::invalid_argument, words, [&] {
         distributed_csr<double>(on.group, on.comm, is_last_rank() ? bad : good,
-                                is_last_rank() ? options : distributed_options());
+                                is_last_rank() ? options : distributed_csr_options());
       });
     };
     check({on_rank, "colinds[1]", "is 5"}, {5, {0, 1, 2}, {0, 5}, {1, 2}});

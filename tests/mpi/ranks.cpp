@@ -8,6 +8,7 @@
 #include "tests/support/verb_checks.hpp"
 
 #include <new>
+#include <numeric>
 #include <stdexcept>
 #include <string>
 
@@ -194,7 +195,31 @@ TEST_CASE("ranks that disagree about a verb are told, and go on", "[MPI-6]") {
                       is_last_rank() ? comm.all_gather(guard, own.data + 100, own.data, 1, own.on)
                                      : comm.all_to_all(guard, own.data + 100, own.data, 1, own.on);
                     }));
+      const int root = is_last_rank() ? comm.rank() : 0;
+      check_refused({"broadcast", "same root"}, guarded([&](communicator_guard& guard) {
+                      comm.broadcast(guard, own.data, own.data, before.size(), root, own.on);
+                    }));
+      check_refused({"gather", "same root"}, guarded([&](communicator_guard& guard) {
+                      comm.gather(guard, own.data + 100, own.data, 1, root, own.on);
+                    }));
+      check_refused({"all_reduce", "same order"}, guarded([&](communicator_guard& guard) {
+                      is_last_rank()
+                          ? comm.reduce(guard, own.data, own.data, 1, std::plus<>(), 0, own.on)
+                          : comm.all_reduce(guard, own.data, own.data, 1, std::plus<>(), own.on);
+                    }));
+      int* const integers = reinterpret_cast<int*>(own.data);
+      check_refused({"element type"}, guarded([&](communicator_guard& guard) {
+                      is_last_rank()
+                          ? comm.all_reduce(guard, integers, integers, 1, std::plus<>(), own.on)
+                          : comm.all_reduce(guard, own.data, own.data, 1, std::plus<>(), own.on);
+                    }));
     }
+    std::vector<std::size_t> displs(world_size());
+    std::iota(displs.begin(), displs.end(), 0U);
+    check_refused({"all_gather_v", "same count"}, guarded([&](communicator_guard& guard) {
+                    comm.all_gather_v(guard, own.data + 100, is_last_rank() ? 2 : 1, own.data,
+                                      std::vector<std::size_t>(world_size(), 1), displs, own.on);
+                  }));
     CHECK(same_bits(own.array.to_host(), before));
     CHECK(verbs_match(this_rank(on, comm), every_verb(), 5));
   });
@@ -219,8 +244,8 @@ TEST_CASE("a failure on some ranks is thrown on all", "[MPI-8]") {
 }
 
 TEST_CASE("the processes of one machine are numbered from zero", "[MPI-9]") {
-  CHECK(local_rank(world()) == static_cast<int>(world_rank()));
-  CHECK(local_rank(MPI_COMM_SELF) == 0);
+  CHECK(rank_on_machine(world()) == static_cast<int>(world_rank()));
+  CHECK(rank_on_machine(MPI_COMM_SELF) == 0);
 }
 
 }  // namespace

@@ -47,20 +47,22 @@ std::size_t world_size() {
 }
 
 std::vector<std::size_t> trial::draw_starts(std::size_t total) {
-  const bool leaves_one_out = index < world_size() && world_size() > 1;
+  const bool leaves_one_out =
+      world_size() > 1 && (index == 2 || index == 3 || (index > 5 && draw(0, 1) == 0));
   std::vector<std::size_t> starts{0, total};
   while (starts.size() < world_size() + (leaves_one_out ? 0 : 1)) {
     starts.push_back(draw(0, total));
   }
   std::ranges::sort(starts);
   if (leaves_one_out) {
-    starts.insert(starts.begin() + static_cast<std::ptrdiff_t>(index), std::size_t{starts[index]});
+    const std::size_t rank = draw(0, world_size() - 1);
+    starts.insert(starts.begin() + static_cast<std::ptrdiff_t>(rank), std::size_t{starts[rank]});
   }
   return starts;
 }
 
 void run_trials(std::size_t cases, const std::function<void(trial&)>& body) {
-  for (std::size_t index = 0; index < (on_gpu() ? (cases + 2) / 3 : cases); ++index) {
+  for (std::size_t index = 0; index < (on_gpu() ? (cases + 1) / 2 : cases); ++index) {
     CAPTURE(index, world_rank());
     const std::uint64_t seed = session().seed + (1000 * index);
     const auto run = [&](const place_group& group) {

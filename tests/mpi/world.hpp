@@ -36,12 +36,11 @@ struct trial {
   [[nodiscard]] std::size_t draw(std::size_t low, std::size_t high) {
     return low + (random() % (high - low + 1));
   }
-  /// The first index of each rank, and then `total`. In the first cases, each rank in turn has
-  /// none.
+  /// The first index of each rank, and then `total`. In some cases one rank has none.
   [[nodiscard]] std::vector<std::size_t> draw_starts(std::size_t total);
 };
 
-/// Runs that many cases, or a third of them on a GPU, which the processes take turns on.
+/// Runs that many cases, or half of them on a GPU, which the processes take turns on.
 void run_trials(std::size_t cases, const std::function<void(trial&)>& body);
 
 /// This rank's part, with `width` elements for each index.

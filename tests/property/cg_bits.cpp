@@ -122,7 +122,7 @@ TEST_CASE("CG runs eagerly on an operator that cannot be captured", "[CG-12]") {
     CHECK(matches<double>({result, x.to_host()}, modelled(host, b)));
     // Two true residuals, and the diagonal, the range and the norm of b, and the range of x.
     CHECK(A.products == result.iterations + 2);
-    CHECK(A.combinations == (2 * result.iterations) + 2 + 4);
+    CHECK(A.combinations == (2 * result.iterations) + 2 + 6);
   });
 }
 

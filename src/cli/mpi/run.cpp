@@ -59,7 +59,7 @@ place_group own_places(request wanted, std::size_t local_rank) {
 }
 
 exit_status execute_together(const request& wanted) {
-  const auto local = static_cast<std::size_t>(local_rank(MPI_COMM_WORLD));
+  const auto local = static_cast<std::size_t>(rank_on_machine(MPI_COMM_WORLD));
   const place_group group = world::together([&] { return own_places(wanted, local); });
   const process self{wanted, group, mpi_communicator(group, MPI_COMM_WORLD), local};
   if (wanted.action == command::info) {

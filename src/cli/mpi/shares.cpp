@@ -96,7 +96,7 @@ placed_share place_share(const process& self, host_share host, const progress_li
       place_vector(self.wanted, matrix, std::exchange(host.vector, {}));
   const bool rebalanced =
       self.wanted.rebalance &&
-      rebalance(self.group, matrix, rebalance_options_of(self.wanted, progress));
+      rebalance(self.group, matrix, rebalance_options_of(self.wanted, progress)).changed();
   return {.matrix = std::move(matrix), .vector = std::move(vector), .rebalanced = rebalanced};
 }
 

@@ -7,7 +7,7 @@
 
 namespace sharded::detail {
 
-/// Other processes that hold the rest of a reduction's terms. While one exists, each reduction that
+/// Other processes that hold the rest of a reduction's terms. While one exists, a reduction that
 /// its thread makes is of the terms of them all, and blocks until theirs have arrived.
 class reduction_peers {
  public:

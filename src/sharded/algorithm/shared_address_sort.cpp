@@ -10,6 +10,13 @@
 #include <vector>
 
 namespace sharded::detail {
+
+/// The table of runs and the cuts, where they cost the host no wait but that for the search.
+struct search_memory {
+  host_buffer pinned{};
+  bool is_in_use = false;  ///< Between calls, by the work of one that failed.
+};
+
 namespace {
 
 /// Its temporaries are containers, so a place may read those of another.
@@ -50,29 +57,34 @@ class run_merger {
       sorter_->sort(shares_, runs);
       return {runs};
     }
+    const stream& on = shares_[0].at.on;
     const std::size_t table_bytes = entries.size() * sizeof(run_entry);
     const std::size_t cut_bytes = (runs.size() - 1) * runs.size() * sizeof(std::size_t);
-    group_loan<host_buffer> pinned(*group_);
-    const region shared = pinned->reserve(group_->stream(0), table_bytes + cut_bytes, from_);
-    pinned->wait();  // A call that failed may have left work on it.
-    std::ranges::copy(entries, shared.as<run_entry>());
+    group_loan<search_memory> kept(*group_);
+    const region pinned = kept->pinned.reserve(group_->stream(0), table_bytes + cut_bytes, from_);
+    if (std::exchange(kept->is_in_use, true)) {
+      kept->pinned.wait();
+    }
+    std::ranges::copy(entries, pinned.as<run_entry>());
+    const buffer<run_entry> table(on, entries.size(), from_);
+    batch upload(stream_access::group(on), from_);
+    upload.copy(on, copy_kind::host_to_place, table.memory(), pinned.part(0, table_bytes));
+    upload.run(blocking::no);
     sorter_->sort(shares_, runs);
-    return cut(runs,
-               find_cuts(runs, shared.part(0, table_bytes), shared.part(table_bytes, cut_bytes)));
+    const std::vector<std::size_t> cuts =
+        find_cuts(runs, table, pinned.part(table_bytes, cut_bytes));
+    kept->is_in_use = false;
+    return cut(runs, cuts);
   }
 
-  /// A row for the start of each share and one for the end, with an index into each run. `entries`
-  /// describes the runs and `inner` takes the rows between; both are pinned, so only the search is
-  /// waited for.
+  /// A row for the start of each share and one for the end, with an index into each run. `inner` is
+  /// pinned room for the rows between.
   [[nodiscard]] std::vector<std::size_t> find_cuts(std::span<const key_run> runs,
-                                                   const region& entries,
+                                                   const buffer<run_entry>& table,
                                                    const region& inner) const {
     const std::size_t count = runs.size();
     const stream& on = shares_[0].at.on;
-    const buffer<run_entry> table(on, count, from_);
     batch work(stream_access::group(on), from_);
-    work.copy(on, copy_kind::place_to_place, table.memory(), entries);
-    work.run(blocking::no);
     step& search = work.add(
         on, sorter_->kernels().split({table.data(), count, count - 1, inner.as<std::size_t>()}));
     search.reads(table.memory()).writes(inner).costs({.bytes = inner.bytes});

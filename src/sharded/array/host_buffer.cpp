@@ -14,11 +14,15 @@ struct host_buffer::pinned {
   std::unique_ptr<host_block> block;  ///< Last, as the array keeps its backend alive.
 };
 
+std::size_t host_buffer::size() const noexcept {
+  return held_ ? held_->array.size() : 0;
+}
+
 region host_buffer::reserve(const stream& home, std::size_t bytes, const origin& from) {
   if (bytes == 0) {
     return {};
   }
-  if (!held_ || held_->array.size() < bytes) {
+  if (size() < bytes) {
     constexpr std::size_t page = 4096;
     // An eighth to spare, so that sizes which creep up seldom cost a new block.
     const std::size_t room = round_up(held_ ? bytes + (bytes / 8) : bytes, page);

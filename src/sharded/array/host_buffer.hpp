@@ -17,6 +17,8 @@ class host_buffer {
   host_buffer& operator=(host_buffer&& other) noexcept = default;
   ~host_buffer() = default;
 
+  [[nodiscard]] std::size_t size() const noexcept;
+
   /// Its first `bytes`, with no particular contents. If it must grow, `home` becomes its stream and
   /// earlier regions become invalid.
   [[nodiscard]] region reserve(const stream& home, std::size_t bytes, const origin& from);

@@ -24,8 +24,6 @@ class rank_call {
   [[nodiscard]] const fold_kernel& fold() const noexcept { return fold_; }
   [[nodiscard]] std::size_t element_bytes() const noexcept { return element_bytes_; }
 
-  /// Whether the verb goes from one rank to the other, if only with no bytes.
-  [[nodiscard]] bool joins(std::size_t sender, std::size_t receiver) const noexcept;
   /// Empty where nothing passes.
   [[nodiscard]] region sent_to(std::size_t peer) const noexcept;
   [[nodiscard]] region received_from(std::size_t peer) const noexcept;
@@ -36,6 +34,7 @@ class rank_call {
   void check_agreement(const rank_call& other) const;
 
  private:
+  [[nodiscard]] bool joins(std::size_t sender, std::size_t receiver) const noexcept;
   /// One part for all ranks, or a part for each.
   [[nodiscard]] std::vector<region> cut(const verb_buffer& buffer, std::string_view side,
                                         std::size_t ranks) const;

@@ -38,7 +38,7 @@ class distributed_operator final : public linear_operator<T> {
   }
 
   void combine(const std::function<void()>& reduce) const override {
-    reduce_across(*group_, matrix_->whole().rows, reduce);
+    reduce_across(*group_, matrix_->whole().rows, "cg", reduce);
   }
   [[nodiscard]] bool can_capture() const override { return false; }
 
@@ -94,6 +94,7 @@ cg_result cg(located<place_group> group, const distributed_csr<T>& A,
       raw.owners(call).check_matches(state.whole().rows, 1, call, name, "the matrix's rows");
       raw.local().check_group(places, call, name);
     }
+    state.reserve(group, 1);
     method = std::make_unique<detail::cg_method<T>>(group, matrix, options);
   });
   processes.check_same(course_of(options), call, "their options");

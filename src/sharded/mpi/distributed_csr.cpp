@@ -34,14 +34,9 @@ detail::partition column_owners(const shared_processes& processes, const detail:
 
 template <sparse_value T>
 typename detail::distributed_state<T>::halves place_halves(located<place_group> group,
-                                                           const row_block<T>& rows,
                                                            detail::split_rows<T>& split,
-                                                           csr_options options,
+                                                           const csr_options& options,
                                                            const detail::origin& from) {
-  // Vectors are split as the interior is, and so by the work of whole rows.
-  if (options.boundaries.empty()) {
-    options.boundaries = detail::nnz_balanced_boundaries(rows.offsets, group->size());
-  }
   const stream home = group->stream(0, options.color);
   return {.interior = {group, std::exchange(split.interior, {}), options},
           .waiting = {group,
@@ -62,11 +57,13 @@ distributed_vector<T> make_distributed(std::span<const detail::placed_shard> sha
        std::move(elements)});
 }
 
-}  // namespace
-
+/// `consumed` is `rows`, if they may be freed, or null.
 template <sparse_value T>
-distributed_csr<T>::distributed_csr(located<place_group> group, const mpi_communicator& comm,
-                                    const row_block<T>& rows, const distributed_options& options) {
+std::unique_ptr<detail::distributed_state<T>> distribute(located<place_group> group,
+                                                         const mpi_communicator& comm,
+                                                         const row_block<T>& rows,
+                                                         row_block<T>* consumed,
+                                                         const distributed_csr_options& options) {
   const detail::origin from{.label = "distributed_csr", .where = group.where()};
   const detail::eager_scope scope(detail::group_access::state(*group), from.label);
   const shared_processes& processes = detail::mpi_access::processes(comm);
@@ -85,12 +82,35 @@ distributed_csr<T>::distributed_csr(located<place_group> group, const mpi_commun
                                    .size = whole.columns.own_size(),
                                    .matches_rows = whole.rows == whole.columns},
                                   detail::concat(from.label, " on rank ", processes->rank()));
-    own.push_back(place_halves(group, rows, split, options.local, from));
+    csr_options local = options.local;
+    // Vectors are split as the interior is, and so by the work of whole rows.
+    if (local.boundaries.empty()) {
+      local.boundaries = detail::nnz_balanced_boundaries(rows.offsets, group->size());
+    }
+    if (consumed != nullptr) {
+      *consumed = {};
+    }
+    own.push_back(place_halves(group, split, local, from));
   });
   detail::halo<T> remote(*group, whole.columns, split.remote_columns, from);
-  state_ = std::make_unique<detail::distributed_state<T>>(std::move(whole), std::move(own.front()),
-                                                          std::move(remote));
+  return std::make_unique<detail::distributed_state<T>>(std::move(whole), std::move(own.front()),
+                                                        std::move(remote));
 }
+
+}  // namespace
+
+template <sparse_value T>
+distributed_csr<T>::distributed_csr(located<place_group> group, const mpi_communicator& comm,
+                                    const row_block<T>& rows,
+                                    const distributed_csr_options& options)
+    : state_(distribute<T>(group, comm, rows, nullptr, options)) {}
+
+template <sparse_value T>
+distributed_csr<T>::distributed_csr(
+    located<place_group> group, const mpi_communicator& comm,
+    row_block<T>&& rows,  // NOLINT(*-param-not-moved): it is emptied.
+    const distributed_csr_options& options)
+    : state_(distribute<T>(group, comm, rows, &rows, options)) {}
 
 template <sparse_value T>
 distributed_csr<T>::distributed_csr(distributed_csr&& other) noexcept = default;
@@ -136,6 +156,16 @@ std::size_t distributed_csr<T>::row_offset() const {
 template <sparse_value T>
 std::size_t distributed_csr<T>::local_rows() const {
   return state().whole().rows.own_size();
+}
+
+template <sparse_value T>
+std::size_t distributed_csr<T>::column_offset() const {
+  return state().whole().columns.own_first();
+}
+
+template <sparse_value T>
+std::size_t distributed_csr<T>::local_cols() const {
+  return state().whole().columns.own_size();
 }
 
 template <sparse_value T>

@@ -18,7 +18,7 @@ class distributed_state;
 struct distributed_access;
 }  // namespace detail
 
-struct distributed_options {
+struct distributed_csr_options {
   /// How many elements of x this rank owns; give it on every rank or on none. By default a square
   /// matrix has its columns split as its rows are, and any other has them shared out evenly.
   std::optional<std::size_t> own_columns{};
@@ -48,7 +48,11 @@ class distributed_csr {
   /// From each process's own rows. Collective, and what it refuses is a `collective_error`. A
   /// process holds at most `max_sparse_index` rows, and owns and uses at most as many columns.
   distributed_csr(located<place_group> group, const mpi_communicator& comm,
-                  const row_block<T>& rows, const distributed_options& options = {});
+                  const row_block<T>& rows, const distributed_csr_options& options = {});
+
+  /// The same, but it frees the rows before it fills the places, which lowers the peak of memory.
+  distributed_csr(located<place_group> group, const mpi_communicator& comm, row_block<T>&& rows,
+                  const distributed_csr_options& options = {});
 
   distributed_csr(distributed_csr&& other) noexcept;
   distributed_csr& operator=(distributed_csr&& other) noexcept;
@@ -64,6 +68,8 @@ class distributed_csr {
   /// Of this process.
   [[nodiscard]] std::size_t row_offset() const;
   [[nodiscard]] std::size_t local_rows() const;
+  [[nodiscard]] std::size_t column_offset() const;
+  [[nodiscard]] std::size_t local_cols() const;
   [[nodiscard]] std::size_t local_nnz() const;
   [[nodiscard]] halo_summary halo() const;
 

@@ -1,6 +1,7 @@
 #include <sharded/core/fail.hpp>
 #include <sharded/mpi/distributed_products.hpp>
 #include <sharded/mpi/distributed_state.hpp>
+#include <sharded/mpi/mpi_calls.hpp>
 #include <sharded/places/eager_scope.hpp>
 
 namespace sharded {
@@ -14,8 +15,7 @@ void multiply_across(located<place_group> group, const distributed_csr<T>& matri
                      sparse_engine engine) {
   const std::string_view call = n_cols ? "spmm" : "spmv";
   detail::distributed_state<T>& state = detail::distributed_access::state(matrix);
-  const detail::eager_scope scope(state.checked_group(*group, call), call,
-                                  "MPI cannot be part of a graph, so make it outside");
+  const detail::eager_scope scope(state.checked_group(*group, call), call, detail::mpi_remedy);
   const detail::raw_vector& in = detail::vector_access::raw(x);
   const detail::raw_vector& out = detail::vector_access::raw(y);
   in.owners(call).check_matches(state.whole().columns, n_cols.value_or(1), call, n_cols ? "B" : "x",
@@ -60,8 +60,8 @@ void diagonal(located<place_group> group, const distributed_csr<T>& matrix,
 }
 
 template <sparse_value T>
-bool rebalance(located<place_group> group, distributed_csr<T>& matrix,
-               const rebalance_options& options) {
+distributed_rebalance_report rebalance(located<place_group> group, distributed_csr<T>& matrix,
+                                       const rebalance_options& options) {
   detail::distributed_state<T>& state = detail::distributed_access::state(matrix);
   const detail::eager_scope scope(state.checked_group(*group, "rebalance"), "rebalance");
   return state.rebalance(group, options);
@@ -83,7 +83,9 @@ template void diagonal(located<place_group>, const distributed_csr<float>&,
                        distributed_vector<float>&);
 template void diagonal(located<place_group>, const distributed_csr<double>&,
                        distributed_vector<double>&);
-template bool rebalance(located<place_group>, distributed_csr<float>&, const rebalance_options&);
-template bool rebalance(located<place_group>, distributed_csr<double>&, const rebalance_options&);
+template distributed_rebalance_report rebalance(located<place_group>, distributed_csr<float>&,
+                                                const rebalance_options&);
+template distributed_rebalance_report rebalance(located<place_group>, distributed_csr<double>&,
+                                                const rebalance_options&);
 
 }  // namespace sharded

@@ -34,10 +34,18 @@ template <sparse_value T>
 void diagonal(located<place_group> group, const distributed_csr<T>& matrix,
               distributed_vector<T>& out);
 
-/// `rebalance` of each process's rows over its own places; no row changes its process. It returns
-/// whether this process's split changed. What it refuses is a `collective_error`.
+/// Of one process. Its two kinds of rows run one after the other, so each has a split of its own.
+struct distributed_rebalance_report {
+  rebalance_report interior{};
+  rebalance_report waiting{};  ///< The rows that need a remote entry.
+
+  [[nodiscard]] bool changed() const noexcept { return interior.changed() || waiting.changed(); }
+};
+
+/// `rebalance` of each process's rows over its own places; no row changes its process. What it
+/// refuses is a `collective_error`.
 template <sparse_value T>
-bool rebalance(located<place_group> group, distributed_csr<T>& matrix,
-               const rebalance_options& options = {});
+distributed_rebalance_report rebalance(located<place_group> group, distributed_csr<T>& matrix,
+                                       const rebalance_options& options = {});
 
 }  // namespace sharded

@@ -16,15 +16,17 @@
 namespace sharded {
 namespace detail {
 
-/// Calls `reduce`, and has each reduction in it join the terms of every rank.
-void reduce_across(const place_group& group, const partition& owners,
+/// Calls `reduce`, and has the one reduction in it join the terms of every rank. A failure before
+/// they have been exchanged is a `collective_error`.
+void reduce_across(const place_group& group, const partition& owners, std::string_view call,
                    const std::function<void()>& reduce);
 
 template <array_value T, std::invocable Reduce, class Result = std::invoke_result_t<Reduce>>
 [[nodiscard]] Result fetch_across(const place_group& group, std::string_view call,
                                   const distributed_vector<T>& over, const Reduce& reduce) {
   std::optional<Result> result;
-  reduce_across(group, vector_access::raw(over).owners(call), [&] { result.emplace(reduce()); });
+  reduce_across(group, vector_access::raw(over).owners(call), call,
+                [&] { result.emplace(reduce()); });
   return result.value();  // NOLINT(*-optional-access): it was set, or the call threw.
 }
 

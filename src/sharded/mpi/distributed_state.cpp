@@ -46,6 +46,12 @@ auto distributed_state<T>::workspace_for(located<place_group> group, std::size_t
 }
 
 template <sparse_value T>
+void distributed_state<T>::reserve(located<place_group> group, std::size_t width) {
+  static_cast<void>(workspace_for(group, width));
+  static_cast<void>(halo_.reserve(width, {.label = "halo", .where = group.where()}));
+}
+
+template <sparse_value T>
 void distributed_state<T>::multiply(located<place_group> group, const raw_array& x,
                                     const raw_array& y, std::optional<std::size_t> n_cols,
                                     coefficient<T> alpha, coefficient<T> beta,
@@ -54,8 +60,8 @@ void distributed_state<T>::multiply(located<place_group> group, const raw_array&
   const std::size_t width = n_cols.value_or(1);
   std::vector<product<T>> products;
   const auto plan = [&] {
+    reserve(group, width);
     const workspace& packed = workspace_for(group, width);
-    static_cast<void>(halo_.reserve(width, from));
     const auto add = [&](const sharded_csr<T>& matrix, const raw_array& in, const raw_array& out) {
       products.emplace_back(
           *group, csr_access::state(matrix),
@@ -106,20 +112,20 @@ void distributed_state<T>::diagonal(located<place_group> group, const raw_array&
 }
 
 template <sparse_value T>
-bool distributed_state<T>::rebalance(located<place_group> group, const rebalance_options& options) {
+distributed_rebalance_report distributed_state<T>::rebalance(located<place_group> group,
+                                                             const rebalance_options& options) {
   workspaces_.clear();
   planned_.clear();
-  bool changed = false;
-  whole_.rows.processes().together([&] {
-    // One half runs after the other, so each is balanced by itself.
-    for (sharded_csr<T>* const half : {&own_.interior, &own_.waiting}) {
-      auto x = sharded_array<T>::allocate_contiguous(
-          group, checked_bytes("rebalance", half->cols(), options.n_cols.value_or(1)));
-      fill(group, x, T{1}, blocking::no);
-      changed = sharded::rebalance(group, *half, x, options).changed() || changed;
-    }
-  });
-  return changed;
+  const auto balance = [&](sharded_csr<T>& half) {
+    auto x = sharded_array<T>::allocate_contiguous(
+        group, checked_bytes("rebalance", half.cols(), options.n_cols.value_or(1)));
+    fill(group, x, T{1}, blocking::no);
+    return sharded::rebalance(group, half, x, options);
+  };
+  distributed_rebalance_report report;
+  whole_.rows.processes().together(
+      [&] { report = {.interior = balance(own_.interior), .waiting = balance(own_.waiting)}; });
+  return report;
 }
 
 template class distributed_state<float>;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <sharded/mpi/distributed_csr.hpp>
+#include <sharded/mpi/distributed_products.hpp>
 #include <sharded/mpi/halo.hpp>
-#include <sharded/sparse/rebalance.hpp>
 
 #include <cstddef>
 #include <map>
@@ -44,12 +44,15 @@ class distributed_state {
   /// Refuses a matrix whose columns are not split as its rows are.
   void check_aligned(std::string_view call) const;
 
+  /// Allocates what the calls of a width need, apart from plans. Not collective.
+  void reserve(located<place_group> group, std::size_t width);
   /// `n_cols` is unset for an SpMV.
   void multiply(located<place_group> group, const raw_array& x, const raw_array& y,
                 std::optional<std::size_t> n_cols, coefficient<T> alpha, coefficient<T> beta,
                 sparse_engine engine);
   void diagonal(located<place_group> group, const raw_array& out);
-  [[nodiscard]] bool rebalance(located<place_group> group, const rebalance_options& options);
+  [[nodiscard]] distributed_rebalance_report rebalance(located<place_group> group,
+                                                       const rebalance_options& options);
 
  private:
   /// The operands of the waiting rows, for one width.

@@ -90,8 +90,8 @@ class distributed_vector {
   [[nodiscard]] std::size_t global_offset() const {
     return raw_.has_owners() ? raw_.owners("global_offset").own_first() : 0;
   }
-  /// This process's elements, as a slice, for copies and for any algorithm. A reduction of it is
-  /// of these elements alone.
+  /// This process's elements, as a `slice`, which can be written. A reduction of it is of these
+  /// elements alone.
   [[nodiscard]] sharded_array<T> local() const {
     return detail::array_access::make<T>(raw_.local().slice(0, raw_.owners("local").own_size()));
   }

@@ -18,6 +18,10 @@ void check_envelope(const letter& wanted, const envelope& came, std::size_t rank
     refuse(verb, "rank ", rank, " names root ", wanted.says.root, " and rank ", wanted.peer,
            " names root ", came.root, "; give every rank the same root");
   }
+  if (came.fold != wanted.says.fold) {
+    refuse(verb, "rank ", rank, " and rank ", wanted.peer,
+           " differ in their element type or operator; give every rank the same");
+  }
   if (came.bytes != wanted.says.bytes) {
     refuse(verb, "rank ", wanted.peer, " sends ", came.bytes, " bytes to rank ", rank,
            ", which expects ", wanted.says.bytes, "; give both the same count");

@@ -15,6 +15,7 @@ namespace sharded::detail {
 struct envelope {
   std::array<char, 16> verb{};
   std::uint64_t root = 0;
+  std::uint64_t fold = 0;  ///< Stands for the element type and the operator.
   std::uint64_t bytes = 0;
 
   friend bool operator==(const envelope&, const envelope&) = default;

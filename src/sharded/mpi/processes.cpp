@@ -52,8 +52,8 @@ void fail_together(MPI_Comm processes, const std::function<void()>& step) {
   throw collective_error(static_cast<error_code>(code), message, lowest);
 }
 
-int local_rank(MPI_Comm processes) {
-  constexpr std::string_view call = "local_rank";
+int rank_on_machine(MPI_Comm processes) {
+  constexpr std::string_view call = "rank_on_machine";
   detail::check_processes(processes, call);
   MPI_Comm machine = MPI_COMM_NULL;
   detail::check_mpi(

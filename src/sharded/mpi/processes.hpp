@@ -8,7 +8,8 @@
 #include <string>
 
 // What a program needs of its processes before it has a group. A *collective* call is made by every
-// rank, in the same order, and blocks. What MPI itself reports is `error_code::backend_failure`.
+// rank, in the same order, and blocks. These use the caller's own `MPI_Comm`, and so its handler of
+// errors.
 namespace sharded {
 
 /// A failure that every rank is throwing, so each may go on or end without leaving another waiting.
@@ -31,6 +32,6 @@ class collective_error : public error {
 void fail_together(MPI_Comm processes, const std::function<void()>& step);
 
 /// This process's rank among those on its machine, by which it can pick a GPU. Collective.
-[[nodiscard]] int local_rank(MPI_Comm processes);
+[[nodiscard]] int rank_on_machine(MPI_Comm processes);
 
 }  // namespace sharded

@@ -2,20 +2,25 @@
 #include <sharded/comm/round.hpp>
 #include <sharded/core/checked.hpp>
 #include <sharded/mpi/letters.hpp>
+#include <sharded/mpi/mpi_calls.hpp>
 #include <sharded/mpi/staged_calls.hpp>
 #include <sharded/places/eager_scope.hpp>
 #include <sharded/places/sequencer.hpp>
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 
 namespace sharded::detail {
 namespace {
 
-constexpr std::string_view mpi_remedy = "MPI cannot be part of a graph, so make it outside";
-
 bool is_message(const rank_call& call) noexcept {
   return call.flow() == verb_flow::to_peer || call.flow() == verb_flow::from_peer;
+}
+
+/// The same in every process, unlike the address of a `type_info`.
+std::uint64_t name_of(const fold_kernel& fold) noexcept {
+  return fold.identity == nullptr ? 0 : std::hash<std::string_view>()(fold.identity->name());
 }
 
 void check_eager(const rank_call& call) {
@@ -46,20 +51,12 @@ class itinerary {
  public:
   itinerary(std::span<const rank_call> calls, std::size_t ranks) : calls_(calls) {
     for (const rank_call& call : calls) {
-      const std::size_t own = call.rank();
-      std::size_t own_offset = 0;
-      for (std::size_t peer = 0; peer < ranks && call.flow() != verb_flow::from_peer; ++peer) {
-        if (call.joins(own, peer)) {
-          add_send(call, peer);
-          own_offset = peer == own ? sends_.back().offset : own_offset;
-        }
-      }
-      for (std::size_t peer = 0; peer < ranks && call.flow() != verb_flow::to_peer; ++peer) {
-        if (call.joins(peer, own)) {
-          leg& next =
-              receives_.emplace_back(leg{&call, peer, call.received_from(peer), own_offset});
-          next.offset = next.is_local() ? own_offset : take(call, next.memory.bytes);
-        }
+      if (call.flow() == verb_flow::to_peer) {
+        add_send(call, call.root());
+      } else if (call.flow() == verb_flow::from_peer) {
+        add_receive(call, call.root());
+      } else {
+        add_collective(call, ranks);
       }
     }
   }
@@ -107,6 +104,11 @@ class itinerary {
   void exchange(const process_set& processes, const region& pinned) const {
     exchange_letters(processes, letters_of(sends_, pinned), letters_of(receives_, pinned),
                      calls_.front().site().label);
+    for (const rank_call& call : calls_) {
+      if (!is_message(call)) {
+        call.check_delivery(call);  // Only now, so that no other rank waits for this one.
+      }
+    }
   }
 
   void stage_in(batch& work, const region& pinned) const {
@@ -135,13 +137,35 @@ class itinerary {
     for (const leg& next : legs) {
       if (!next.is_local()) {
         const bool message = is_message(*next.call);
-        envelope says{.root = message ? 0 : next.call->root(), .bytes = next.memory.bytes};
+        envelope says{.root = message ? 0 : next.call->root(),
+                      .fold = name_of(next.call->fold()),
+                      .bytes = next.memory.bytes};
         (message ? "recv" : next.call->site().label).copy(says.verb.data(), says.verb.size() - 1);
         letters.push_back({next.peer, message ? channel::point_to_point : channel::collective, says,
                            on_host(next.staged(pinned))});
       }
     }
     return letters;
+  }
+
+  /// Ranks that the verb does not join get an empty leg, by which they learn if they disagree.
+  void add_collective(const rank_call& call, std::size_t ranks) {
+    for (std::size_t peer = 0; peer < ranks; ++peer) {
+      add_send(call, peer);
+    }
+    const std::size_t own_offset = sends_[sends_.size() - ranks + call.rank()].offset;
+    for (std::size_t peer = 0; peer < ranks; ++peer) {
+      if (peer == call.rank()) {
+        receives_.push_back({&call, peer, call.received_from(peer), own_offset});
+      } else {
+        add_receive(call, peer);
+      }
+    }
+  }
+
+  void add_receive(const rank_call& call, std::size_t peer) {
+    const region memory = call.received_from(peer);
+    receives_.push_back({&call, peer, memory, take(call, memory.bytes)});
   }
 
   /// What goes to every rank is staged once.
@@ -171,9 +195,6 @@ class itinerary {
 
 void staged_calls::add(rank_call call) {
   check_eager(call);
-  if (!is_message(call)) {
-    call.check_delivery(call);
-  }
   calls_.push_back(std::move(call));
 }
 

@@ -30,8 +30,10 @@ T scale_for(T largest) {
 template <sparse_value T>
 T largest_of(located<place_group> group, const linear_operator<T>& A, const sharded_array<T>& v) {
   T largest = 0;
-  A.combine([&] { largest = std::max(sharded::max(group, v), -sharded::min(group, v)); });
-  return largest;
+  T least = 0;
+  A.combine([&] { largest = sharded::max(group, v); });
+  A.combine([&] { least = sharded::min(group, v); });
+  return std::max(largest, -least);
 }
 
 /// Whether one more block, at the pace of the last, would leave the run unfinished.
@@ -96,6 +98,9 @@ cg_method<T>::cg_method(located<place_group> group, const linear_operator<T>& A,
   const std::size_t length = options.block_length.value_or(default_block_length(A.rows(), A.nnz()));
   log_ = sharded_array<cg_record>::allocate(group, {shard_spec{.size = length}});
   log_.copy_from_host(std::vector<cg_record>(length), blocking::yes, group.where());
+  if (!A.can_capture()) {
+    prepare_block(group, A);  // Other processes can still be told if it fails now.
+  }
 }
 
 template <sparse_value T>

@@ -32,7 +32,7 @@ class linear_operator {
                      sharded_array<T>& y) const = 0;
   virtual void diagonal(located<place_group> group, sharded_array<T>& out) const = 0;
 
-  /// Calls `reduce`, and has each reduction in it join the partial results of every process, by
+  /// Calls `reduce`, and has the one reduction in it join the partial results of every process, by
   /// global index. A solver decides from such results alone, so all processes decide alike.
   virtual void combine(const std::function<void()>& reduce) const = 0;
 

@@ -4,6 +4,7 @@
 #include "spec/model/spmv.hpp"
 #include "tests/mpi/wiretap.hpp"
 #include "tests/mpi/world.hpp"
+#include "tests/property/cg_support.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
 
@@ -57,7 +58,7 @@ TEST_CASE("a rebalance moves rows among the places of the process that needs it"
   const distributed_vector<double> x = spread({group, comm, 0, {}}, values, starts);
   distributed_vector<double> y = A.make_row_partitioned();
   spmv(group, A, x, y, 2.0);
-  CHECK(rebalance(group, A, {.min_gain = 0.2}) == is_last_rank());
+  CHECK(rebalance(group, A, {.min_gain = 0.2}).changed() == is_last_rank());
   CHECK((A.make_row_partitioned().local().shard(0).size < y.local().shard(0).size) ==
         is_last_rank());
   spmv(group, A, x, y);
@@ -66,45 +67,36 @@ TEST_CASE("a rebalance moves rows among the places of the process that needs it"
 }
 
 TEST_CASE("an allocation that fails on one rank is thrown on all", "[MPI-21][sim]") {
-  run_trials(1, [](trial& on) {
-    const host_csr<double> whole = generate_matrix<double>("gen:poisson5:8");
-    const std::vector<std::size_t> starts = even_starts(whole.rows);
-    const std::vector<double> values = random_values<double>(whole.cols, 1);
-    const distributed_vector<double> x = spread(on, values, starts);
-    distributed_vector<double> y = spread(on, values, starts);
-    const auto fail_last_rank = [&](std::size_t nth) {
-      sim::inject(on.group,
-                  {.fail_allocation = is_last_rank() ? std::optional(nth) : std::nullopt});
+  const host_csr<double> whole = generate_matrix<double>("gen:poisson5:8");
+  const std::vector<std::size_t> starts = even_starts(whole.rows);
+  const std::vector<double> values = random_values<double>(whole.cols, 1);
+  const model::cg_outcome<double> solved = modelled(whole, values);
+  std::size_t failures = 0;
+  for (std::size_t nth = 1; nth == failures + 1; ++nth) {
+    CAPTURE(nth);
+    const place_group group = place_group::simulated({.granularity = 4096});
+    const mpi_communicator comm(group, world());
+    const trial on{group, comm, 0, {}};
+    const distributed_vector<double> b = spread(on, values, starts);
+    distributed_vector<double> x = spread(on, std::vector<double>(whole.rows), starts);
+    const auto solve = [&] {
+      const distributed_csr<double> A(group, comm, own_rows(whole, starts));
+      const double total = sum(group, b);
+      const cg_result result = cg(group, A, b, x);
+      CHECK((total == model::sum(values) && result.history == solved.history));
     };
-    const distributed_csr<double> A(on.group, on.comm, own_rows(whole, starts));
-    fail_last_rank(1);
-    check_all_throw(world_size() - 1, error_code::out_of_memory, {},
-                    [&] { static_cast<void>(cg(on.group, A, x, y)); });
-    CHECK(cg(on.group, A, x, y).converged());
-
-    constexpr std::size_t more_than_all = 40;
-    std::vector<std::size_t> failed;
-    for (std::size_t nth = 1; nth <= more_than_all; ++nth) {
-      const place_group fresh = place_group::simulated(2);
-      const trial anew{fresh, on.comm, 0, {}};
-      const distributed_vector<double> in = spread(anew, values, starts);
-      distributed_vector<double> out = spread(anew, values, starts);
-      sim::inject(fresh, {.fail_allocation = is_last_rank() ? std::optional(nth) : std::nullopt});
-      const auto multiply = [&] {
-        spmv(fresh, distributed_csr<double>(fresh, on.comm, own_rows(whole, starts)), in, out);
-      };
-      try {
-        multiply();
-      } catch (const collective_error& failure) {
-        CHECK(failure.code() == error_code::out_of_memory);
-        failed.push_back(nth);
-        multiply();
-      }
-      CHECK(same_bits(out.local().to_host(), own_part(model::spmv(whole, values), starts)));
-      fresh.check();
+    sim::inject(group, {.fail_allocation = is_last_rank() ? std::optional(nth) : std::nullopt});
+    try {
+      solve();
+    } catch (const collective_error& failure) {
+      CHECK(failure.code() == error_code::out_of_memory);
+      ++failures;
+      solve();
     }
-    CHECK((failed.size() > 5 && failed.size() == failed.back() && failed.back() < more_than_all));
-  });
+    CHECK(same_bits(x.local().to_host(), own_part(solved.x, starts)));
+    group.check();
+  }
+  CHECK(failures > 20);
 }
 
 }  // namespace
