@@ -6,7 +6,7 @@ from typing import Iterator, Sequence
 
 from .requirements import BACKENDS_OF_SCOPE, Requirement
 from .results import Outcome, Run
-from .sources import PYTHON_SUITES, Declared
+from .sources import MPI, PYTHON_SUITES, SIM_TAG, Declared
 
 
 def source_problems(
@@ -19,6 +19,8 @@ def source_problems(
             yield f"{test.where}: '{test.name}' cites no requirement"
         if test.excused:
             yield f"{test.where}: '{test.name}' is hidden or allowed to fail"
+        if test.suite == MPI and test.tagged_sim != (test.backends == ("sim",)):
+            yield f"{test.where}: '{test.name}' needs both {SIM_TAG} and tests/mpi/sim/, or neither"
         for name in sorted(set(test.ids) - known):
             yield f"{test.where}: '{test.name}' cites {name}, which spec/ does not define"
     for requirement in requirements:

@@ -22,6 +22,7 @@ class Options:
     seed: int
     preset: str | None
     prebuilt: Path | None
+    mpi: bool
     skip: list[str]
     jobs: int
     time_limit: int
@@ -63,6 +64,7 @@ def _parser(suites: Collection[str]) -> argparse.ArgumentParser:
     add("--backend", choices=BACKENDS, default="sim", help="cuda is the GPU conformance run")
     add("--place-kind", choices=("green", "domains", "devices"), help="on a GPU; default green")
     add("--seed", type=_whole, metavar="N", help=f"default: {CI_SEED} if CI=true, else random")
+    add("--mpi", action="store_true", help="build with MPI, and fail unless its tests run")
     add("--skip", choices=sorted(suites), action="append", default=[], help="leave a suite out")
     add("--jobs", type=_positive, metavar="N", help="default: the cores, or 1 on a GPU")
     add("--time-limit", type=_positive, default=900, metavar="S", help="a suite; default 900")
@@ -83,6 +85,8 @@ def parse_options(arguments: Sequence[str], root: Path, suites: Collection[str])
         parser.error("--place-kind chooses places on a GPU, so it needs --backend cuda")
     if on_gpu and given.preset not in (None, "cuda"):
         parser.error(f"--backend cuda needs --preset cuda, not {given.preset}")
+    if given.mpi and "mpi" in given.skip:
+        parser.error("--mpi asks for the suite that --skip mpi leaves out")
     if given.prebuilt and not given.prebuilt.is_dir():
         parser.error(f"--prebuilt {given.prebuilt} is not a directory")
     if given.seed is None:

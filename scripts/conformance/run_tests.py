@@ -11,44 +11,44 @@ from typing import Sequence
 
 from . import ROOT
 from .check_spec import check
+from .jobs import Job, make_jobs
+from .mpi import across_counts
 from .options import Options, parse_options
+from .processes import stop_all
 from .results import Outcome, Result, Run
 from .sources import EXAMPLES, PYTHON_SUITES, Declared, read_tests
-from .suites import job_of, run_job, stop_all
-
-# They start first.
-SLOWEST = ("tests/compile/test_headers.py", "tests/property", "tests/sim")
+from .suites import run_job
 
 
-def _timed_job(tests: Sequence[Declared], options: Options) -> list[Result]:
+def _timed_job(job: Job, options: Options) -> list[Result]:
     start = time.monotonic()
-    results = run_job(tests, options)
+    results = run_job(job, options)
     outcomes = [result.outcome for result in results]
     if ran := len(outcomes) - outcomes.count(Outcome.NOT_RUN):
         verdict = "FAILED" if Outcome.FAILED in outcomes else "ok"
         seconds = time.monotonic() - start
-        sys.stdout.write(f"{job_of(tests[0]):40} {ran:4} run {seconds:7.1f} s  {verdict}\n")
+        sys.stdout.write(f"{job.name:40} {ran:4} run {seconds:7.1f} s  {verdict}\n")
         sys.stdout.flush()
     return results
 
 
 def _run_all(tests: Sequence[Declared], options: Options) -> Run:
-    jobs: dict[str, list[Declared]] = {}
-    for test in sorted(tests, key=lambda test: job_of(test) not in SLOWEST):
-        if options.backend in test.backends:
-            jobs.setdefault(job_of(test), []).append(test)
+    jobs = make_jobs([test for test in tests if options.backend in test.backends])
     pool = ThreadPoolExecutor(options.jobs)
     try:
-        batches = pool.map(lambda job: _timed_job(job, options), jobs.values())
-        return Run(options.backend, [result for batch in batches for result in batch])
+        done = list(zip(jobs, pool.map(lambda job: _timed_job(job, options), jobs)))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         stop_all()
+    results = [result for job, batch in done if not job.processes for result in batch]
+    results += across_counts({job.processes: batch for job, batch in done if job.processes})
+    return Run(options.backend, results)
 
 
 def _repeat_command(options: Options) -> str:
     kind = f" --place-kind {options.place_kind}" if options.backend == "cuda" else ""
     build = f"--prebuilt '{options.prebuilt}'" if options.prebuilt else f"--preset {options.preset}"
+    build += " --mpi" if options.mpi else ""
     return f"scripts/test {build} --backend {options.backend}{kind} --seed {options.seed}"
 
 
@@ -57,7 +57,8 @@ def main(arguments: Sequence[str], root: Path = ROOT) -> int:
     suites = {EXAMPLES, *PYTHON_SUITES, *(test.suite for test in tests)}
     options = parse_options(arguments, root, suites)
     if options.print_build:
-        print(options.backend, "prebuilt" if options.prebuilt else options.preset or "")
+        preset = "prebuilt" if options.prebuilt else options.preset or ""
+        print(options.backend, "yes" if options.mpi else "no", preset)
         return 0
     options.results.mkdir(parents=True, exist_ok=True)
     run = _run_all(tests, options)

@@ -11,6 +11,8 @@ from typing import Iterator
 from .requirements import BACKENDS, ids_in
 
 EXAMPLES = "examples"
+MPI = "mpi"
+SIM_TAG = "[sim]"
 PYTHON_SUITES = ("compile", "scripts")
 
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
@@ -36,15 +38,20 @@ class Declared:
     line: int
     excused: bool = False
     needs_cusparse: bool = False
+    tagged_sim: bool = False
 
     @property
     def where(self) -> str:
         return f"{self.file}:{self.line}"
 
     @property
+    def needs_mpi(self) -> bool:
+        return "/mpi/" in self.file
+
+    @property
     def backends(self) -> tuple[str, ...]:
         """The backends whose run includes this test."""
-        if self.suite == "sim":
+        if self.suite == "sim" or self.file.startswith("tests/mpi/sim/"):
             return ("sim",)
         return ("cuda",) if self.suite == "gpu" or "/cuda/" in self.file else BACKENDS
 
@@ -79,7 +86,8 @@ def _catch_cases(suite: str, file: str, text: str) -> Iterator[Declared]:
         line = code.count("\n", 0, case.start()) + 1
         excused = _EXCUSE.search(tags) is not None
         vendor = _needs_cusparse(code[: case.start()])
-        yield Declared(suite, _joined(case["name"]), ids_in(tags), file, line, excused, vendor)
+        name = _joined(case["name"])
+        yield Declared(suite, name, ids_in(tags), file, line, excused, vendor, SIM_TAG in tags)
 
 
 def _python_cases(suite: str, file: str, text: str) -> Iterator[Declared]:

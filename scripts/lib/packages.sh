@@ -13,6 +13,8 @@ test_needs=(
   python3:python3 'libcatch2-dev|catch2:catch2/catch_test_macros.hpp|catch2/catch.hpp'
   librapidcheck-dev:rapidcheck.h
 )
+mpirun_needs=(openmpi-bin:mpirun)
+mpi_needs=("${mpirun_needs[@]}" 'libopenmpi-dev:mpi/mpi.h|mpi.h')
 
 say() {
   printf '%s\n' "$*" >&2

@@ -10,6 +10,8 @@ from toolchain import ROOT
 UMBRELLA = "src/sharded/sharded.hpp"
 CUDA_HEADER = "src/sharded/cuda.hpp"
 CUSPARSE_HEADER = "src/sharded/cusparse.hpp"
+MPI_HEADER = "src/sharded/mpi.hpp"
+VENDOR_HEADERS = (CUDA_HEADER, CUSPARSE_HEADER, MPI_HEADER)
 
 
 def code_under(*directories: str) -> list[str]:

@@ -6,8 +6,16 @@ import re
 import unittest
 from pathlib import Path
 
-from includes import CUDA_HEADER, CUSPARSE_HEADER, UMBRELLA, reached_from, unconditionally_reached
-from toolchain import ROOT, SOURCES, cached, check_syntax, cuda_build, host_compile
+from includes import (
+    CUDA_HEADER,
+    CUSPARSE_HEADER,
+    MPI_HEADER,
+    UMBRELLA,
+    VENDOR_HEADERS,
+    reached_from,
+    unconditionally_reached,
+)
+from toolchain import ROOT, SOURCES, cached, check_syntax, cuda_build, host_compile, mpi_flags
 
 
 def include(header: str) -> str:
@@ -56,10 +64,7 @@ class Headers(unittest.TestCase):
         done = host_compile(code, "-fsyntax-only", *flags)
         self.assertEqual(done.returncode, 0, f"{code}{done.stderr}")
 
-    def test_each_public_header_compiles_alone(self) -> None:
-        """[BUILD-1]"""
-        names = self.active_includes(include(UMBRELLA))
-        headers = sorted(name for name in names if name.startswith("sharded/"))
+    def assert_each_compiles_alone(self, headers: list[str], *flags: str) -> None:
         self.assertGreater(len(headers), 1)
         chains = chains_of(headers)
         self.assertEqual(sorted(header for chain in chains for header in chain), headers)
@@ -69,8 +74,13 @@ class Headers(unittest.TestCase):
                 file = ROOT / "build" / "headers" / chain[-1].replace("/", "_")
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_text("".join(map(include, chain)), encoding="utf-8")
-                done = check_syntax(file)
+                done = check_syntax(file, *flags)
                 self.assertEqual(done.returncode, 0, done.stderr)
+
+    def test_each_public_header_compiles_alone(self) -> None:
+        """[BUILD-1]"""
+        names = self.active_includes(include(UMBRELLA))
+        self.assert_each_compiles_alone(sorted(n for n in names if n.startswith("sharded/")))
 
     def test_public_headers_include_the_standard_library_only(self) -> None:
         """[BUILD-1]"""
@@ -85,14 +95,20 @@ class Headers(unittest.TestCase):
             with self.subTest(header):
                 self.assert_compiles(include(header), f"-I{toolkit}", f"-I{toolkit}/cccl")
 
-    def test_the_cusparse_header_stops_without_cusparse(self) -> None:
+    def test_each_mpi_header_compiles_alone_with_mpi(self) -> None:
+        """[BUILD-2]"""
+        files = unconditionally_reached(MPI_HEADER) - reached_from(UMBRELLA)
+        self.assert_each_compiles_alone(sorted(f.removeprefix("src/") for f in files), *mpi_flags())
+
+    def test_an_opt_in_header_stops_without_its_vendors(self) -> None:
         """[BUILD-3]"""
-        # Some systems keep cusparse.h in /usr/include, so no system directory is searched.
-        done = host_compile(include(CUSPARSE_HEADER), "-E", "-nostdinc")
-        self.assertNotEqual(done.returncode, 0)
-        self.assertRegex(done.stderr, r"(?i)#error.*cusparse")
+        for header, vendor in ((CUSPARSE_HEADER, "cuSPARSE"), (MPI_HEADER, "MPI")):
+            # Some systems keep these in /usr/include, so no system directory is searched.
+            done = host_compile(include(header), "-E", "-nostdinc")
+            self.assertNotEqual(done.returncode, 0)
+            self.assertRegex(done.stderr, rf"#error.*{vendor}")
 
     def test_the_umbrella_does_not_reach_the_vendor_headers(self) -> None:
         """[BUILD-3]"""
-        vendor = (CUDA_HEADER, CUSPARSE_HEADER, "src/sharded/cusparse/")
+        vendor = (*VENDOR_HEADERS, "src/sharded/cusparse/", "src/sharded/mpi/")
         self.assertEqual([file for file in reached_from(UMBRELLA) if file.startswith(vendor)], [])

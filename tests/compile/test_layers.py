@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unittest
 
-from includes import CUDA_HEADER, CUSPARSE_HEADER, UMBRELLA, code_under, included_by, reached_from
+from includes import CUDA_HEADER, UMBRELLA, VENDOR_HEADERS, code_under, included_by, reached_from
 
 # A row may include itself and the rows above it.
 ROWS = (
@@ -62,6 +62,8 @@ class Layers(unittest.TestCase):
             ("src/sharded/core/b.hpp", "src/sharded/array/a.hpp", False),
             ("src/sharded/io/a.cpp", "src/sharded/seam/b.hpp", False),
             ("src/sharded/unlisted/a.cpp", "src/sharded/core/b.hpp", False),
+            ("src/sharded/mpi/a.cpp", "src/sharded/solve/b.hpp", True),
+            ("src/sharded/solve/a.cpp", "src/sharded/mpi/b.hpp", False),
             (FACTORY, "backends/sim/a.hpp", True),
             ("src/sharded/places/a.cpp", "backends/sim/a.hpp", False),
             ("backends/cuda/a.cpp", "backends/sim/a.hpp", False),
@@ -70,7 +72,7 @@ class Layers(unittest.TestCase):
 
     def test_the_command_includes_public_headers_only(self) -> None:
         """[BUILD-7]"""
-        public = reached_from(UMBRELLA, CUDA_HEADER, CUSPARSE_HEADER)
+        public = reached_from(UMBRELLA, *VENDOR_HEADERS)
         used = [pair for pair in includes_under("src/cli") if not pair[1].startswith("src/cli/")]
         self.assertTrue(used)
         self.assertEqual([(file, header) for file, header in used if header not in public], [])

@@ -31,10 +31,10 @@ def host_compile(code: str, *flags: str) -> subprocess.CompletedProcess[str]:
     return run(compiler, "-std=c++20", f"-I{SOURCES}", *flags, "-xc++", "-", text=code)
 
 
-def check_syntax(file: Path) -> subprocess.CompletedProcess[str]:
+def check_syntax(file: Path, *more: str) -> subprocess.CompletedProcess[str]:
     """Through the build's launcher, so that ccache can answer for a file that has not changed."""
     compiler = [*cached("CMAKE_CXX_COMPILER_LAUNCHER").split(";"), cached("CMAKE_CXX_COMPILER")]
-    flags = ["-std=c++20", f"-I{SOURCES}", "-fsyntax-only", "-c", "-xc++"]
+    flags = ["-std=c++20", f"-I{SOURCES}", *more, "-fsyntax-only", "-c", "-xc++"]
     return run(*filter(None, compiler), *flags, file)
 
 
@@ -59,3 +59,17 @@ def cuda_build() -> Path:
     if cached("SHARDED_ENABLE_CUSPARSE") != "ON":
         raise unittest.SkipTest("needs the cuda preset")
     return BUILD
+
+
+def mpi_build() -> Path:
+    if cached("SHARDED_ENABLE_MPI") != "ON":
+        raise unittest.SkipTest("needs MPI; see --mpi")
+    return BUILD
+
+
+def mpi_flags() -> list[str]:
+    """What a compiler needs to read mpi.h."""
+    mpi_build()
+    directories = [cached("MPI_CXX_HEADER_DIR"), *cached("MPI_CXX_COMPILER_INCLUDE_DIRS").split(";")]
+    definitions = cached("MPI_CXX_COMPILE_DEFINITIONS").split(";")
+    return [f"-isystem{d}" for d in directories if d] + [f"-D{d}" for d in definitions if d]

@@ -17,8 +17,8 @@ CMAKE = f"""
     printf '#!/bin/sh\\npwd; printf "<%%s>" "$@"; cat; exit 3' >"$2/bin/sharded"
     chmod +x "$2/bin/sharded"
 """
-# As a header probe, it finds everything but $ABSENT.
-COMPILER = 'read -r line; cat >/dev/null; case $line in *"<$ABSENT>"*) exit 1; esac'
+# As a header probe, it finds everything but $ABSENT, in any directory.
+COMPILER = 'read -r line; cat >/dev/null; case $line in *[\\</]"$ABSENT>"*) exit 1; esac'
 
 
 class Setup(Sandbox):
@@ -94,6 +94,18 @@ class Setup(Sandbox):
         self.assertRegex(
             self.calls, "sudo .* install -y --no-install-recommends librapidcheck-dev\n"
         )
+
+    def test_mpi_is_installed_and_built_only_on_request(self) -> None:
+        """[BUILD-32]"""
+        for name in ("run", "test"):
+            self.script(name, absent="mpi.h")
+            self.assertIn("cmake --build", self.calls)
+            self.assertNotRegex(self.calls, "apt-get|MPI")
+        self.script("test", "--mpi", absent="mpi.h")
+        self.assertIn("--no-install-recommends openmpi-bin libopenmpi-dev\n", self.calls)
+        self.assertIn("--preset sim -DSHARDED_ENABLE_MPI=ON", self.calls)
+        self.script("test", "--mpi", "--prebuilt", "path", absent="mpi.h")
+        self.assertRegex(self.calls, "--no-install-recommends openmpi-bin\n$")
 
     def test_root_installs_without_sudo(self) -> None:
         """[BUILD-13]"""
