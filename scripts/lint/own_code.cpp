@@ -5,16 +5,51 @@
 #include <clang-tidy/ClangTidyCheck.h>
 #include <clang-tidy/ClangTidyModule.h>
 #include <clang-tidy/ClangTidyModuleRegistry.h>
+#include <clang/Frontend/FrontendPluginRegistry.h>
 
+#include <memory>
+#include <string>
 #include <vector>
 
 namespace {
 
 namespace matchers = clang::ast_matchers;
 
-/// Reports nothing. The walk matches the translation unit and then copies the scope, so the scope
-/// is narrow for that moment alone: a check that follows a call into a system header, and the
-/// static analyzer, still see all of it.
+/// Narrows the scope before any check runs, since some make a walk of their own at the very start.
+/// Code that does not compile fails anyway, or is linted again in parts, so none of it is walked.
+class narrow_scope final : public clang::ASTConsumer {
+ public:
+  void HandleTranslationUnit(clang::ASTContext& context) override {
+    std::vector<clang::Decl*> own;
+    for (clang::Decl* const declaration : context.getTranslationUnitDecl()->decls()) {
+      if (!context.getSourceManager().isInSystemHeader(declaration->getLocation())) {
+        own.push_back(declaration);
+      }
+    }
+    if (context.getDiagnostics().hasUncompilableErrorOccurred()) {
+      own.clear();
+    }
+    context.setTraversalScope(own);
+  }
+};
+
+class narrow_scope_action final : public clang::PluginASTAction {
+ public:
+  std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& /*compiler*/,
+                                                        llvm::StringRef /*file*/) override {
+    return std::make_unique<narrow_scope>();
+  }
+
+  bool ParseArgs(const clang::CompilerInstance& /*compiler*/,
+                 const std::vector<std::string>& /*arguments*/) override {
+    return true;
+  }
+
+  ActionType getActionType() override { return AddBeforeMainAction; }
+};
+
+/// Reports nothing. The matchers' walk copies the scope as it begins, and this then widens it
+/// again: a check that follows a call into a system header, and the static analyzer, see all of it.
 class own_code_check final : public clang::tidy::ClangTidyCheck {
  public:
   using ClangTidyCheck::ClangTidyCheck;
@@ -24,24 +59,14 @@ class own_code_check final : public clang::tidy::ClangTidyCheck {
   }
 
   void check(const matchers::MatchFinder::MatchResult& result) override {
-    clang::ASTContext& context = *result.Context;
-    if (const auto* const unit = result.Nodes.getNodeAs<clang::TranslationUnitDecl>("any")) {
-      std::vector<clang::Decl*> own;
-      for (clang::Decl* const declaration : unit->decls()) {
-        if (!result.SourceManager->isInSystemHeader(declaration->getLocation())) {
-          own.push_back(declaration);
-        }
-      }
-      context.setTraversalScope(own);
-      narrow_ = true;
-    } else if (narrow_) {
-      context.setTraversalScope({context.getTranslationUnitDecl()});
+    if (narrow_ && result.Nodes.getNodeAs<clang::TranslationUnitDecl>("any") == nullptr) {
+      result.Context->setTraversalScope({result.Context->getTranslationUnitDecl()});
       narrow_ = false;
     }
   }
 
  private:
-  bool narrow_ = false;
+  bool narrow_ = true;
 };
 
 class own_code_module final : public clang::tidy::ClangTidyModule {
@@ -51,7 +76,9 @@ class own_code_module final : public clang::tidy::ClangTidyModule {
   }
 };
 
-// NOLINTNEXTLINE(cert-err58-cpp): a static object is how a plugin makes itself known.
-const clang::tidy::ClangTidyModuleRegistry::Add<own_code_module> registered("sharded", "");
+// NOLINTBEGIN(cert-err58-cpp): a static object is how a plugin makes itself known.
+const clang::FrontendPluginRegistry::Add<narrow_scope_action> action("sharded-own-code", "");
+const clang::tidy::ClangTidyModuleRegistry::Add<own_code_module> checks("sharded", "");
+// NOLINTEND(cert-err58-cpp)
 
 }  // namespace

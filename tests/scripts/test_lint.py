@@ -18,9 +18,10 @@ RULES = """
     WarningsAsErrors: '*'
 """
 
-# These rules would show the division in the system header, if a check came by it.
+# These rules would show the faults in the system header, if a check came by them. The second check
+# makes a walk of its own.
 DIVISIONS_EVERYWHERE = """
-    Checks: -*,bugprone-integer-division
+    Checks: -*,bugprone-integer-division,bugprone-reserved-identifier
     WarningsAsErrors: '*'
     HeaderFilterRegex: '.*'
     SystemHeaders: true
@@ -30,6 +31,7 @@ DIVISIONS = {
         inline double theirs(int n) { return 1.0 + n / 2; }
         template <class F> double call(F f) { return f(3); }
         #define DECLARE double declared(int n)
+        struct _Theirs;
     """,
     "src/ours.hpp": "inline double ours(int n) { return 1.0 + n / 2; }",
     "src/main.cpp": """\
@@ -38,6 +40,7 @@ DIVISIONS = {
         DECLARE { return 1.0 + n / 2; }
         struct half { template <class T> double operator()(T n) { return 1.0 + n / 2; } };
         double use() { return call(half{}); }
+        struct _Ours;
     """,
 }
 
@@ -90,3 +93,4 @@ class Lint(Sandbox):
         report = lint(batch, self.root, loaded)
         places = re.findall(r"(\w+\.[ch]pp:\d+):\d+: error: .*integer-division", report)
         self.assertCountEqual(places, ["ours.hpp:1", "main.cpp:3", "main.cpp:4"], report)
+        self.assertEqual(re.findall(r"error: .*'(_\w+)'.*reserved-identifier", report), ["_Ours"])
