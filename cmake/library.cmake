@@ -5,10 +5,9 @@ find_package(ZLIB REQUIRED)
 
 add_library(sharded STATIC)
 add_library(sharded::sharded ALIAS sharded)
-foreach(layer core seam kernels places array comm engine algorithm sparse solve io)
-  sharded_add_sources(sharded src/sharded/${layer})
-endforeach()
-sharded_add_sources(sharded backends)
+set(sharded_layers core seam kernels places array comm engine algorithm sparse solve io)
+list(TRANSFORM sharded_layers PREPEND src/sharded/)
+sharded_add_sources(sharded ${sharded_layers} backends)
 sharded_set_warnings(sharded)
 set_target_properties(sharded PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(

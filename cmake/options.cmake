@@ -17,7 +17,7 @@ option(SHARDED_BUILD_COMMAND "Build the sharded command" ${PROJECT_IS_TOP_LEVEL}
 option(SHARDED_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(SHARDED_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(SHARDED_UNITY_BUILD "Compile each directory's host sources as one file" OFF)
-option(SHARDED_UNITY_BUILD_CU "With SHARDED_UNITY_BUILD, do the same for its .cu files" OFF)
+option(SHARDED_UNITY_BUILD_CU "With SHARDED_UNITY_BUILD, compile a target's .cu files as one" OFF)
 option(SHARDED_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)

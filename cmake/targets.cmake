@@ -1,12 +1,13 @@
 # What every target of this project has in common.
 
-# Adds the sources under each directory to a target.
+# Adds the sources under each directory to a target, which takes one such call.
 #
 #   *.cpp          host code
 #   *.cu           code with callables: nvcc builds it if CUDA is on, else the host compiler
 #   cuda/*         code that needs CUDA, left out if CUDA is off
 #   mpi/*          code that needs MPI, likewise
 function(sharded_add_sources target)
+  set(sources "")
   foreach(directory IN LISTS ARGN)
     cmake_path(ABSOLUTE_PATH directory)
     file(GLOB_RECURSE found CONFIGURE_DEPENDS RELATIVE ${directory} ${directory}/*.cpp
@@ -18,34 +19,40 @@ function(sharded_add_sources target)
       list(FILTER found EXCLUDE REGEX "(^|/)mpi/")
     endif()
     list(TRANSFORM found PREPEND ${directory}/)
-    if(SHARDED_UNITY_BUILD AND SHARDED_UNITY_BUILD_CU)
-      sharded_unite_cu(${target} ${directory} found)
-    endif()
-    sharded_add_files(${target} ${found})
-    sharded_unite(${target} ${found})
+    list(APPEND sources ${found})
   endforeach()
+  if(SHARDED_UNITY_BUILD AND SHARDED_UNITY_BUILD_CU)
+    sharded_unite_cu(${target} sources)
+  endif()
+  sharded_add_files(${target} ${sources})
+  sharded_unite(${target} ${sources})
 endfunction()
 
 # Reading headers is most of the cost of a host source, so those of one directory can be compiled as
-# one. Files that differ with CUDA stay apart, so that ccache can share the rest between presets.
+# one. A file that differs with the build's options stays apart, so that ccache can share the rest
+# between builds.
 function(sharded_unite target)
   if(SHARDED_UNITY_BUILD)
     set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+    list(FILTER ARGN INCLUDE REGEX "\\.cpp$")
     foreach(source IN LISTS ARGN)
       cmake_path(NORMAL_PATH source OUTPUT_VARIABLE name)
-      cmake_path(RELATIVE_PATH name BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
-      if(NOT name MATCHES "/cuda/|/(factory|backends|main)\\.cpp$" AND name MATCHES "([^/]+)/[^/]+\\.cpp$")
-        set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${CMAKE_MATCH_1})
+      cmake_path(GET name PARENT_PATH directory)
+      cmake_path(GET directory FILENAME group)
+      file(STRINGS ${source} switches REGEX "^#.*SHARDED_HAS_")
+      if(group STREQUAL "cuda" OR NOT (switches OR name MATCHES "/main\\.cpp$"))
+        set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
       endif()
     endforeach()
   endif()
 endfunction()
 
-# Replaces a directory's own .cu files in a list by one that includes them, as CMake cannot do for
-# CUDA before 3.31. A file that defines a macro to steer its headers stays apart.
-function(sharded_unite_cu target directory list)
-  file(GLOB candidates ${directory}/*.cu)
+# Replaces the .cu files in a list by one that includes them, as CMake cannot do for CUDA before
+# 3.31. A file that defines a macro to steer its headers stays apart.
+function(sharded_unite_cu target list)
   set(text "")
+  set(candidates ${${list}})
+  list(FILTER candidates INCLUDE REGEX "\\.cu$")
   foreach(source IN LISTS candidates)
     file(STRINGS ${source} macros REGEX "^#define ")
     if(NOT macros)
@@ -54,8 +61,7 @@ function(sharded_unite_cu target directory list)
     endif()
   endforeach()
   if(text)
-    cmake_path(GET directory FILENAME name)
-    set(united ${CMAKE_CURRENT_BINARY_DIR}/united/${target}_${name}.cu)
+    set(united ${CMAKE_CURRENT_BINARY_DIR}/united/${target}.cu)
     file(CONFIGURE OUTPUT ${united} CONTENT "@text@" @ONLY)
     set(${list} ${${list}} ${united} PARENT_SCOPE)
   endif()

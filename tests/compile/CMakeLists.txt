@@ -11,6 +11,7 @@ set(SHARDED_NEWER_CUDA_HEADERS "" CACHE PATH "Also compile the backend with thes
 if(SHARDED_ENABLE_CUDA AND SHARDED_NEWER_CUDA_HEADERS)
   file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/backends/cuda/*.cpp)
   add_library(newer_cuda_backend OBJECT cuda/has_locality_domains.cpp ${sources})
+  sharded_unite(newer_cuda_backend ${sources})
   sharded_set_warnings(newer_cuda_backend)
   target_compile_features(newer_cuda_backend PRIVATE cxx_std_20)
   target_compile_options(newer_cuda_backend PRIVATE -O0)
