@@ -31,7 +31,7 @@ bool same_file(const std::string& a, const std::string& b) {
 }
 
 bool is_input(const std::string& path, const std::string& input) {
-  if (input != "-") {
+  if (input != "-" && !same_inode(input, "/dev/stdin")) {
     return same_file(path, input);
   }
   return same_file(path, "/dev/stdin") ||

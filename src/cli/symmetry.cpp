@@ -10,7 +10,7 @@ std::string describe_asymmetry(std::size_t i, std::size_t j, double value, doubl
 }
 
 std::optional<std::string> find_asymmetry(const host_csr<double>& matrix) {
-  return find_asymmetry(matrix, 0,
+  return find_asymmetry(matrix, 0, {.first = 0, .last = matrix.rows},
                         [&](std::size_t i, std::size_t j) { return entry_at(matrix, j, i); });
 }
 

@@ -13,6 +13,13 @@
 // An entry that is not stored is zero, and each row's columns ascend.
 namespace sharded::cli {
 
+struct index_range {
+  std::size_t first;
+  std::size_t last;
+
+  [[nodiscard]] bool holds(std::size_t index) const { return index >= first && index < last; }
+};
+
 template <class Rows>
 concept compressed_rows = requires(const Rows& rows) {
   { rows.offsets.back() } -> std::convertible_to<std::int64_t>;
@@ -32,12 +39,13 @@ template <compressed_rows Rows>
 [[nodiscard]] std::string describe_asymmetry(std::size_t i, std::size_t j, double value,
                                              double mirror);
 
-/// The first entry (i, j) that differs from `mirror_of(i, j)`, in words, if there is one. The rows
-/// are those of a square matrix from `first_row` on.
+/// The first entry (i, j) with i among `checked` that differs from `mirror_of(i, j)`, in words, if
+/// there is one. The rows are those of a square matrix from `first_row` on.
 template <compressed_rows Rows, std::invocable<std::size_t, std::size_t> Mirror>
 [[nodiscard]] std::optional<std::string> find_asymmetry(const Rows& rows, std::size_t first_row,
+                                                        index_range checked,
                                                         const Mirror& mirror_of) {
-  for (std::size_t row = 0; row + 1 < rows.offsets.size(); ++row) {
+  for (std::size_t row = checked.first - first_row; row < checked.last - first_row; ++row) {
     const auto last = static_cast<std::size_t>(rows.offsets[row + 1]);
     for (auto k = static_cast<std::size_t>(rows.offsets[row]); k < last; ++k) {
       const auto j = static_cast<std::size_t>(rows.colinds[k]);

@@ -27,7 +27,7 @@ SEEN = "#ifdef __CUDACC__\n#define NVCC_SEEN 1\n#else\n#define NVCC_SEEN 0\n#end
 MPI_PROJECT = PROJECT.replace("sharded::sharded", "sharded::mpi")
 MPI_MAIN = """
 #include <sharded/mpi/processes.hpp>
-int main() { return sharded::local_rank(MPI_COMM_WORLD); }
+int main() { return sharded::rank_on_machine(MPI_COMM_WORLD); }
 """
 
 

@@ -69,7 +69,7 @@ void check_products(trial& on) {
   beta.set(factors[1]);
   for (const std::size_t width : {std::size_t{1}, on.draw(0, 5), std::size_t{1}}) {
     const std::vector<T> b = random_values<T>(cols * width, on.random());
-    distributed_vector<T> x = A.make_column_partitioned(width);
+    const distributed_vector<T> x = A.make_column_partitioned(width);
     distributed_vector<T> y = A.make_row_partitioned(width);
     x.local().copy_from_host(own_part(b, by_column, width));
     width == 1 ? spmv(on.group, A, x, y) : spmm(on.group, A, x, y, width);
@@ -232,19 +232,19 @@ struct small_system {
       : whole(matrix_with_rows<double>(std::vector<std::size_t>(2 * world_size(), 3),
                                        2 * world_size(), 1)),
         starts(even_starts(whole.rows)),
-        A(on.group, on.comm, own_rows(whole, starts)),
+        matrix(on.group, on.comm, own_rows(whole, starts)),
         b(random_values<double>(whole.cols, 2)),
         x(spread(on, b, starts)),
-        y(A.make_row_partitioned()) {}
+        y(matrix.make_row_partitioned()) {}
 
   [[nodiscard]] bool multiplies(const place_group& group) {
-    spmv(group, A, x, y);
+    spmv(group, matrix, x, y);
     return same_bits(y.local().to_host(), own_part(model::spmv(whole, b), starts));
   }
 
   host_csr<double> whole;
   std::vector<std::size_t> starts;
-  distributed_csr<double> A;
+  distributed_csr<double> matrix;
   std::vector<double> b;
   distributed_vector<double> x;
   distributed_vector<double> y;
@@ -257,13 +257,13 @@ TEST_CASE("operands that do not fit the matrix are refused on every rank", "[MPI
     auto foreign =
         distributed_vector<double>::allocate(on.group, mpi_communicator(on.group, world()), 2);
     check_refused({"spmv", "3 elements of x", "columns"},
-                  [&] { spmv(on.group, s.A, longer, s.y); });
-    check_refused({"3 elements of y", "rows"}, [&] { spmv(on.group, s.A, s.x, longer); });
-    check_refused({"spmm", "of B and needs 4"}, [&] { spmm(on.group, s.A, s.x, s.y, 2); });
-    check_refused({"another mpi_communicator"}, [&] { spmv(on.group, s.A, s.x, foreign); });
-    check_refused({"same vector"}, [&] { spmv(on.group, s.A, s.x, s.x); });
-    check_refused({"diagonal", "of out"}, [&] { diagonal(on.group, s.A, longer); });
-    check_refused({"place_group"}, [&] { spmv(place_group::simulated(1), s.A, s.x, s.y); });
+                  [&] { spmv(on.group, s.matrix, longer, s.y); });
+    check_refused({"3 elements of y", "rows"}, [&] { spmv(on.group, s.matrix, s.x, longer); });
+    check_refused({"spmm", "of B and needs 4"}, [&] { spmm(on.group, s.matrix, s.x, s.y, 2); });
+    check_refused({"another mpi_communicator"}, [&] { spmv(on.group, s.matrix, s.x, foreign); });
+    check_refused({"same vector"}, [&] { spmv(on.group, s.matrix, s.x, s.x); });
+    check_refused({"diagonal", "of out"}, [&] { diagonal(on.group, s.matrix, longer); });
+    check_refused({"place_group"}, [&] { spmv(place_group::simulated(1), s.matrix, s.x, s.y); });
     CHECK(s.multiplies(on.group));
   });
 }
@@ -300,13 +300,13 @@ TEST_CASE("under capture nothing is sent, and the capture stays valid", "[MPI-7]
     CHECK(s.multiplies(on.group));
     const array_shard<double> first = s.y.local().shard(0);
     const std::vector<std::function<void()>> calls{
-        [&] { spmv(on.group, s.A, s.x, s.y); },
+        [&] { spmv(on.group, s.matrix, s.x, s.y); },
         [&] { static_cast<void>(dot(on.group, s.x, s.x)); },
-        [&] { static_cast<void>(cg(on.group, s.A, s.x, s.y)); },
+        [&] { static_cast<void>(cg(on.group, s.matrix, s.x, s.y)); },
         [&] { static_cast<void>(s.x.gather_to_host()); },
         [&] { static_cast<void>(distributed_vector<int>::allocate(on.group, on.comm, 1)); },
         [&] { distributed_csr<double>(on.group, on.comm, {}); },
-        [&] { rebalance(on.group, s.A); },
+        [&] { rebalance(on.group, s.matrix); },
         [&] {
           communicator_guard guard = on.comm.group_guard();
           on.comm.all_reduce(guard, first.data, first.data, 0, std::plus<>(), first.stream);

@@ -5,6 +5,7 @@
 #include <sharded/mpi/mpi_calls.hpp>
 #include <sharded/mpi/staged_calls.hpp>
 #include <sharded/places/eager_scope.hpp>
+#include <sharded/places/group_state.hpp>
 #include <sharded/places/sequencer.hpp>
 
 #include <algorithm>

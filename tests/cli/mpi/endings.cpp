@@ -30,6 +30,16 @@ TEST_CASE("a failure on one rank ends them all", "[CLI-27]") {
                 "rank 1: its arguments are not those of rank 0");
 }
 
+TEST_CASE("the launcher's standard input is not written over", "[CLI-27]") {
+  const shell sh;
+  const std::string matrix = sh.get("a.mtx");
+  for (const std::string name : {"-", "/dev/stdin"}) {
+    check_all_end(sh, 2, mpirun(2, "sharded spmv " + name + " --out a.mtx <a.mtx"),
+                  "also an input");
+    CHECK(sh.get("a.mtx") == matrix);
+  }
+}
+
 TEST_CASE("a process is refused for its own share", "[CLI-29]") {
   const shell sh;
   // x and y, twice on the simulator, are 32 bytes a row and column: 2^17 GiB in all.

@@ -38,6 +38,11 @@ std::vector<std::size_t> of_each_rank(const json& report, const char* key) {
   return values;
 }
 
+double highest_peak(const shell& sh, int processes, std::string_view arguments) {
+  const json report = joint_report(sh, processes, arguments);
+  return static_cast<double>(std::ranges::max(of_each_rank(report, "peak_memory_bytes")));
+}
+
 TEST_CASE("the report lists what each rank holds and sends", "[CLI-26]") {
   using counts = std::vector<std::size_t>;
   const shell sh;
@@ -72,17 +77,23 @@ TEST_CASE("a process takes the GPU of its local rank", "[CLI-28][CLI-23]") {
 
 TEST_CASE("memory falls as processes are added", "[CLI-29]") {
   const shell sh;
-  const auto highest_peak = [&](int processes, std::string_view matrix) {
-    const json report = joint_report(sh, processes, concat("spmv ", matrix));
-    return static_cast<double>(std::ranges::max(of_each_rank(report, "peak_memory_bytes")));
-  };
-  const double baseline = highest_peak(2, "gen:poisson7:4");
-  const double of_two = highest_peak(2, "gen:poisson7:80") - baseline;
-  const double of_four = highest_peak(4, "gen:poisson7:80") - baseline;
+  const double baseline = highest_peak(sh, 2, "spmv gen:poisson7:4");
+  const double of_two = highest_peak(sh, 2, "spmv gen:poisson7:80") - baseline;
+  const double of_four = highest_peak(sh, 4, "spmv gen:poisson7:80") - baseline;
   CAPTURE(baseline, of_two, of_four);
   // Half of the entries take 20 MiB, once.
   CHECK(of_two > 20 << 20);
   CHECK(of_four < 0.65 * of_two);
+}
+
+TEST_CASE("the symmetry check of scattered columns is not the peak of memory", "[CLI-29]") {
+  const shell sh;
+  const double baseline = highest_peak(sh, 4, "spmv gen:random:16");
+  const double product = highest_peak(sh, 4, "spmv gen:random:100000") - baseline;
+  const double solve =
+      highest_peak(sh, 4, "solve gen:random:100000 --tol 2 --preconditioner none") - baseline;
+  CAPTURE(baseline, product, solve);
+  CHECK(solve < 1.4 * product);
 }
 
 TEST_CASE("the streams that count are the launcher's", "[CLI-30][CLI-26]") {

@@ -2,7 +2,9 @@
 // run; this excuses what it allocated itself, and nothing else.
 
 // Open MPI unloads its plugins as it ends, and a leak of an unloaded library cannot be named.
-extern "C" int dlclose(void* /*library*/) noexcept { return 0; }
+extern "C" int dlclose(void* /*library*/) noexcept {
+  return 0;
+}
 
 // The stack of a call to vasprintf ends in the C library. This project makes no such call.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): LeakSanitizer's name.
@@ -19,4 +21,6 @@ extern "C" const char* __lsan_default_suppressions() {
 
 // Tests compare what the command prints, so the list of suppressions used is not printed.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): likewise.
-extern "C" const char* __lsan_default_options() { return "print_suppressions=0"; }
+extern "C" const char* __lsan_default_options() {
+  return "print_suppressions=0";
+}
