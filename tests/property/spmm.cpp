@@ -198,6 +198,9 @@ class fussy_engine final : public detail::engine {
       plans_->misaligned += bits % boundary != 0 ? 1 : 0;
       inner_->multiply(work, with);
     }
+    [[nodiscard]] std::size_t index_bytes() const noexcept override {
+      return inner_->index_bytes();
+    }
 
    private:
     std::unique_ptr<detail::product_plan<T>> inner_;

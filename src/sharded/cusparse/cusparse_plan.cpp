@@ -18,6 +18,7 @@ class cusparse_plan final : public product_plan<T> {
       : handle_(handle_of(*request.group, request.shard.home.place())),
         shape_(request.shape),
         rows_(request.shard.rows),
+        index_bytes_(request.shard.index_bytes()),
         values_(request.shard.values),
         factors_(request.shard.home, 2, request.from) {
     shard_matrix shard = request.shard;
@@ -64,6 +65,8 @@ class cusparse_plan final : public product_plan<T> {
         .updates(workspace_.memory());
   }
 
+  [[nodiscard]] std::size_t index_bytes() const noexcept override { return index_bytes_; }
+
  private:
   /// The array, or a copy of it in `room` if it is not aligned, as in a contiguous matrix.
   static region aligned(const region& array, buffer<std::byte>& room, const stream& home,
@@ -101,6 +104,7 @@ class cusparse_plan final : public product_plan<T> {
   place_handle handle_;
   product_shape shape_;
   std::size_t rows_;
+  std::size_t index_bytes_;
   region values_;
   buffer<T> factors_;
   buffer<std::byte> aligned_colinds_;

@@ -28,6 +28,8 @@ struct shard_matrix {
   /// index.
   std::span<const std::int64_t> host_offsets;
   stream home;
+
+  [[nodiscard]] std::size_t index_bytes() const noexcept { return offsets.bytes + colinds.bytes; }
 };
 
 /// The dense operands of a product: row-major, with rows that start a stride of elements apart.
@@ -64,6 +66,10 @@ class product_plan {
   /// Gives the step its entries, its cost and the plan's own memory. The caller has declared the
   /// matrix and the arguments. The host entry may run after the plan has been destroyed.
   virtual void multiply(step& work, const product_arguments<T>& arguments) = 0;
+
+  /// The bytes that a product reads to learn where the entries lie: from the plan, and from the
+  /// matrix's own offsets and columns.
+  [[nodiscard]] virtual std::size_t index_bytes() const noexcept = 0;
 };
 
 /// What is to be planned: a shard that has rows, and a width that is not zero.

@@ -143,6 +143,15 @@ void product<T>::stage_out() const {
   work.run(blocking::no);
 }
 
+template <sparse_value T>
+std::size_t product<T>::index_bytes() const noexcept {
+  std::size_t bytes = 0;
+  for (const product_plan<T>* plan : plans_) {
+    bytes += plan == nullptr ? 0 : plan->index_bytes();
+  }
+  return bytes;
+}
+
 template class product<float>;
 template class product<double>;
 

@@ -41,6 +41,9 @@ class product {
   /// Copies staged results into y.
   void stage_out() const;
 
+  /// Summed over the shards' plans.
+  [[nodiscard]] std::size_t index_bytes() const noexcept;
+
  private:
   [[nodiscard]] coefficient_view<T> take(const coefficient<T>& factor, std::string_view name);
 

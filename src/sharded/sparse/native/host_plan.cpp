@@ -47,12 +47,14 @@ template <sparse_value T>
 class host_plan final : public product_plan<T> {
  public:
   explicit host_plan(const plan_request& request)
-      : matrix_(view_of<T>(request.shard)), shape_(request.shape) {
+      : matrix_(view_of<T>(request.shard)),
+        shape_(request.shape),
+        index_bytes_(request.shard.index_bytes()) {
     const shard_matrix& shard = request.shard;
-    load_ = {.bytes = shard.offsets.bytes + shard.colinds.bytes + shard.values.bytes +
-                      (2 * shard.rows * shape_.width * sizeof(T)),
-             .rows = shard.rows,
-             .nonzeros = shard.nnz * shape_.width};
+    load_ = {
+        .bytes = index_bytes_ + shard.values.bytes + (2 * shard.rows * shape_.width * sizeof(T)),
+        .rows = shard.rows,
+        .nonzeros = shard.nnz * shape_.width};
     batch work(stream_access::group(shard.home), request.from);
     work.add(shard.home, {.host = [this](const host_launch&) { survey(); }})
         .named("plan product")
@@ -70,6 +72,8 @@ class host_plan final : public product_plan<T> {
     work.runs(std::move(entries)).costs(load_);
   }
 
+  [[nodiscard]] std::size_t index_bytes() const noexcept override { return index_bytes_; }
+
  private:
   void survey() {
     load_.scattered_gathers =
@@ -81,6 +85,7 @@ class host_plan final : public product_plan<T> {
 
   csr_view<T> matrix_;
   product_shape shape_;
+  std::size_t index_bytes_;
   workload load_;
   std::shared_ptr<std::vector<std::uint64_t>> fingerprints_ =
       std::make_shared<std::vector<std::uint64_t>>();

@@ -154,6 +154,11 @@ class block_plan final : public product_plan<T> {
         .writes(partials_.memory());
   }
 
+  [[nodiscard]] std::size_t index_bytes() const noexcept override {
+    return ((launch_.product.matrix.rows + 1 + launch_.product.nnz) * sizeof(std::int32_t)) +
+           runs_.memory().bytes + long_rows_.memory().bytes;
+  }
+
  private:
   buffer<entry_run> runs_;
   buffer<long_row> long_rows_;

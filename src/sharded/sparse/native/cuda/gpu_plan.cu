@@ -86,6 +86,11 @@ class gpu_plan final : public product_plan<T> {
         .writes(partials_.memory());
   }
 
+  [[nodiscard]] std::size_t index_bytes() const noexcept override {
+    return tiling_.tiles.memory().bytes + tiling_.payloads.memory().bytes +
+           tiling_.long_rows.memory().bytes + (tiling_.wide_entries * sizeof(std::int32_t));
+  }
+
  private:
   tiling tiling_;
   buffer<T> partials_;
