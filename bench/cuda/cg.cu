@@ -8,12 +8,18 @@
 // status is 1 if a result is wrong or a target is missed.
 
 #include <sharded/algorithm/fill.hpp>
+#include <sharded/io/matrix_market.hpp>
 #include <sharded/solve/cg.hpp>
 
+#include "bench/support/gpu_setting.hpp"
+#include "bench/support/made_ahead.hpp"
 #include "bench/support/sparse_suite.hpp"
+#include "bench/support/statistics.hpp"
 #include "bench/support/whole_gpu_cg.cuh"
 
 #include <chrono>
+#include <iomanip>
+#include <iostream>
 #include <map>
 
 namespace sharded::bench {
@@ -40,8 +46,7 @@ double solve_microseconds(const contender& who, std::size_t limit, std::size_t s
     time =
         std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
   }
-  std::ranges::sort(times);
-  return times[samples / 2];
+  return median(times);
 }
 
 /// Each must reach the tolerance, or else at the limit have the residual that the first has.
@@ -107,22 +112,28 @@ double compare_cg(const place_group& group, const std::string& name, const host_
 }
 
 bool meets(std::string_view label, std::span<const double> speedups, double target) {
-  const bool met = summarize(label, speedups).mean >= target;
-  std::cout << "  target of " << target << "x: " << (met ? "met" : "MISSED") << '\n';
+  const double mean = geometric_mean(speedups);
+  const bool met = mean >= target;
+  std::cout << "- " << label << ": geometric mean " << mean << "x, minimum "
+            << std::ranges::min(speedups) << "x\n  target of " << target
+            << "x: " << (met ? "met" : "MISSED") << '\n';
   return met;
 }
 
 bool run_cg(const std::vector<std::string>& files) {
   const place_group group = place_group::by_green_contexts(2);
-  print_setting(group);
+  std::cout << setting_of(group) << ". FP64; times in microseconds.\n";
   std::cout
       << std::fixed
       << "\n| matrix | loop | graph | cg | over loop | over graph | iterations | whole solve, "
          "over loop |\n|---|--:|--:|--:|--:|--:|--:|--:|\n";
   std::vector<double> large;
-  for_each_problem({structured.begin(), structured.end()}, [&](const problem& task) {
-    large.push_back(compare_cg(group, task.name, task.matrix, task.expected.y(), 6 * short_solve));
-  });
+  const std::vector<std::string> names(structured_suite.begin(), structured_suite.end());
+  for_each_made_ahead(
+      names, &generate_problem, [&](const std::string& name, std::future<problem> made) {
+        const problem task = made.get();
+        large.push_back(compare_cg(group, name, task.matrix, task.expected.y(), 6 * short_solve));
+      });
   const auto to_the_end = [&](const std::string& name, const host_csr<double>& A) {
     return compare_cg(group, name, A, reference_product(A, std::vector(A.cols, 1.0)).y(), no_limit);
   };

@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 
 #include <algorithm>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <stdexcept>
@@ -31,6 +32,28 @@ using owned = std::shared_ptr<std::remove_pointer_t<Handle>>;
   cudaEvent_t event = nullptr;
   check(cudaEventCreate(&event));
   return {event, cudaEventDestroy};
+}
+
+/// What `enqueue` puts on `stream`, as a graph. The capture is ended even if it throws.
+[[nodiscard]] inline owned<cudaGraphExec_t> capture_stream(cudaStream_t stream,
+                                                           const std::function<void()>& enqueue) {
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+  std::exception_ptr failure;
+  try {
+    enqueue();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  cudaGraph_t recorded = nullptr;
+  const cudaError_t ending = cudaStreamEndCapture(stream, &recorded);
+  const std::unique_ptr<CUgraph_st, decltype(&cudaGraphDestroy)> owner(recorded, cudaGraphDestroy);
+  if (failure) {
+    std::rethrow_exception(failure);
+  }
+  check(ending);
+  cudaGraphExec_t executable = nullptr;
+  check(cudaGraphInstantiate(&executable, recorded, 0));
+  return {executable, cudaGraphExecDestroy};
 }
 
 /// Microseconds for one call: the median of several samples, after one to warm up. `enqueue(n)`

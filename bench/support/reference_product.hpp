@@ -5,8 +5,6 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
-#include <stdexcept>
-#include <string>
 #include <vector>
 
 namespace sharded::bench {
@@ -34,16 +32,6 @@ class reference_product {
 
   [[nodiscard]] const std::vector<double>& y() const noexcept { return y_; }
   [[nodiscard]] const std::vector<double>& bounds() const noexcept { return bounds_; }
-
-  /// Throws unless every row of `y` is within its bound.
-  void require(const std::vector<double>& y, const std::string& source) const {
-    for (std::size_t row = 0; row < y_.size(); ++row) {
-      const bool within = std::abs(y.at(row) - y_[row]) <= bounds_[row];
-      if (!within) {
-        throw std::runtime_error(source + " is wrong in row " + std::to_string(row));
-      }
-    }
-  }
 
  private:
   std::vector<double> y_;

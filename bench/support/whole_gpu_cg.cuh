@@ -173,23 +173,18 @@ class whole_gpu_cg {
     };
     check(cublasSetPointerMode(blas_.get(), CUBLAS_POINTER_MODE_DEVICE));
     enqueue();  // So that the libraries load their kernels outside the capture.
-    check(cudaStreamBeginCapture(on, cudaStreamCaptureModeThreadLocal));
-    for (std::size_t k = 0; k < block_length; ++k) {
-      enqueue();
-    }
-    cudaGraph_t recorded = nullptr;
-    check(cudaStreamEndCapture(on, &recorded));
-    const owned<cudaGraph_t> owner(recorded, cudaGraphDestroy);
-    cudaGraphExec_t block = nullptr;
-    check(cudaGraphInstantiate(&block, recorded));
-    block_ = {block, cudaGraphExecDestroy};
+    block_ = capture_stream(on, [&] {
+      for (std::size_t k = 0; k < block_length; ++k) {
+        enqueue();
+      }
+    });
     check(cublasSetPointerMode(blas_.get(), CUBLAS_POINTER_MODE_HOST));
   }
 
   int n_;
   double tolerance_;
   owned<cudaStream_t> stream_ = make_stream();
-  whole_gpu_spmv product_;  ///< From p to q.
+  whole_gpu_spmv<double> product_;  ///< From p to q.
   std::shared_ptr<void> inverse_;
   std::shared_ptr<void> b_;
   std::shared_ptr<void> x_;

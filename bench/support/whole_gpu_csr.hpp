@@ -6,6 +6,7 @@
 
 #include <cusparse.h>
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -35,9 +36,13 @@ template <class T>
   return memory;
 }
 
+template <sparse_value T>
+inline constexpr cudaDataType data_type = std::same_as<T, double> ? CUDA_R_64F : CUDA_R_32F;
+
+template <sparse_value T>
 class whole_gpu_csr {
  public:
-  whole_gpu_csr(const host_csr<double>& A, cudaStream_t stream)
+  whole_gpu_csr(const host_csr<T>& A, cudaStream_t stream)
       : rows_(static_cast<std::int64_t>(A.rows)),
         cols_(static_cast<std::int64_t>(A.cols)),
         nnz_(static_cast<std::int64_t>(A.nnz())),
@@ -59,12 +64,12 @@ class whole_gpu_csr {
     cusparseSpMatDescr_t matrix = nullptr;
     check(cusparseCreateCsr(&matrix, rows_, cols_, nnz_, offsets_.get(), colinds_.get(),
                             values_.get(), CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I,
-                            CUSPARSE_INDEX_BASE_ZERO, CUDA_R_64F));
+                            CUSPARSE_INDEX_BASE_ZERO, data_type<T>));
     return {matrix, cusparseDestroySpMat};
   }
 
  private:
-  static std::vector<std::int32_t> narrow_offsets(const host_csr<double>& A) {
+  static std::vector<std::int32_t> narrow_offsets(const host_csr<T>& A) {
     if (A.nnz() > max_sparse_index) {
       throw std::runtime_error("the baseline takes at most 2^31 - 1 nonzeros");
     }

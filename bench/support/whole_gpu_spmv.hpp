@@ -10,13 +10,14 @@
 // The baseline: one cuSPARSE SpMV on the whole GPU.
 namespace sharded::bench {
 
+template <sparse_value T>
 class whole_gpu_spmv {
  public:
-  whole_gpu_spmv(const host_csr<double>& A, const std::vector<double>& x, cudaStream_t stream)
+  whole_gpu_spmv(const host_csr<T>& A, const std::vector<T>& x, cudaStream_t stream)
       : csr_(A, stream),
         rows_(A.rows),
         x_(device_copy(x)),
-        y_(device_bytes(A.rows * sizeof(double))),
+        y_(device_bytes(A.rows * sizeof(T))),
         x_vector_(describe(csr_.cols(), x_.get())),
         y_vector_(describe(csr_.rows(), y_.get())),
         stream_(stream) {}
@@ -27,40 +28,35 @@ class whole_gpu_spmv {
     matrix_ = csr_.describe();
     std::size_t bytes = 0;
     call(cusparseSpMV_bufferSize, &bytes);
-    workspace_ = device_bytes(bytes);
+    workspace_ = device_bytes(bytes + 1);
     call(cusparseSpMV_preprocess, workspace_.get());
-    check(cudaMemsetAsync(y_.get(), 0, rows_ * sizeof(double), stream_));
+    check(cudaMemsetAsync(y_.get(), 0, rows_ * sizeof(T), stream_));
   }
 
   void multiply() const { call(cusparseSpMV, workspace_.get()); }
 
   /// The operands, in device memory.
-  [[nodiscard]] double* x() const noexcept { return static_cast<double*>(x_.get()); }
-  [[nodiscard]] double* y() const noexcept { return static_cast<double*>(y_.get()); }
+  [[nodiscard]] T* x() const noexcept { return static_cast<T*>(x_.get()); }
+  [[nodiscard]] T* y() const noexcept { return static_cast<T*>(y_.get()); }
 
-  [[nodiscard]] std::vector<double> result() const {
-    std::vector<double> y(rows_);
-    check(cudaStreamSynchronize(stream_));
-    check(cudaMemcpy(y.data(), y_.get(), y.size() * sizeof(double), cudaMemcpyDefault));
-    return y;
-  }
+  [[nodiscard]] const whole_gpu_csr<T>& csr() const noexcept { return csr_; }
 
  private:
   static owned<cusparseDnVecDescr_t> describe(std::int64_t size, void* data) {
     cusparseDnVecDescr_t vector = nullptr;
-    check(cusparseCreateDnVec(&vector, size, data, CUDA_R_64F));
+    check(cusparseCreateDnVec(&vector, size, data, data_type<T>));
     return {vector, cusparseDestroyDnVec};
   }
 
   template <class Function, class Last>
   void call(Function function, Last last) const {
-    const double alpha = 1;
-    const double beta = 0;
+    const T alpha = 1;
+    const T beta = 0;
     check(function(csr_.handle(), CUSPARSE_OPERATION_NON_TRANSPOSE, &alpha, matrix_.get(),
-                   x_vector_.get(), &beta, y_vector_.get(), CUDA_R_64F, algorithm_, last));
+                   x_vector_.get(), &beta, y_vector_.get(), data_type<T>, algorithm_, last));
   }
 
-  whole_gpu_csr csr_;
+  whole_gpu_csr<T> csr_;
   std::size_t rows_;
   std::shared_ptr<void> x_;
   std::shared_ptr<void> y_;

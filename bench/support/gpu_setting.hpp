@@ -1,0 +1,72 @@
+#pragma once
+
+#include <sharded/places/place_group.hpp>
+
+#include "bench/support/whole_gpu_csr.hpp"
+
+#include <dlfcn.h>
+
+#include <array>
+#include <cstddef>
+#include <ostream>
+#include <string>
+
+namespace sharded::bench {
+
+/// The card and the libraries that a benchmark runs on.
+struct gpu_setting {
+  std::string card;
+  int sms = 0;
+  std::array<std::size_t, 2> place_sms{};
+  std::string driver;
+  std::string driver_api;
+  std::string cuda;
+  std::string cusparse;
+};
+
+/// CUDA knows only the version of the driver's API. NVML, which comes with it, knows the release.
+[[nodiscard]] inline std::string driver_release() {
+  void* const nvml = dlopen("libnvidia-ml.so.1", RTLD_NOW);
+  if (nvml == nullptr) {
+    return "unknown";
+  }
+  const auto start = reinterpret_cast<int (*)()>(dlsym(nvml, "nvmlInit_v2"));
+  const auto ask =
+      reinterpret_cast<int (*)(char*, unsigned)>(dlsym(nvml, "nvmlSystemGetDriverVersion"));
+  constexpr unsigned room = 80;
+  std::array<char, room> text{};
+  const bool known = start && ask && start() == 0 && ask(text.data(), room) == 0;
+  return known ? text.data() : "unknown";
+}
+
+/// `group` has two places on one GPU.
+[[nodiscard]] inline gpu_setting setting_of(const place_group& group) {
+  const auto cuda = [](auto ask) {
+    int version = 0;
+    check(ask(&version));
+    return std::to_string(version / 1000) + '.' + std::to_string(version % 1000 / 10);
+  };
+  const auto cusparse = [](libraryPropertyType part) {
+    int number = 0;
+    check(cusparseGetProperty(part, &number));
+    return std::to_string(number);
+  };
+  int sms = 0;
+  check(cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, group.place(0).device));
+  return {.card = group.place(0).device_name,
+          .sms = sms,
+          .place_sms = {group.place(0).sm_count, group.place(1).sm_count},
+          .driver = driver_release(),
+          .driver_api = cuda(cudaDriverGetVersion),
+          .cuda = cuda(cudaRuntimeGetVersion),
+          .cusparse = cusparse(MAJOR_VERSION) + '.' + cusparse(MINOR_VERSION) + '.' +
+                      cusparse(PATCH_LEVEL)};
+}
+
+inline std::ostream& operator<<(std::ostream& out, const gpu_setting& setting) {
+  return out << setting.card << ", places of " << setting.place_sms[0] << " and "
+             << setting.place_sms[1] << " SMs; driver " << setting.driver << ", CUDA "
+             << setting.cuda << ", cuSPARSE " << setting.cusparse;
+}
+
+}  // namespace sharded::bench
