@@ -1,0 +1,1 @@
+"""Makes the measured part of the performance page. See docs/performance.md."""
