@@ -35,7 +35,8 @@ struct gpu_setting {
       reinterpret_cast<int (*)(char*, unsigned)>(dlsym(nvml, "nvmlSystemGetDriverVersion"));
   constexpr unsigned room = 80;
   std::array<char, room> text{};
-  const bool known = start && ask && start() == 0 && ask(text.data(), room) == 0;
+  const bool known =
+      start != nullptr && ask != nullptr && start() == 0 && ask(text.data(), room) == 0;
   return known ? text.data() : "unknown";
 }
 

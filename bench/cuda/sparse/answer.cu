@@ -10,10 +10,8 @@ constexpr unsigned block_threads = 256;
 
 using tally = unsigned long long;  // The type of atomicAdd.
 
-/// The reference's bounds are for `double`.
 template <sparse_value T>
-constexpr double looseness =
-    double{std::numeric_limits<T>::epsilon()} / std::numeric_limits<double>::epsilon();
+constexpr double epsilon = std::numeric_limits<T>::epsilon();
 
 /// The element that a thread takes.
 struct element {
@@ -91,9 +89,11 @@ void device_answer<T>::require(std::span<const dense_block<T>> output,
   }
   check(cudaMemsetAsync(tally_.get(), 0, sizeof(tally), stream_));
   enqueue();
+  // The reference's bounds are for `double`.
+  const double looseness = epsilon<T> / epsilon<double>;
   for (const dense_block<T>& part : output) {
     count_errors<<<grid_for(part), block_threads, 0, stream_>>>(
-        part, doubles(y_), doubles(bounds_), looseness<T>, static_cast<tally*>(tally_.get()));
+        part, doubles(y_), doubles(bounds_), looseness, static_cast<tally*>(tally_.get()));
     check(cudaGetLastError());
   }
   check(cudaStreamSynchronize(stream_));

@@ -151,6 +151,7 @@ void run_workloads(const request& asked, const rig& gpu,
 
   std::vector<job> large;
   std::vector<job> small;
+  large.reserve(structured_suite.size() + irregular_suite.size() + asked.files.size());
   for (const std::string_view name : structured_suite) {
     large.push_back(generated_job(name, generated_steps(workload::structured)));
   }
