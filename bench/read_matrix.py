@@ -123,7 +123,9 @@ def against_scipy(program: str, file: Path) -> Row:
 
 
 def scipy_version() -> str | None:
-    return importlib.import_module("scipy").__version__ if importlib.util.find_spec("scipy") else None
+    return (
+        importlib.import_module("scipy").__version__ if importlib.util.find_spec("scipy") else None
+    )
 
 
 def scipy_rows(program: str, file: Path, nonzeros: int) -> Iterator[Row]:

@@ -53,8 +53,13 @@ def chart(report: Record) -> str | None:
     bottom = _TOP + _LINE * len(lines)
     marks = [
         f'<rect width="{_WIDTH}" height="{bottom + 30}" fill="#fff"/>',
-        _text(_WIDTH / 2, 24, "middle", "Speedup over cuSPARSE. A dot is a matrix, red if it loses;"
-              " a bar is the target for the geometric mean."),
+        _text(
+            _WIDTH / 2,
+            24,
+            "middle",
+            "Speedup over cuSPARSE. A dot is a matrix, red if it loses;"
+            " a bar is the target for the geometric mean.",
+        ),
     ]
     for tick in (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 10):
         if low <= math.log(tick) <= high:
@@ -64,7 +69,9 @@ def chart(report: Record) -> str | None:
         y = _TOP + _LINE * (index + 0.5)
         marks.append(_text(_LEFT - 10, y + 4, "end", WORKLOADS[name].title))
         # Neighbours are set off from one another, so that equal speedups stay apart.
-        for rank, row in enumerate(sorted(of_workload(timed, name), key=lambda row: row["speedup"])):
+        for rank, row in enumerate(
+            sorted(of_workload(timed, name), key=lambda row: row["speedup"])
+        ):
             marks.append(_dot(x_of(row["speedup"]), y + (0, -6, 6)[rank % 3], row))
         for limit in sorted({goal["limit"] for goal in of_workload(goals, name)}):
             marks.append(_upright(x_of(limit), y - 13, y + 13, _INK, 2))

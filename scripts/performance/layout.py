@@ -71,7 +71,9 @@ WORKLOADS = {
     "structured": Workload("SpMV, structured", _PRODUCT),
     "tiled": Workload("SpMV, tiled files", _PRODUCT),
     "irregular": Workload("SpMV, irregular", _PRODUCT),
-    "small": Workload("SpMV, small files as graphs", ("nonzeros", *_RACE, "floor_fraction", *_SINGLE)),
+    "small": Workload(
+        "SpMV, small files as graphs", ("nonzeros", *_RACE, "floor_fraction", *_SINGLE)
+    ),
     "spmm": Workload("SpMM", _PRODUCT),
     "fp32": Workload("SpMV in FP32", _PRODUCT),
     "engine": Workload("The cuSPARSE engine", (*_RACE, "floor_fraction")),
@@ -79,7 +81,8 @@ WORKLOADS = {
     "rebalance": Workload("Rebalance", (*_SPLITS, "floor_fraction")),
     "reader": Workload("Reading", ("nonzeros", "seconds", "scipy_seconds", "over_scipy")),
     "growth": Workload(
-        "Reading larger files", ("nonzeros", "seconds", "peak_bytes", "time_growth", "memory_growth")
+        "Reading larger files",
+        ("nonzeros", "seconds", "peak_bytes", "time_growth", "memory_growth"),
     ),
 }
 

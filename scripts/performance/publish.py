@@ -34,7 +34,9 @@ def _compact(report: Record) -> str:
         return json.dumps(value, separators=(",", ":"))
 
     def field(value: object) -> str:
-        return "[\n" + ",\n".join(map(tight, value)) + "]" if isinstance(value, list) else tight(value)
+        return (
+            "[\n" + ",\n".join(map(tight, value)) + "]" if isinstance(value, list) else tight(value)
+        )
 
     return "{" + ",\n".join(f"{tight(key)}:{field(value)}" for key, value in report.items()) + "}\n"
 

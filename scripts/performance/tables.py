@@ -80,8 +80,8 @@ def _machine(report: Record) -> str:
         return f"The reader was measured on {machine['cores']} cores of {machine['cpu']}{scipy}."
     first, second = machine["place_sms"]
     return (
-        f"Measured on an {machine['card']} ({machine['sms']} SMs, in places of {first} and {second})"
-        f" with driver {machine['driver']}, CUDA {machine['cuda']} and cuSPARSE"
+        f"Measured on an {machine['card']} ({machine['sms']} SMs, in places of {first} and"
+        f" {second}) with driver {machine['driver']}, CUDA {machine['cuda']} and cuSPARSE"
         f" {machine['cusparse']}.\nIt copies at {machine['copy_bytes_per_second'] / 1e12:.2f} TB/s,"
         f" counting bytes read and written. The run took {report['seconds']} s."
     )

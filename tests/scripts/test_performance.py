@@ -73,7 +73,8 @@ class Page(Sandbox):
         self.assertTrue(page.startswith(f"Prose.\n{publish.MARKER}\n## Results\n"))
         self.assertNotIn("Old tables", page)
         for expected in (
-            "Imagined GPU (10 SMs, in places of 4 and 6) with driver 1.2, CUDA 3.4 and cuSPARSE 5.6.7",
+            "Imagined GPU (10 SMs, in places of 4 and 6)",
+            "driver 1.2, CUDA 3.4 and cuSPARSE 5.6.7",
             "2.00 TB/s",
             "| SpMV, structured | speedup, geometric mean | **missed** | 1.6996 | at least 1.70 |",
             "| `007` | ALG2 | 400 | 200 | 2.00 | 300 | 500 | 75% | 125% |",
@@ -114,13 +115,19 @@ class Page(Sandbox):
 class Scripts(Sandbox):
     def run_script(self, *command: object) -> tuple[int, str]:
         done = subprocess.run(
-            [str(word) for word in command], cwd=self.root, capture_output=True, text=True, check=False
+            [str(word) for word in command],
+            cwd=self.root,
+            capture_output=True,
+            text=True,
+            check=False,
         )
         return done.returncode, done.stdout + done.stderr
 
     def bench(self, *arguments: str) -> tuple[int, str]:
         self.write_program("bin/bench_sparse", 'printf "<%s>" "$@"; exit 1')
-        return self.run_script(SCRIPTS / "bench", "--prebuilt", "bin", "--results", "out", *arguments)
+        return self.run_script(
+            SCRIPTS / "bench", "--prebuilt", "bin", "--results", "out", *arguments
+        )
 
     def reader(self, seconds: str) -> tuple[int, str]:
         """The stand-in's file holds a count of rows, n. Without its site, Python has no SciPy."""
