@@ -1,9 +1,11 @@
+#include <sharded/io/generators.hpp>
 #include <sharded/sparse/spmv.hpp>
 
 #include "spec/model/spmv.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
 #include "tests/support/groups.hpp"
+#include "tests/support/settings.hpp"
 
 #include <array>
 #include <cmath>
@@ -27,8 +29,9 @@ enum class lie : std::uint8_t {
   windows,  ///< The most aligned windows that 16 bits span, far apart.
   too_many_windows,
   scattered,
+  hot,  ///< Half in a few columns, among them some whose low 16 bits are equal.
 };
-constexpr std::size_t lie_count = 8;
+constexpr std::size_t lie_count = 9;
 
 struct run {
   lie columns;
@@ -83,6 +86,8 @@ class matrix_builder {
         return below(32) * 4096 + below(2048);
       case lie::too_many_windows:
         return below(33) * 4096 + below(2048);
+      case lie::hot:
+        return below(2) == 0 ? below(cols) : (below(2) * 65'536) + (below(1000) * 61);
       default:
         return below(cols);
     }
@@ -197,6 +202,58 @@ TEST_CASE("large shards have the model's bits", "[BITS-4]") {
   check_large_shard<double>({lie::band, 20'000, 0, 60});
   check_large_shard<double>({lie::scattered, 20'000, 0, 80});
   check_large_shard<float>({lie::windows, 20'000, 0, 60});
+}
+
+TEST_CASE("a shard with hot columns has the model's bits", "[BITS-8]") {
+  check_large_shard<double>({lie::hot, 40'000, 0, 80});
+  check_large_shard<float>({lie::hot, 40'000, 0, 80});
+}
+
+TEST_CASE("a shard scattered over a large x has the model's bits", "[BITS-8]") {
+  // Only a GPU makes passes, and only if x is larger than its cache.
+  const std::size_t size = on_gpu() ? 10'000'000 : 160'000;
+  host_csr<double> host =
+      generate_matrix<double>("gen:two-region:" + std::to_string(size), size / 17, size * 2 / 5);
+  // Rows that a pass must leave whole, and an infinity that only one pass may multiply.
+  for (std::size_t row = 1; row < host.rows; row += 5000) {
+    std::swap(host.colinds[static_cast<std::size_t>(host.offsets[row])],
+              host.colinds[static_cast<std::size_t>(host.offsets[row + 1] - 1)]);
+  }
+  host.values[host.nnz() / 2] = std::numeric_limits<double>::infinity();
+  matrix_builder builder(4);
+  add_every_path(builder, 1025);
+  const host_csr<double> rest = builder.finish<double>();
+  for (std::size_t row = 1; row <= rest.rows; ++row, ++host.rows) {
+    host.offsets.push_back(std::ssize(host.values) + rest.offsets[row]);
+  }
+  host.colinds.insert(host.colinds.end(), rest.colinds.begin(), rest.colinds.end());
+  host.values.insert(host.values.end(), rest.values.begin(), rest.values.end());
+  with_group(2, [&](const place_group& group) {
+    CHECK(matches_model(group, host, {.boundaries = {{host.rows - 1}}},
+                        random_values<double>(size, 3), 1.0 / 3));
+  });
+}
+
+TEST_CASE("a chain of products has the model's bits", "[BITS-9]") {
+  // One place, so that nothing but their stream orders them. The R-MAT graphs have long rows.
+  with_group(1, [](const place_group& group) {
+    for (const char* name :
+         {"gen:poisson5:30", "gen:rmat:12", on_gpu() ? "gen:rmat:17" : "gen:rmat:8"}) {
+      CAPTURE(name);
+      const host_csr<double> host = generate_matrix<double>(name);
+      const sharded_csr matrix(group, host);
+      std::vector<double> expected = random_values<double>(host.cols, 6);
+      std::array vectors{upload(group, expected), matrix.make_row_partitioned()};
+      constexpr std::size_t products = 12;
+      for (std::size_t i = 0; i < products; ++i) {
+        spmv(group, matrix, vectors.at(i % 2), vectors.at(1 - (i % 2)));
+      }
+      for (std::size_t i = 0; i < products; ++i) {
+        expected = model::spmv(host, expected);
+      }
+      CHECK(same_bits(vectors[0].to_host(), expected));
+    }
+  });
 }
 
 TEST_CASE("infinities stay in their rows, and negative zeros sum to zero", "[BITS-5]") {

@@ -67,16 +67,53 @@ TEST_CASE("SpMM at the borders between ways of summing", "[BITS-6]") {
       check_columns_are_products(group, matrix_with_rows<double>(lengths, 300, 1), width);
       check_columns_are_products(group, matrix_with_rows<float>(lengths, 300, 2), width);
     }
-    // Only a GPU has strips, and a limit to the panels of one launch.
+    // Only a GPU has a limit to the panels of one launch.
     if (on_gpu()) {
-      const host_csr<double> grid = generate_matrix<double>("gen:poisson7:120", 0, 100'001);
-      const host_csr<double> slab{.rows = grid.rows,
-                                  .cols = 120'000,
-                                  .offsets = grid.offsets,
-                                  .colinds = grid.colinds,
-                                  .values = grid.values};
-      check_columns_are_products(group, slab, 32);
       check_columns_are_products(group, matrix_with_rows<float>({2, 40, 1}, 3, 3), 1'048'577);
+    }
+  });
+}
+
+/// Each row comes several times with new values, and then once more with its last column moved.
+template <sparse_value T>
+host_csr<T> with_twins(const host_csr<T>& single) {
+  host_csr<T> twins{.rows = 0, .cols = single.cols, .offsets = {0}};
+  for (std::size_t row = 0; row < single.rows; ++row) {
+    for (std::size_t copy = 0; copy < 2 + (row % 7); ++copy, ++twins.rows) {
+      twins.colinds.insert(twins.colinds.end(), single.colinds.begin() + single.offsets[row],
+                           single.colinds.begin() + single.offsets[row + 1]);
+      twins.offsets.push_back(std::ssize(twins.colinds));
+    }
+    twins.colinds.back() = twins.colinds.back() == 0 ? 1 : 0;
+  }
+  twins.values = random_values<T>(twins.colinds.size(), 4);
+  return twins;
+}
+
+TEST_CASE("SpMM of twin rows", "[BITS-6]") {
+  std::vector<std::size_t> lengths;
+  for (const std::size_t length : {32U, 33U, 40U, 41U, 48U, 49U, 81U, 255U, 256U, 257U}) {
+    lengths.insert(lengths.end(), 7, length);
+  }
+  with_group(2, [&](const place_group& group) {
+    for (const std::size_t width : {2U, 7U, 8U, 24U, 32U, 68U}) {
+      check_columns_are_products(group, with_twins(matrix_with_rows<double>(lengths, 300, 1)),
+                                 width);
+      check_columns_are_products(group, with_twins(matrix_with_rows<float>(lengths, 300, 2)),
+                                 width);
+    }
+  });
+}
+
+TEST_CASE("SpMM of grids", "[BITS-6]") {
+  with_group(2, [&](const place_group& group) {
+    for (const std::size_t width : {7U, 8U, 32U}) {
+      check_columns_are_products(group, generate_matrix<double>("gen:poisson5:71"), width);
+      check_columns_are_products(group, generate_matrix<float>("gen:poisson27:21"), width);
+    }
+    // Only a GPU has strips.
+    if (on_gpu()) {
+      check_columns_are_products(group, generate_matrix<double>("gen:poisson7:67"), 32);
     }
   });
 }

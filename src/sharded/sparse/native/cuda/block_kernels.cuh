@@ -1,73 +1,92 @@
 #pragma once
 
-#include <sharded/sparse/native/cuda/block_sums.cuh>
+#include <sharded/sparse/native/bricks.hpp>
+#include <sharded/sparse/native/cuda/row_walks.cuh>
 #include <sharded/sparse/native/row_lists.hpp>
 #include <sharded/sparse/native/row_sum.hpp>
-#include <sharded/sparse/native/strips.hpp>
+
+#include <cuda_pipeline_primitives.h>
 
 // The kernels of an SpMM, one for each way of summing a row. `blockIdx.y` is a panel of columns.
 namespace sharded::detail::native {
 
-inline constexpr unsigned block_threads = 128;
+inline constexpr unsigned block_threads = row_order::block_warps * warp_lanes;
 
-/// How far ahead of itself a row prefetches the matrix, so that it waits for memory once, for B.
-struct lookahead {
-  std::size_t rows;
-  std::size_t entries;
+/// The entries that a warp can hold in shared memory.
+inline constexpr int staged_entries = 256;
+
+/// Room for a warp's values, or for its columns.
+template <class Item>
+struct alignas(copy_unit_bytes) staged_items {
+  Item items[staged_entries + (copy_unit_bytes / sizeof(Item))];
+
+  /// The whole warp starts the copy, from the start of the first item's unit. Returns where that
+  /// item will be.
+  __device__ __forceinline__ const Item* copy(const Item* first, int count) {
+    const auto lead =
+        static_cast<int>(reinterpret_cast<std::uintptr_t>(first) % copy_unit_bytes / sizeof(Item));
+    copy_units<warp_lanes, sizeof(items)>(items, first - lead, lead + count,
+                                          threadIdx.x % warp_lanes);
+    return items + lead;
+  }
 };
 
-/// The rows that are summed in stored order. Blocks are short-lived, which keeps the part of B
-/// that is in use at one time small enough for the cache.
-template <sparse_value T, int Width, int Across, int Packs>
-__global__ void __launch_bounds__(block_threads, Packs == 1 ? 10 : 7)
-    sum_short_rows(const __grid_constant__ block_product<T> product, const block_order order,
-                   const lookahead ahead) {
+/// The rows that are summed in stored order. A warp's rows are few, which keeps the part of B that
+/// is in use at one time small enough for the cache.
+template <class Panel, class T = Panel::value>
+__global__ void __launch_bounds__(block_threads, Panel::packs == 1 ? 10 : 8)
+    sum_short_rows(const __grid_constant__ block_product<T> product,
+                   const __grid_constant__ row_order order) {
+  __shared__ staged_items<T> staged_values[row_order::block_warps];
+  __shared__ staged_items<std::int32_t> staged_colinds[row_order::block_warps];
   const csr_view<T>& matrix = product.matrix;
-  const std::size_t row =
-      (std::size_t{order.block(blockIdx.x)} * (block_threads / Across)) + (threadIdx.x / Across);
-  if (row >= matrix.rows) {
+  const unsigned warp = threadIdx.x / warp_lanes;
+  const row_span own = order.span(blockIdx.x, warp);
+  if (own.count <= 0) {
     return;
   }
-  if (threadIdx.x % warp_lanes == 0 && row + ahead.rows < matrix.rows) {
-    prefetch(matrix.offsets + row + ahead.rows);
-  }
-  const int first = __ldg(matrix.offsets + row);
-  const int length = __ldg(matrix.offsets + row + 1) - first;
-  if (length <= int{max_sequential_row}) {
-    prefetch_entries<Across>(product, first + ahead.entries, length, threadIdx.x % Across);
-    const column_share<T, Width, Across, Packs> share(product);
-    share.finish(static_cast<std::int32_t>(row), share.template sum<1, 4>(first, length));
-  }
-}
-
-/// The runs of up to 256 entries, whose eight lanes one thread holds in registers.
-template <sparse_value T, int Width, int Across>
-__global__ void __launch_bounds__(block_threads, 4)
-    sum_team_runs(const __grid_constant__ block_product<T> product, const entry_run* runs,
-                  const unsigned count) {
-  const unsigned index = (blockIdx.x * (block_threads / Across)) + (threadIdx.x / Across);
-  if (index >= count) {
+  const std::int32_t* const offsets = opaque(matrix.offsets + own.first);
+  const int begin = __ldg(offsets);
+  const int entries = __ldg(offsets + own.count) - begin;
+  const column_share<Panel> share(product);
+  const auto sum_rows = [&](const auto& sum_of) {
+#pragma unroll 1
+    for (auto row = static_cast<int>(threadIdx.x % warp_lanes / Panel::across); row < own.count;
+         row += warp_lanes / Panel::across) {
+      const int first = __ldg(offsets + row);
+      const int length = __ldg(offsets + row + 1) - first;
+      if (length <= int{max_sequential_row}) {
+        share.finish_row(own.first + row, sum_of(first, length));
+      }
+    }
+  };
+  if (entries > staged_entries) {
+    sum_rows([&](int first, int length) {
+      return row_walk<Panel, 1, 1, 4>(share, matrix, first, length).fold();
+    });
     return;
   }
-  const entry_run run = runs[index];
-  prefetch_entries<Across>(product, run.first, run.length, threadIdx.x % Across);
-  const column_share<T, Width, Across, 1> share(product);
-  if (run.length <= int{max_sequential_row}) {
-    share.finish(run.target, share.template sum<1, 4>(run.first, run.length));
-  } else {
-    share.finish(run.target, share.template sum<team_lanes, team_lanes>(run.first, run.length));
-  }
+  const T* const values = staged_values[warp].copy(matrix.values + begin, entries);
+  const std::int32_t* const colinds = staged_colinds[warp].copy(matrix.colinds + begin, entries);
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+  __syncwarp();
+  sum_rows([&](int first, int length) {
+    return sum_staged(share, colinds + (first - begin), values + (first - begin), length);
+  });
 }
 
-/// A sum in 32 lanes is four in eight lanes, each over every fourth entry, folded pairwise.
-inline constexpr int quarters = warp_lanes / team_lanes;
+/// The threads of one run. A run's lanes are dealt out to `Walk::step` parts of them.
+template <class Walk>
+inline constexpr unsigned run_threads = Walk::step * Walk::panel::across;
 
-/// The longer runs. The threads of a run's four quarters are neighbours in a warp.
-template <sparse_value T, int Width, int Across>
-__global__ void __launch_bounds__(block_threads, 4)
-    sum_warp_runs(const __grid_constant__ block_product<T> product, const entry_run* runs,
-                  const unsigned count) {
-  constexpr unsigned threads = quarters * Across;
+/// The runs of one list.
+template <class Walk, int Blocks, class T = Walk::panel::value>
+__global__ void __launch_bounds__(block_threads, Blocks)
+    sum_runs(const __grid_constant__ block_product<T> product, const entry_run* runs,
+             const unsigned count) {
+  using panel = Walk::panel;
+  constexpr unsigned threads = run_threads<Walk>;
   static_assert(threads <= warp_lanes);
   const unsigned index = (blockIdx.x * (block_threads / threads)) + (threadIdx.x / threads);
   // No thread leaves early, so that the whole warp takes part in the shuffles.
@@ -75,19 +94,37 @@ __global__ void __launch_bounds__(block_threads, 4)
   if (index < count) {
     run = runs[index];
   }
-  prefetch_entries<threads>(product, run.first, run.length, threadIdx.x % threads);
-  const auto quarter = static_cast<int>(threadIdx.x % threads / Across);
-  const column_share<T, Width, Across, 1> share(product);
-  auto sums = share.template sum<team_lanes, team_lanes, quarters>(
-      static_cast<std::size_t>(run.first) + quarter, run.length - quarter);
+  const auto part = static_cast<int>(threadIdx.x % threads / panel::across);
+  const column_share<panel> share(product);
+  column_values<panel> sums[Walk::rows];
+  constexpr bool takes_short_chunks = Walk::lanes * Walk::step == team_lanes && Walk::rows == 1;
+  if (takes_short_chunks && run.length <= int{max_sequential_row}) {
+    sums[0] = row_walk<panel, 1, 1, 1>(share, product.matrix, run.first, part == 0 ? run.length : 0)
+                  .fold();
+  } else {
+    Walk walk(share, product.matrix, static_cast<std::size_t>(run.first) + part, run.length - part,
+              run.rows, run.length);
 #pragma unroll
-  for (unsigned apart = threads / 2; apart >= Across; apart /= 2) {
-    sums.update(sums, [apart](T own, T /*same*/) {
-      return add_rounded(own, __shfl_down_sync(whole_warp, own, apart, threads));
-    });
+    for (int r = 0; r < Walk::rows; ++r) {
+      sums[r] = walk.fold(r);
+    }
   }
-  if (index < count && quarter == 0) {
-    share.finish(run.target, sums);
+#pragma unroll
+  for (int r = 0; r < Walk::rows; ++r) {
+#pragma unroll
+    for (unsigned apart = threads / 2; apart >= panel::across; apart /= 2) {
+      sums[r].update(sums[r], [apart](T own, T /*same*/) {
+        return add_rounded(own, __shfl_down_sync(whole_warp, own, apart, threads));
+      });
+    }
+    if (r >= run.rows || part != 0) {
+      continue;
+    }
+    if (Walk::rows == 1 && run.target < 0) {
+      share.finish_chunk(~run.target, sums[r]);
+    } else {
+      share.finish_row(run.target + r, sums[r]);
+    }
   }
 }
 

@@ -2,107 +2,88 @@
 #include <sharded/kernels/entries.hpp>
 #include <sharded/sparse/native/cuda/block_kernels.cuh>
 #include <sharded/sparse/native/cuda/gpu_plan.hpp>
+#include <sharded/sparse/native/cuda/row_survey.cuh>
 
 #include <algorithm>
-#include <climits>
+#include <bit>
 
 namespace sharded::detail::native {
 namespace {
-
-/// How many columns the first entries of some rows span.
-struct sample_span {
-  static constexpr std::size_t samples = 127;
-
-  const std::int32_t* offsets;
-  const std::int32_t* colinds;
-  std::size_t rows;
-  std::int32_t* spans;
-
-  SHARDED_FN void operator()(std::size_t i) const {
-    // Golden-ratio steps, which cannot all land on the faces of a grid.
-    const std::size_t row = (((i + 1) * 2654435769U) & 0xFFFFFFFFU) * rows >> 32U;
-    const std::int32_t length = std::min(offsets[row + 1] - offsets[row], int{max_sequential_row});
-    std::int32_t low = INT_MAX;
-    std::int32_t high = 0;
-    for (std::int32_t k = 0; k < length; ++k) {
-      low = std::min(low, colinds[offsets[row] + k]);
-      high = std::max(high, colinds[offsets[row] + k]);
-    }
-    spans[i] = length == 0 ? 0 : high - low;
-  }
-};
-
-std::size_t measure_plane_rows(const shard_matrix& shard, const origin& from) {
-  const buffer<std::int32_t> spans(shard.home, sample_span::samples, from);
-  const sample_span body{shard.offsets.as<const std::int32_t>(),
-                         shard.colinds.as<const std::int32_t>(), shard.rows, spans.data()};
-  batch work(stream_access::group(shard.home), from);
-  work.add(shard.home, make_index_entries(spans.size(), body))
-      .named("plan product")
-      .reads(shard.offsets)
-      .reads(shard.colinds)
-      .writes(spans.memory());
-  work.run(blocking::no);
-  std::vector<std::int32_t> host(spans.size());
-  spans.download(host, from);
-  return plane_rows_of(std::move(host));
-}
 
 /// The launches of one SpMM. The longest runs go first.
 template <sparse_value T>
 struct block_launch {
   block_product<T> product;
   const entry_run* runs;
-  unsigned warp_runs;
-  unsigned team_runs;
   const long_row* long_rows;
-  std::size_t long_row_count;
-  std::size_t plane_rows;
+  list_counts ends;
+  grid_strides strides;
+  /// So many short rows, of their mean length, fill a warp's stage.
+  std::size_t staged_rows;
 
   void operator()(const device_launch& at) const {
     constexpr int full = 16 / sizeof(T);
     const product_shape& shape = product.shape;
+    const auto starts = reinterpret_cast<std::uintptr_t>(product.with.x) |
+                        reinterpret_cast<std::uintptr_t>(product.with.y);
     const bool packed = (shape.width | shape.x_stride | shape.y_stride) % full == 0 &&
-                        (reinterpret_cast<std::uintptr_t>(product.with.x) |
-                         reinterpret_cast<std::uintptr_t>(product.with.y)) %
-                                16 ==
-                            0;
+                        starts % 16 == 0 && product.x_row_bytes == shape.x_stride * sizeof(T);
     if (!packed) {
-      launch<1, 8, 2>(at);
+      launch_wide<1>(at);
     } else if (shape.width <= std::size_t{4} * full) {
-      launch<full, 4, 1>(at);
+      launch_narrow<full>(at);
     } else {
-      launch<full, 8, 2>(at);
+      launch_wide<full>(at);
     }
-    device::for_each_index(at, long_row_count * shape.width, fold_chunks<T>{product, long_rows});
+    device::for_each_index(at, ends.long_rows * shape.width, fold_chunks<T>{product, long_rows});
   }
 
-  template <int Width, int Across, int Packs>
-  void launch(const device_launch& at) const {
-    constexpr std::size_t narrow = std::size_t{Width} * Across;
-    constexpr std::size_t wide = narrow * Packs;
-    over_panels(sum_warp_runs<T, Width, Across>, at,
-                ceil_div(warp_runs, block_threads / (quarters * Across)), narrow, runs, warp_runs);
-    over_panels(sum_team_runs<T, Width, Across * Packs>, at,
-                ceil_div(team_runs, block_threads / (Across * Packs)), wide, runs + warp_runs,
-                team_runs);
-
-    const std::size_t rows = product.matrix.rows;
-    const block_order order = order_blocks(rows, block_threads / Across, plane_rows,
-                                           std::min(wide, product.shape.width) * sizeof(T));
-    over_panels(sum_short_rows<T, Width, Across, Packs>, at, order.turns(), wide, order,
-                lookahead_in(order, block_threads / Across));
+  template <int Width>
+  void launch_narrow(const device_launch& at) const {
+    using panel = panel_layout<T, Width, 4, 1>;
+    launch_list<row_walk<panel, 4, 8, 4>, 8>(at, 0, warp_runs_end());
+    launch_list<row_walk<panel, 2, 4, 4>, 9>(at, warp_runs_end(), team_runs_end());
+    launch_list<row_walk<panel, 1, 8, 2, max_twins>, 9>(at, team_runs_end(), twin_runs_end());
+    launch_short_rows<panel>(at);
   }
 
-  /// Far enough to cover the latency of memory. In strips, the rows that come soon are a plane on.
-  [[nodiscard]] lookahead lookahead_in(const block_order& order, std::size_t block_rows) const {
-    constexpr std::size_t entries = std::size_t{1} << 17U;
-    const std::size_t rows = product.matrix.rows;
-    if (order.planes == 1) {
-      return {.rows = entries * rows / std::max(product.nnz, rows), .entries = entries};
+  template <int Width>
+  void launch_wide(const device_launch& at) const {
+    using panel = panel_layout<T, Width, 8, 2>;
+    launch_list<row_walk<panel_layout<T, Width, 4, 2>, 4, 8, 4>, 5>(at, 0, warp_runs_end());
+    launch_list<row_walk<panel, 2, 4, 4>, 6>(at, warp_runs_end(), team_runs_end());
+    launch_list<row_walk<panel_layout<T, Width, 4, 4>, 1, 8, 2, max_twins>, 4>(at, team_runs_end(),
+                                                                               twin_runs_end());
+    if (Width > 1 && product.shape.width % panel::columns == 0) {
+      launch_short_rows<panel_layout<T, Width, 8, 2, (Width > 1)>>(at);
+    } else {
+      launch_short_rows<panel>(at);
     }
-    const std::size_t plane = order.plane_blocks * block_rows;
-    return {.rows = plane, .entries = plane * product.nnz / rows};
+  }
+
+  [[nodiscard]] unsigned warp_runs_end() const {
+    return ends.runs[list_counts::first_team_list - 1];
+  }
+  [[nodiscard]] unsigned team_runs_end() const { return ends.runs[list_counts::twin_list - 1]; }
+  [[nodiscard]] unsigned twin_runs_end() const { return ends.runs[list_counts::twin_list]; }
+
+  /// `Blocks` of the kernel are to fit on an SM.
+  template <class Walk, int Blocks>
+  void launch_list(const device_launch& at, unsigned first, unsigned end) const {
+    over_panels(sum_runs<Walk, Blocks>, at,
+                ceil_div(end - first, block_threads / run_threads<Walk>), Walk::panel::columns,
+                runs + first, end - first);
+  }
+
+  template <class Panel>
+  void launch_short_rows(const device_launch& at) const {
+    constexpr std::size_t at_once = warp_lanes / Panel::across;
+    constexpr std::size_t most_turns = 4;
+    const row_order order(
+        product.matrix.rows,
+        static_cast<std::uint32_t>(std::clamp(staged_rows, at_once, most_turns * at_once)), strides,
+        std::min(Panel::columns, product.shape.width) * sizeof(T));
+    over_panels(sum_short_rows<Panel>, at, order.blocks(), Panel::columns, order);
   }
 
   template <class Kernel, class... Arguments>
@@ -123,46 +104,43 @@ struct block_launch {
 template <sparse_value T>
 class block_plan final : public product_plan<T> {
  public:
-  block_plan(const plan_request& request, const row_lists& lists)
-      : runs_(request.shard.home, lists.runs.size(), request.from),
-        long_rows_(request.shard.home, lists.long_rows.size(), request.from),
+  explicit block_plan(const plan_request& request)
+      : survey_(survey_rows(request.shard, request.from)),
         partials_(request.shard.home,
-                  checked_bytes(request.from.label, lists.partials, request.shape.width),
+                  checked_bytes(request.from.label, survey_.ends.partials, request.shape.width),
                   request.from),
+        index_bytes_(request.shard.index_bytes() + survey_.runs.memory().bytes +
+                     survey_.long_rows.memory().bytes),
         launch_{.product = {.matrix = view_of<T>(request.shard),
-                            .nnz = request.shard.nnz,
                             .shape = request.shape,
                             .with = {},
                             .partials = partials_.data(),
-                            .first_column = 0},
-                .runs = runs_.data(),
-                .warp_runs = static_cast<unsigned>(lists.warp_runs),
-                .team_runs = static_cast<unsigned>(lists.runs.size() - lists.warp_runs),
-                .long_rows = long_rows_.data(),
-                .long_row_count = long_rows_.size(),
-                .plane_rows = measure_plane_rows(request.shard, request.from)} {
-    runs_.upload(lists.runs, request.from);
-    long_rows_.upload(lists.long_rows, request.from);
-  }
+                            .first_column = 0,
+                            .x_row_bytes =
+                                static_cast<std::uint32_t>(request.shape.x_stride * sizeof(T))},
+                .runs = survey_.runs.data(),
+                .long_rows = survey_.long_rows.data(),
+                .ends = survey_.ends,
+                .strides = survey_.strides,
+                .staged_rows = std::bit_floor(
+                    staged_entries * request.shard.rows /
+                    std::max<std::size_t>(request.shard.nnz - survey_.ends.entries, 1))} {}
 
   void multiply(step& work, const product_arguments<T>& arguments) override {
     block_launch<T> launch = launch_;
-    launch.product.with = arguments;
+    launch.product.with = kernel_arguments<T>::of(arguments);
     work.runs({.device = launch})
-        .reads(runs_.memory())
-        .reads(long_rows_.memory())
+        .reads(survey_.runs.memory())
+        .reads(survey_.long_rows.memory())
         .writes(partials_.memory());
   }
 
-  [[nodiscard]] std::size_t index_bytes() const noexcept override {
-    return ((launch_.product.matrix.rows + 1 + launch_.product.nnz) * sizeof(std::int32_t)) +
-           runs_.memory().bytes + long_rows_.memory().bytes;
-  }
+  [[nodiscard]] std::size_t index_bytes() const noexcept override { return index_bytes_; }
 
  private:
-  buffer<entry_run> runs_;
-  buffer<long_row> long_rows_;
+  row_survey survey_;
   buffer<T> partials_;
+  std::size_t index_bytes_;
   block_launch<T> launch_;
 };
 
@@ -170,7 +148,7 @@ class block_plan final : public product_plan<T> {
 
 template <sparse_value T>
 std::unique_ptr<product_plan<T>> make_block_plan(const plan_request& request) {
-  return std::make_unique<block_plan<T>>(request, list_rows(request.shard.host_offsets));
+  return std::make_unique<block_plan<T>>(request);
 }
 
 template std::unique_ptr<product_plan<float>> make_block_plan(const plan_request&);

@@ -41,6 +41,9 @@ __device__ unsigned first_where(unsigned low, unsigned high, const Predicate& ho
 struct tile_cutter {
   unsigned rows;
   const std::int32_t* offsets;
+  /// The values in a cache line, and how far into one the first lies.
+  unsigned line_entries;
+  unsigned phase;
   /// Null when only counting.
   tile* tiles = nullptr;
   long_row* long_rows = nullptr;
@@ -53,11 +56,11 @@ struct tile_cutter {
         cut_long_row(row++, at);
         continue;
       }
+      const unsigned first = start_of(row);
       const unsigned next = first_where(row + 1, ::min(end, row + tile_rows), [&](unsigned last) {
-        return offset(last + 1) - offset(row) > tile_entries;
+        return offset(last + 1) - first > tile_entries;
       });
-      emit(at, tile::spanning(offset(row), offset(next) - offset(row), static_cast<int>(row),
-                              next - row));
+      emit(at, tile::spanning(first, offset(next) - first, static_cast<int>(row), next - row));
       row = next;
     }
   }
@@ -65,6 +68,15 @@ struct tile_cutter {
  private:
   [[nodiscard]] __device__ unsigned offset(unsigned row) const {
     return static_cast<unsigned>(offsets[row]);
+  }
+
+  /// A tile starts at a cache line if it can, which saves a third of the requests for its values.
+  /// The entries that this adds belong to none of its rows.
+  [[nodiscard]] __device__ unsigned start_of(unsigned row) const {
+    const unsigned first = offset(row);
+    const unsigned added = (first + phase) % line_entries;
+    const bool fits = added <= first && offset(row + 1) - first + added <= tile_entries;
+    return fits ? first - added : first;
   }
 
   [[nodiscard]] __device__ unsigned first_row_of(std::size_t section) const {

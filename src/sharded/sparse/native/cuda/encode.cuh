@@ -59,6 +59,12 @@ struct payload_layout {
   return suits && patterned.bytes() < listed.bytes() + caller_bytes ? patterned : listed;
 }
 
+[[nodiscard]] __device__ inline bool is_scattered(const tile& of,
+                                                  const tile_survey::tallies& found) {
+  return !of.is_chunk() && found.team_rows + found.warp_rows + found.unsorted_rows == 0 &&
+         4 * found.spread_entries > 3 * of.entries();
+}
+
 /// A block's threads write one payload together.
 struct payload_writer {
   const tile& of;

@@ -1,58 +1,25 @@
-#include <sharded/core/checked.hpp>
 #include <sharded/sparse/native/cuda/gpu_plan.hpp>
-#include <sharded/sparse/native/cuda/product_kernels.cuh>
+#include <sharded/sparse/native/cuda/hot_survey.cuh>
+#include <sharded/sparse/native/cuda/product_launch.cuh>
 #include <sharded/sparse/native/cuda/tiling.cuh>
 
 namespace sharded::detail::native {
 namespace {
 
-/// Shared memory is carved out of the L1 cache. Where the gathers range too widely for 16 bits,
-/// more cache is worth more than more crews.
-constexpr unsigned wide_crews = 5;
-
-/// Each crew takes eight tiles a round. Longer runs reuse more of x, and shorter ones even the
-/// load.
-constexpr unsigned round_steps_log2 = 3;
-
-/// The launches of one product.
-template <sparse_value T>
-struct product_launch {
-  tiled_product<T> product;
-  const long_row* long_rows;
-  unsigned long_row_count;
-  /// Of the resident kernel, or zero if the shard is best streamed.
-  unsigned crews;
-
-  void operator()(const device_launch& at) const {
-    // A shard that fits on the SMs all at once has no next tile to load early.
-    if (crews == 0 || product.tile_count <= at.sm_count * streaming_blocks) {
-      streaming_product<<<product.tile_count, tile_threads, 0, at.stream>>>(product);
-    } else {
-      resident_product<<<static_cast<unsigned>(at.sm_count), dim3(tile_threads, crews),
-                         crews * sizeof(tile_stage<T>), at.stream>>>(
-          product, tile_rounds(product.tile_count, at.sm_count * crews, round_steps_log2));
-    }
-    if (long_row_count != 0) {
-      const auto blocks =
-          static_cast<unsigned>(ceil_div(long_row_count, tile_threads / warp_lanes));
-      fold_long_rows<<<blocks, tile_threads, 0, at.stream>>>(long_rows, long_row_count,
-                                                             product.partials, product.with);
-    }
-  }
-};
-
-unsigned crews_for(const tiling& tiles, std::size_t entries) {
-  if (2 * tiles.patterned_entries > entries) {
-    return 0;
-  }
-  return 2 * tiles.wide_entries > entries ? wide_crews : max_crews;
+/// Of the current device. The backend reports a failure, from the last error.
+std::size_t attribute(cudaDeviceAttr which) {
+  int device = 0;
+  int value = 0;
+  static_cast<void>(cudaGetDevice(&device));
+  static_cast<void>(cudaDeviceGetAttribute(&value, which, device));
+  return static_cast<std::size_t>(value);
 }
 
 template <sparse_value T>
 class gpu_plan final : public product_plan<T> {
  public:
   gpu_plan(const shard_matrix& shard, const origin& from)
-      : tiling_(make_tiling(shard, from)),
+      : tiling_(make_tiling(shard, sizeof(T), from)),
         partials_(shard.home, tiling_.partials, from),
         launch_{.product = {.tiles = tiling_.tiles.data(),
                             .tile_count = static_cast<unsigned>(tiling_.tiles.size()),
@@ -62,38 +29,84 @@ class gpu_plan final : public product_plan<T> {
                             .partials = partials_.data(),
                             .with = {}},
                 .long_rows = tiling_.long_rows.data(),
-                .long_row_count = static_cast<unsigned>(tiling_.long_rows.size()),
-                .crews = crews_for(tiling_, shard.nnz)} {
-    // As a task, it runs with the shard's device current and has its status checked.
-    const auto allow_stages = [](const device_launch&) {
-      cudaFuncSetAttribute(resident_product<T>, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                           max_crews * sizeof(tile_stage<T>));
-      cudaFuncSetAttribute(resident_product<T>, cudaFuncAttributePreferredSharedMemoryCarveout,
-                           cudaSharedmemCarveoutMaxL1);
-    };
-    batch work(stream_access::group(shard.home), from);
-    work.add(shard.home, {.device = allow_stages}).named("plan product");
-    work.run(blocking::yes);
+                .long_row_count = static_cast<unsigned>(tiling_.long_rows.size())} {
+    schedule(shard, ready_device(shard, from), from);
   }
 
   void multiply(step& work, const product_arguments<T>& arguments) override {
     product_launch<T> launch = launch_;
-    launch.product.with = arguments;
+    launch.product.with = kernel_arguments<T>::of(arguments);
     work.runs({.device = launch})
         .reads(tiling_.tiles.memory())
         .reads(tiling_.payloads.memory())
         .reads(tiling_.long_rows.memory())
-        .writes(partials_.memory());
+        .reads(hot_pairs_.memory())
+        .writes(partials_.memory())
+        .writes(carried_.memory());
   }
 
   [[nodiscard]] std::size_t index_bytes() const noexcept override {
-    return tiling_.tiles.memory().bytes + tiling_.payloads.memory().bytes +
-           tiling_.long_rows.memory().bytes + (tiling_.wide_entries * sizeof(std::int32_t));
+    const tile_totals& totals = tiling_.totals;
+    const std::size_t tiles = tiling_.tiles.memory().bytes;
+    const std::size_t extra_pass = tiles + (totals.scattered_units * sizeof(payload_unit)) +
+                                   (totals.scattered_entries * sizeof(std::int32_t));
+    return tiles + tiling_.payloads.memory().bytes + tiling_.long_rows.memory().bytes +
+           hot_pairs_.memory().bytes + (totals.wide_entries * sizeof(std::int32_t)) +
+           ((launch_.passes - 1) * extra_pass);
   }
 
  private:
+  /// Also waits for the tiling, which a kernel that starts early reads without waiting.
+  gpu_limits ready_device(const shard_matrix& shard, const origin& from) {
+    gpu_limits gpu;
+    // As a task, it runs with the shard's device current and has its status checked.
+    const auto ready = [&](const device_launch& at) {
+      gpu = {.sms = at.sm_count,
+             .l2_bytes = attribute(cudaDevAttrL2CacheSize),
+             .block_shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)};
+      product_launch<T>::allow_shared_memory(gpu.block_shared_bytes);
+      launch_.when = earliest_start(streaming_product<T>);
+    };
+    batch work(stream_access::group(shard.home), from);
+    work.add(shard.home, {.device = ready}).named("plan product");
+    work.run(blocking::yes);
+    return gpu;
+  }
+
+  void schedule(const shard_matrix& shard, const gpu_limits& gpu, const origin& from) {
+    const shard_profile profile{.value_bytes = sizeof(T),
+                                .rows = shard.rows,
+                                .cols = shard.cols,
+                                .entries = shard.nnz,
+                                .tiles = tiling_.tiles.size(),
+                                .wide_entries = tiling_.totals.wide_entries,
+                                .patterned_entries = tiling_.totals.patterned_entries,
+                                .scattered_entries = tiling_.totals.scattered_entries};
+    launch_.crews = crews_for(profile, gpu);
+    const std::size_t buckets =
+        hot_buckets_for(profile, gpu, sizeof(tile_stage<T>), hot_gather<T>::bucket_bytes);
+    if (buckets != 0) {
+      const column_hash hash(shard.cols, static_cast<std::uint32_t>(buckets));
+      if (hot_columns hot = find_hot_columns(shard, hash, from);
+          repays_table(profile, gpu, buckets, hot.entries)) {
+        hot_pairs_ = std::move(hot.pairs);
+        launch_.hot = {hash, hot_pairs_.data()};
+        return;
+      }
+    }
+    launch_.passes = passes_for(profile, gpu);
+    if (launch_.passes > 1) {
+      launch_.crews = max_crews;
+      carried_ = buffer<T>(shard.home, shard.rows, from);
+      launch_.pass_columns = static_cast<unsigned>(ceil_div(shard.cols, launch_.passes));
+      launch_.carried = carried_.data();
+    }
+  }
+
   tiling tiling_;
   buffer<T> partials_;
+  buffer<column_pair> hot_pairs_;
+  buffer<T> carried_;
   product_launch<T> launch_;
 };
 

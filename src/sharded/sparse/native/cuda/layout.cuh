@@ -16,8 +16,6 @@
 //   narrow_columns  windowed and banded tiles
 namespace sharded::detail::native {
 
-inline constexpr unsigned whole_warp = ~0U;
-
 inline constexpr unsigned tile_threads = 128;
 inline constexpr unsigned tile_entries = chunk_entries;
 inline constexpr unsigned tile_rows = 512;
@@ -52,19 +50,24 @@ struct alignas(16) tile {
                                                 int first_row, unsigned rows) {
     return {first_entry, first_row, 0, entries | rows << 11U};
   }
-  [[nodiscard]] __device__ tile stored_as(tile_form form, bool skewed, unsigned staged_units,
-                                          unsigned payload_at) const {
+  /// `staged_units` is even.
+  [[nodiscard]] __device__ tile stored_as(tile_form form, bool skewed, bool scattered,
+                                          unsigned staged_units, unsigned payload_at) const {
     return {first_entry, first_row, payload_at,
             fields | static_cast<unsigned>(form) << 21U | static_cast<unsigned>(skewed) << 23U |
-                staged_units << 24U};
+                static_cast<unsigned>(scattered) << 24U | staged_units << 24U};
   }
+  /// With no entries and no rows, but it exists if this one does.
+  [[nodiscard]] __device__ tile emptied() const { return {0, 0, 0, exists() ? 1U << 23U : 0}; }
 
   [[nodiscard]] __device__ unsigned entries() const { return fields & 0x7FFU; }
   [[nodiscard]] __device__ unsigned rows() const { return fields >> 11U & 0x3FFU; }
   [[nodiscard]] __device__ tile_form form() const { return tile_form{fields >> 21U & 3U}; }
   /// Whether its products are staged with gaps, because its rows would share memory banks.
   [[nodiscard]] __device__ bool skewed() const { return (fields >> 23U & 1U) != 0; }
-  [[nodiscard]] __device__ unsigned staged_units() const { return fields >> 24U; }
+  /// Whether it is wide, its rows are short and sorted, and its columns lie evenly over all of x.
+  [[nodiscard]] __device__ bool scattered() const { return (fields >> 24U & 1U) != 0; }
+  [[nodiscard]] __device__ unsigned staged_units() const { return fields >> 24U & ~1U; }
   [[nodiscard]] __device__ bool is_chunk() const { return first_row < 0; }
   /// False for the zeroed tile that marks the end of the work.
   [[nodiscard]] __device__ bool exists() const { return fields != 0; }

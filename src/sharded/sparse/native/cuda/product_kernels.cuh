@@ -1,7 +1,10 @@
 #pragma once
 
 #include <sharded/core/checked.hpp>
+#include <sharded/sparse/native/cuda/gathers.cuh>
+#include <sharded/sparse/native/cuda/overlap.cuh>
 #include <sharded/sparse/native/cuda/row_sums.cuh>
+#include <sharded/sparse/native/schedule.hpp>
 
 #include <cuda_pipeline_primitives.h>
 
@@ -10,8 +13,18 @@
 // Two ways to run a shard's tiles. Each takes every form of tile, and both give the same bits.
 namespace sharded::detail::native {
 
-/// Blocks of the streaming kernel on one SM. This leaves each thread 40 registers.
-inline constexpr unsigned streaming_blocks = 12;
+/// Starts a tile's values on their way to shared memory.
+template <sparse_value T>
+__device__ __forceinline__ void copy_values(T* to, const T* from, int entries) {
+  if (reinterpret_cast<std::uintptr_t>(from) % copy_unit_bytes == 0) {
+    copy_units<tile_threads, tile_entries * sizeof(T)>(to, from, entries, threadIdx.x);
+    return;
+  }
+#pragma unroll 1
+  for (auto k = static_cast<int>(threadIdx.x); k < entries; k += tile_threads) {
+    __pipeline_memcpy_async(to + k, from + k, sizeof(T));
+  }
+}
 
 /// A block for each tile. The hardware deals them out, which draws the most bandwidth when the
 /// gathers are coalesced anyway.
@@ -22,43 +35,35 @@ __global__ void __launch_bounds__(tile_threads, streaming_blocks)
   __shared__ tile_stage<T> stage;
   const tile own = product.tiles[blockIdx.x];
   if (threadIdx.x == 0 && blockIdx.x + tiles_ahead < product.tile_count) {
-    asm volatile("prefetch.global.L2 [%0];" : : "l"(product.tiles + blockIdx.x + tiles_ahead));
+    prefetch(product.tiles + blockIdx.x + tiles_ahead);
   }
   if (threadIdx.x < own.staged_units()) {
     __pipeline_memcpy_async(stage.payload + threadIdx.x,
                             product.payloads + own.payload + threadIdx.x, sizeof(payload_unit));
   }
+  await_stream();
   const auto await_stage = [] {
     __pipeline_commit();
     __pipeline_wait_prior(0);
     __syncthreads();
   };
   if (own.form() == tile_form::patterned) {
-    const T* const values = opaque(product.values + own.first_entry + threadIdx.x);
-    const auto left = static_cast<int>(own.entries() - threadIdx.x);
-#pragma unroll
-    for (int k = 0; k < int{tile_entries}; k += tile_threads) {
-      if (k < left) {
-        __pipeline_memcpy_async(stage.terms + threadIdx.x + k, values + k, sizeof(T));
-      }
-    }
+    copy_values(stage.terms, product.values + own.first_entry, static_cast<int>(own.entries()));
     await_stage();
     tile_sums<patterned_row<T>, 8, T>(product, stage, own).run();
   } else {
     tile_share<T> share;
     share.load(product, own);
-    share.multiply(product, own);
+    share.multiply(product, own, direct_gather<T>(product.with.x));
     share.store(stage, own);
     await_stage();
     sum_products(product, stage, own);
   }
 }
 
-/// The most crews in a block of the resident kernel. A crew is the threads of one tile.
-inline constexpr unsigned max_crews = 8;
-
 /// Deals tiles to the resident kernel in rounds. In each, a block takes one run of consecutive
-/// tiles, a few for each crew. The last round is shorter, so that every block still has a part.
+/// tiles, a few for each crew, which is the threads of one tile. The last round is shorter, so that
+/// every block still has a part.
 struct tile_rounds {
   unsigned steps_log2;
   unsigned whole_rounds;
@@ -79,12 +84,13 @@ struct tile_rounds {
   }
 };
 
+/// The block's shared memory holds a stage for each crew, and then what its gather needs.
 template <sparse_value T>
-[[nodiscard]] __device__ __forceinline__ tile_stage<T>& crew_stage() {
+[[nodiscard]] __device__ __forceinline__ tile_stage<T>& nth_stage(unsigned crew) {
   extern __shared__ payload_unit stages[];  // NOLINT(*-avoid-non-const-global-variables)
   // Kept in a register, like an `opaque` address, instead of being derived again for each use.
   auto address = static_cast<unsigned>(
-      __cvta_generic_to_shared(reinterpret_cast<tile_stage<T>*>(stages) + threadIdx.y));
+      __cvta_generic_to_shared(reinterpret_cast<tile_stage<T>*>(stages) + crew));
   asm("" : "+r"(address));
   return *static_cast<tile_stage<T>*>(__cvta_shared_to_generic(address));
 }
@@ -95,10 +101,13 @@ __device__ __forceinline__ void sync_crew() {
 
 /// A block for each SM. Its crews work on neighbouring tiles, so that scattered gathers find x in
 /// that SM's cache, and each crew loads its next tile while it sums the present one.
-template <sparse_value T>
-__global__ void __launch_bounds__(tile_threads* max_crews, 1)
-    resident_product(const __grid_constant__ tiled_product<T> product, const tile_rounds rounds) {
-  tile_stage<T>& stage = crew_stage<T>();
+template <sparse_value T, class Gather, unsigned Crews>
+__global__ void __launch_bounds__(tile_threads* Crews, 1)
+    resident_product(const __grid_constant__ tiled_product<T> product, const tile_rounds rounds,
+                     const __grid_constant__ typename Gather::settings settings) {
+  await_stream();
+  const Gather gather(product.with.x, settings, &nth_stage<T>(blockDim.y));
+  tile_stage<T>& stage = nth_stage<T>(threadIdx.y);
   tile_share<T> share;
   payload_unit staged;
   const auto nth_tile = [&](unsigned nth) {
@@ -111,13 +120,13 @@ __global__ void __launch_bounds__(tile_threads* max_crews, 1)
                  : payload_unit{};
     share.load(product, of);
   };
-  tile own = nth_tile(0);
-  tile next = nth_tile(1);
+  tile own = gather.admit(nth_tile(0));
+  tile next = gather.admit(nth_tile(1));
   load(own);
   for (unsigned nth = 2; own.exists(); ++nth) {
     const bool patterned = own.form() == tile_form::patterned;
     if (!patterned) {
-      share.multiply(product, own);
+      share.multiply(product, own, gather);
     }
     sync_crew();
     share.store(stage, own);
@@ -129,11 +138,11 @@ __global__ void __launch_bounds__(tile_threads* max_crews, 1)
     sync_crew();
     if (patterned) {
       tile_sums<patterned_row<T>, 4, T>(product, stage, own).run();
-    } else {
-      sum_products(product, stage, own);
+    } else if (own.rows() != 0) {
+      sum_products(product, stage, own, gather.carried(own));
     }
     own = next;
-    next = after;
+    next = gather.admit(after);
   }
 }
 
@@ -141,13 +150,14 @@ __global__ void __launch_bounds__(tile_threads* max_crews, 1)
 template <sparse_value T>
 __global__ void __launch_bounds__(tile_threads)
     fold_long_rows(const long_row* rows, unsigned count, const T* partials,
-                   const product_arguments<T> with) {
+                   const kernel_arguments<T> with) {
   const unsigned index = blockIdx.x * (tile_threads / warp_lanes) + threadIdx.x / warp_lanes;
   const unsigned lane = threadIdx.x % warp_lanes;
+  const long_row own = rows[::min(index, count - 1)];
+  await_stream();
   if (index >= count) {
     return;
   }
-  const long_row own = rows[index];
   T sum = 0;
   for (unsigned chunk = lane; chunk < own.chunks; chunk += warp_lanes) {
     sum = add_rounded(sum, partials[own.first_partial + chunk]);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sharded/sparse/native/cuda/gathers.cuh>
 #include <sharded/sparse/native/cuda/tile_loads.cuh>
 
 #include <cstdint>
@@ -35,9 +36,8 @@ __device__ __forceinline__ void add_batch(T& sum, const Terms& terms, int left) 
 }
 
 /// The sum, in order, of one of the `Lanes` lanes of a row.
-template <int Lanes, int Batch, class Terms>
-[[nodiscard]] __device__ __forceinline__ auto sum_lane(Terms terms, int lane) {
-  decltype(terms.load(0)) sum = 0;
+template <int Lanes, int Batch, class Terms, class T>
+[[nodiscard]] __device__ __forceinline__ T sum_lane(Terms terms, int lane, T sum) {
   terms.skip(lane);
   int left = terms.length - lane;
 #pragma unroll 1
@@ -107,8 +107,9 @@ struct patterned_row {
 template <class Row, int Batch, sparse_value T>
 class tile_sums {
  public:
-  __device__ tile_sums(const tiled_product<T>& product, const tile_stage<T>& stage, const tile& of)
-      : product_(product), stage_(stage), tile_(of) {}
+  __device__ tile_sums(const tiled_product<T>& product, const tile_stage<T>& stage, const tile& of,
+                       carried_sums<T> carried = {})
+      : product_(product), stage_(stage), tile_(of), carried_(carried) {}
 
   __device__ __forceinline__ void run() const {
     const tile_header header = *stage_.template part<tile_header>(0);
@@ -129,7 +130,14 @@ class tile_sums {
     for (unsigned row = threadIdx.x; row < tile_.rows(); row += tile_threads) {
       const Row terms(stage_, product_.with.x, row);
       if (terms.length <= int{max_sequential_row}) {
-        finish(row, sum_lane<1, Batch>(terms, 0));
+        const unsigned in_shard = tile_.first_row + row;
+        const T sum = sum_lane<1, Batch>(
+            terms, 0, carried_.from == nullptr ? T{0} : load_once(carried_.from + in_shard));
+        if (carried_.to == nullptr) {
+          finish(row, sum);
+        } else {
+          store_once(carried_.to + in_shard, sum);
+        }
       }
     }
   }
@@ -146,7 +154,8 @@ class tile_sums {
       T sum = 0;
       if (i < count) {
         row = list[i];
-        sum = sum_lane<Lanes, Batch>(Row(stage_, product_.with.x, row), static_cast<int>(lane));
+        sum =
+            sum_lane<Lanes, Batch>(Row(stage_, product_.with.x, row), static_cast<int>(lane), sum);
       }
       sum = fold_lanes<Lanes>(sum);
       if (i < count && lane == 0) {
@@ -156,27 +165,32 @@ class tile_sums {
   }
 
   __device__ __forceinline__ void finish(unsigned row, T sum) const {
-    if (tile_.is_chunk()) {
-      product_.partials[~tile_.first_row] = sum;
+    T* y = product_.with.y + tile_.first_row + row;
+    if (product_.with.only_scales && !tile_.is_chunk()) {
+      sum = multiply_rounded(product_.with.alpha.number, sum);
+    } else if (tile_.is_chunk()) {
+      y = product_.partials + ~tile_.first_row;
     } else {
-      T* const y = product_.with.y + (tile_.first_row + row);
-      store_once(y, scaled(sum, y, product_.with.alpha.get(), product_.with.beta.get()));
+      sum = scaled(sum, y, product_.with.alpha.get(), product_.with.beta.get());
     }
+    store_once(y, sum);
   }
 
   const tiled_product<T>& product_;
   const tile_stage<T>& stage_;
   const tile& tile_;
+  carried_sums<T> carried_;
 };
 
 /// Sums a tile that is not patterned.
 template <sparse_value T>
 __device__ __forceinline__ void sum_products(const tiled_product<T>& product,
-                                             const tile_stage<T>& stage, const tile& of) {
+                                             const tile_stage<T>& stage, const tile& of,
+                                             carried_sums<T> carried = {}) {
   if (of.skewed()) {
-    tile_sums<staged_row<T, true>, 4, T>(product, stage, of).run();
+    tile_sums<staged_row<T, true>, 4, T>(product, stage, of, carried).run();
   } else {
-    tile_sums<staged_row<T, false>, 4, T>(product, stage, of).run();
+    tile_sums<staged_row<T, false>, 4, T>(product, stage, of, carried).run();
   }
 }
 

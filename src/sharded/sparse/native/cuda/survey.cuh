@@ -7,6 +7,12 @@
 
 namespace sharded::detail::native {
 
+struct shard_indices {
+  const std::int32_t* offsets;
+  const std::int32_t* colinds;
+  unsigned cols;
+};
+
 /// The structure of one tile, measured by a block in its shared memory.
 struct tile_survey {
   static constexpr int no_window = -1;
@@ -23,10 +29,14 @@ struct tile_survey {
     unsigned in_rows_of_4;
     unsigned in_rows_of_8;
     unsigned pattern_entries;
+    unsigned unsorted_rows;
+    /// In the slices of x, counting none as holding more than twice its share.
+    unsigned spread_entries;
   };
 
   tallies found;
-  int windows[warp_lanes];  ///< Their first columns, as a hash set.
+  int windows[warp_lanes];      ///< Their first columns, as a hash set.
+  unsigned slices[warp_lanes];  ///< The entries in each equal part of x.
   int columns[tile_entries];
   std::uint16_t offsets[tile_rows + 1];
   std::uint32_t hashes[tile_rows];
@@ -34,17 +44,19 @@ struct tile_survey {
   std::uint16_t patterns[tile_rows];  ///< Of a leader: where its pattern is stored.
 
   /// Every thread of the block calls it, and may read the results when it returns.
-  __device__ void take(const tile& of, const std::int32_t* shard_offsets,
-                       const std::int32_t* colinds) {
-    load(of, shard_offsets, colinds);
+  __device__ void take(const tile& of, const shard_indices& shard) {
+    load(of, shard);
     __syncthreads();
-    survey_columns(of.entries());
+    survey_columns(of.entries(), (shard.cols / warp_lanes) + 1);
     for (unsigned row = threadIdx.x; row < of.rows(); row += tile_threads) {
       survey_row(row);
     }
     __syncthreads();
     for (unsigned row = threadIdx.x; row < of.rows(); row += tile_threads) {
       find_leader(row);
+    }
+    if (threadIdx.x < warp_lanes) {
+      atomicAdd(&found.spread_entries, ::min(slices[threadIdx.x], 2 * of.entries() / warp_lanes));
     }
     __syncthreads();
   }
@@ -78,24 +90,24 @@ struct tile_survey {
   }
 
  private:
-  __device__ void load(const tile& of, const std::int32_t* shard_offsets,
-                       const std::int32_t* colinds) {
+  __device__ void load(const tile& of, const shard_indices& shard) {
     if (threadIdx.x == 0) {
-      found = {INT_MAX, 0, 0, 0, 0, 0, 0, 0};
+      found = {INT_MAX, 0, 0, 0, 0, 0, 0, 0, 0, 0};
     }
     if (threadIdx.x < warp_lanes) {
       windows[threadIdx.x] = no_window;
+      slices[threadIdx.x] = 0;
     }
     for (unsigned k = threadIdx.x; k < of.entries(); k += tile_threads) {
-      columns[k] = colinds[of.first_entry + k];
+      columns[k] = shard.colinds[of.first_entry + k];
     }
     for (unsigned row = threadIdx.x; row <= of.rows(); row += tile_threads) {
       offsets[row] = static_cast<std::uint16_t>(
-          of.is_chunk() ? row * of.entries() : shard_offsets[of.first_row + row] - of.first_entry);
+          of.is_chunk() ? row * of.entries() : shard.offsets[of.first_row + row] - of.first_entry);
     }
   }
 
-  __device__ void survey_columns(unsigned entries) {
+  __device__ void survey_columns(unsigned entries, unsigned slice_columns) {
     int lowest = INT_MAX;
     int highest = 0;
     bool fits = true;
@@ -103,6 +115,7 @@ struct tile_survey {
       lowest = ::min(lowest, columns[k]);
       highest = ::max(highest, columns[k]);
       fits = fits && window_of(columns[k]) != no_window;
+      atomicAdd(&slices[static_cast<unsigned>(columns[k]) / slice_columns], 1U);
     }
     atomicMin(&found.lowest_column, lowest);
     atomicMax(&found.highest_column, highest);
@@ -112,8 +125,13 @@ struct tile_survey {
   __device__ void survey_row(unsigned row) {
     const unsigned entries = length(row);
     std::uint32_t hash = entries;
+    bool sorted = true;
     for (unsigned k = 0; k < entries; ++k) {
       hash = hash * 0x9E3779B1U + static_cast<std::uint32_t>(unshifted(row, k));
+      sorted = sorted && (k == 0 || unshifted(row, k - 1) <= unshifted(row, k));
+    }
+    if (!sorted) {
+      atomicAdd(&found.unsorted_rows, 1U);
     }
     hashes[row] = hash;
     if (entries > max_sequential_row) {

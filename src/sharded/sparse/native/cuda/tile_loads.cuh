@@ -1,7 +1,7 @@
 #pragma once
 
-#include <sharded/kernels/cuda/streaming.cuh>
 #include <sharded/sparse/engine.hpp>
+#include <sharded/sparse/native/cuda/accesses.cuh>
 #include <sharded/sparse/native/cuda/layout.cuh>
 
 #include <cstddef>
@@ -19,28 +19,8 @@ struct tiled_product {
   const std::int32_t* colinds;
   const T* values;
   T* partials;
-  product_arguments<T> with;
+  kernel_arguments<T> with;
 };
-
-/// Hides how an address was made. Otherwise the compiler makes it anew, in 64 bits, for each
-/// predicated load, where one register and constant offsets would do.
-template <class T>
-[[nodiscard]] __device__ __forceinline__ T* opaque(T* address) {
-  asm("" : "+l"(address));
-  return address;
-}
-
-// The matrix and y pass through once, so the caches should evict them before x.
-using device::load_once;
-
-template <class T>
-__device__ __forceinline__ void store_once(T* address, T value) {
-#if defined(__NVCC__)
-  __stcs(address, value);
-#else
-  *address = value;
-#endif
-}
 
 /// A tile in shared memory: its products, or the values of a patterned tile, and its row tables.
 template <sparse_value T>
@@ -80,7 +60,9 @@ class tile_share {
   }
 
   /// Turns the values into products. Past the tile's end they are garbage that no row includes.
-  __device__ __forceinline__ void multiply(const tiled_product<T>& product, const tile& of) {
+  template <class Gather>
+  __device__ __forceinline__ void multiply(const tiled_product<T>& product, const tile& of,
+                                           const Gather& gather) {
     int columns[thread_entries];
     if (of.form() == tile_form::banded) {
       decode(columns, [&](unsigned) { return base_; });
@@ -94,15 +76,7 @@ class tile_share {
     } else {
       return;  // There may be no x.
     }
-    T gathered[thread_entries];
-#pragma unroll
-    for (unsigned i = 0; i < thread_entries; ++i) {
-      gathered[i] = __ldg(product.with.x + columns[i]);
-    }
-#pragma unroll
-    for (unsigned i = 0; i < thread_entries; ++i) {
-      terms_[i] = multiply_rounded(terms_[i], gathered[i]);
-    }
+    gather.multiply(of, columns, terms_);
   }
 
   __device__ __forceinline__ void store(tile_stage<T>& stage, const tile& of) const {

@@ -1,6 +1,7 @@
 #include <sharded/core/checked.hpp>
 #include <sharded/sparse/native/cuda/cut.cuh>
 #include <sharded/sparse/native/cuda/encode.cuh>
+#include <sharded/sparse/native/cuda/plan_steps.cuh>
 #include <sharded/sparse/native/cuda/tiling.cuh>
 
 #include <numeric>
@@ -9,17 +10,6 @@
 
 namespace sharded::detail::native {
 namespace {
-
-struct tile_totals {
-  unsigned payload_units = 0;
-  unsigned wide_entries = 0;
-  unsigned patterned_entries = 0;
-};
-
-struct shard_indices {
-  const std::int32_t* offsets;
-  const std::int32_t* colinds;
-};
 
 /// Counts each section's tiles into `counts`, or writes them where `counts` says.
 __global__ void cut_sections(const tile_cutter cutter, unsigned sections, cut_counts* counts) {
@@ -36,16 +26,21 @@ __global__ void __launch_bounds__(tile_threads)
     measure_tiles(const shard_indices shard, tile* tiles, tile_totals* totals) {
   __shared__ tile_survey survey;
   const tile own = tiles[blockIdx.x];
-  survey.take(own, shard.offsets, shard.colinds);
+  survey.take(own, shard);
   if (threadIdx.x == 0) {
     constexpr unsigned unit = sizeof(payload_unit);
     const payload_layout layout = choose_layout(own, survey.found);
     const bool patterned = layout.form == tile_form::patterned;
     const bool skewed = !patterned && 2 * survey.found.in_rows_of_4 > own.entries();
-    tiles[blockIdx.x] = own.stored_as(layout.form, skewed, layout.staged_bytes / unit,
+    const bool scattered = layout.form == tile_form::wide && is_scattered(own, survey.found);
+    tiles[blockIdx.x] = own.stored_as(layout.form, skewed, scattered, layout.staged_bytes / unit,
                                       atomicAdd(&totals->payload_units, layout.bytes() / unit));
     if (!is_narrow(layout.form)) {
       atomicAdd(patterned ? &totals->patterned_entries : &totals->wide_entries, own.entries());
+    }
+    if (scattered) {
+      atomicAdd(&totals->scattered_entries, own.entries());
+      atomicAdd(&totals->scattered_units, layout.bytes() / unit);
     }
   }
 }
@@ -55,88 +50,62 @@ __global__ void __launch_bounds__(tile_threads)
     encode_tiles(const shard_indices shard, const tile* tiles, payload_unit* payloads) {
   __shared__ tile_survey survey;
   const tile own = tiles[blockIdx.x];
-  survey.take(own, shard.offsets, shard.colinds);
+  survey.take(own, shard);
   const payload_layout layout(own, survey.found, own.form());
   payload_writer{own, layout, survey, reinterpret_cast<std::byte*>(payloads + own.payload)}.write();
 }
 
-class tiling_builder {
- public:
-  tiling_builder(const shard_matrix& shard, const origin& from) : shard_(&shard), from_(from) {}
+void cut(const plan_steps& steps, tiling& plan, std::size_t value_bytes) {
+  constexpr std::size_t line_bytes = 128;
+  const shard_matrix& shard = steps.shard();
+  const auto sections = static_cast<unsigned>(ceil_div(shard.rows + shard.nnz, section_items));
+  const auto blocks = static_cast<unsigned>(ceil_div(sections, cut_threads));
+  const auto counts = steps.allocate<cut_counts>(sections);
+  const std::size_t into_line = reinterpret_cast<std::uintptr_t>(shard.values.data) % line_bytes;
+  tile_cutter cutter{.rows = static_cast<unsigned>(shard.rows),
+                     .offsets = steps.offsets(),
+                     .line_entries = static_cast<unsigned>(line_bytes / value_bytes),
+                     .phase = static_cast<unsigned>(into_line / value_bytes)};
+  const auto launch = [&](native_stream on) {
+    cut_sections<<<blocks, cut_threads, 0, on>>>(cutter, sections, counts.data());
+  };
+  steps.launch({counts.memory()}, launch);
 
-  void cut(tiling& plan) const {
-    const auto sections =
-        static_cast<unsigned>(ceil_div(shard_->rows + shard_->nnz, section_items));
-    const auto blocks = static_cast<unsigned>(ceil_div(sections, cut_threads));
-    const auto counts = allocate<cut_counts>(sections);
-    tile_cutter cutter{.rows = static_cast<unsigned>(shard_->rows), .offsets = indices().offsets};
-    const auto launch = [&](native_stream on) {
-      cut_sections<<<blocks, cut_threads, 0, on>>>(cutter, sections, counts.data());
-    };
-    run({counts.memory()}, launch);
+  std::vector<cut_counts> starts(sections + 1);
+  counts.download(std::span(starts).subspan(1), steps.from());
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  counts.upload(std::span(starts).first(sections), steps.from());
+  plan.tiles = steps.allocate<tile>(starts.back().tiles);
+  plan.long_rows = steps.allocate<long_row>(starts.back().long_rows);
+  plan.partials = starts.back().partials;
+  cutter.tiles = plan.tiles.data();
+  cutter.long_rows = plan.long_rows.data();
+  steps.launch({counts.memory(), plan.tiles.memory(), plan.long_rows.memory()}, launch);
+}
 
-    std::vector<cut_counts> starts(sections + 1);
-    counts.download(std::span(starts).subspan(1), from_);
-    std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    counts.upload(std::span(starts).first(sections), from_);
-    plan.tiles = allocate<tile>(starts.back().tiles);
-    plan.long_rows = allocate<long_row>(starts.back().long_rows);
-    plan.partials = starts.back().partials;
-    cutter.tiles = plan.tiles.data();
-    cutter.long_rows = plan.long_rows.data();
-    run({counts.memory(), plan.tiles.memory(), plan.long_rows.memory()}, launch);
-  }
-
-  void encode(tiling& plan) const {
-    const auto blocks = static_cast<unsigned>(plan.tiles.size());
-    tile_totals totals;
-    const auto tally = allocate<tile_totals>(1);
-    tally.upload({&totals, 1}, from_);
-    run({plan.tiles.memory(), tally.memory()}, [&](native_stream on) {
-      measure_tiles<<<blocks, tile_threads, 0, on>>>(indices(), plan.tiles.data(), tally.data());
-    });
-    tally.download({&totals, 1}, from_);
-    plan.wide_entries = totals.wide_entries;
-    plan.patterned_entries = totals.patterned_entries;
-    plan.payloads = allocate<payload_unit>(totals.payload_units);
-    run({plan.tiles.memory(), plan.payloads.memory()}, [&](native_stream on) {
-      encode_tiles<<<blocks, tile_threads, 0, on>>>(indices(), plan.tiles.data(),
-                                                    plan.payloads.data());
-    });
-  }
-
- private:
-  [[nodiscard]] shard_indices indices() const {
-    return {shard_->offsets.as<const std::int32_t>(), shard_->colinds.as<const std::int32_t>()};
-  }
-
-  template <class T>
-  [[nodiscard]] buffer<T> allocate(std::size_t count) const {
-    return {shard_->home, count, from_};
-  }
-
-  template <class Launch>
-  void run(std::initializer_list<region> updated, const Launch& launch) const {
-    batch work(stream_access::group(shard_->home), from_);
-    work.add(shard_->home, {.device = [&](const device_launch& at) { launch(at.stream); }})
-        .named("plan spmv")
-        .reads(shard_->offsets)
-        .reads(shard_->colinds)
-        .uses(updated, access_mode::update);
-    work.run(blocking::no);
-  }
-
-  const shard_matrix* shard_;
-  origin from_;
-};
+void encode(const plan_steps& steps, tiling& plan) {
+  const auto blocks = static_cast<unsigned>(plan.tiles.size());
+  const shard_indices indices{steps.offsets(), steps.colinds(),
+                              static_cast<unsigned>(steps.shard().cols)};
+  const auto tally = steps.allocate<tile_totals>(1);
+  tally.upload({&plan.totals, 1}, steps.from());
+  steps.launch({plan.tiles.memory(), tally.memory()}, [&](native_stream on) {
+    measure_tiles<<<blocks, tile_threads, 0, on>>>(indices, plan.tiles.data(), tally.data());
+  });
+  tally.download({&plan.totals, 1}, steps.from());
+  plan.payloads = steps.allocate<payload_unit>(plan.totals.payload_units);
+  steps.launch({plan.tiles.memory(), plan.payloads.memory()}, [&](native_stream on) {
+    encode_tiles<<<blocks, tile_threads, 0, on>>>(indices, plan.tiles.data(), plan.payloads.data());
+  });
+}
 
 }  // namespace
 
-tiling make_tiling(const shard_matrix& shard, const origin& from) {
-  const tiling_builder builder(shard, from);
+tiling make_tiling(const shard_matrix& shard, std::size_t value_bytes, const origin& from) {
+  const plan_steps steps(shard, from);
   tiling plan;
-  builder.cut(plan);
-  builder.encode(plan);
+  cut(steps, plan, value_bytes);
+  encode(steps, plan);
   return plan;
 }
 

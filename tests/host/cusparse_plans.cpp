@@ -1,61 +1,11 @@
 #include <sharded/cusparse/known_faults.hpp>
 #include <sharded/cusparse/workarounds.hpp>
-#include <sharded/sparse/native/row_lists.hpp>
-#include <sharded/sparse/native/strips.hpp>
 
 #include "tests/support/catch.hpp"
-#include "tests/support/matrices.hpp"
-#include "tests/support/property.hpp"
 
-#include <algorithm>
-
-// The parts of the GPU's plans that the host works out.
+// What the cuSPARSE engine's plans work out on the host.
 namespace sharded::test {
 namespace {
-
-using namespace detail::native;
-
-TEST_CASE("strips visit each block once", "[BITS-6]") {
-  int in_strips = 0;
-  check_property([&in_strips] {
-    const std::size_t plane = draw(0, 60'000);
-    const std::size_t rows = draw(1, 500'000);
-    const std::size_t block_rows = 16 * draw(1, 2);
-    const block_order order = order_blocks(rows, block_rows, plane, 64 * draw(1, 4));
-    in_strips += order.planes > 1 ? 1 : 0;
-    std::vector<int> visits((rows + block_rows - 1) / block_rows);
-    for (std::uint32_t turn = 0; turn < order.turns(); ++turn) {
-      if (const std::size_t block = order.block(turn); block < visits.size()) {
-        ++visits[block];
-      }
-    }
-    PROPERTY_ASSERT(std::ranges::count(visits, 1) == std::ssize(visits));
-  });
-  CHECK(in_strips > 0);
-  CHECK(plane_rows_of({2000, 1000, 2000, 2010, 0}) == 1000);
-  CHECK(plane_rows_of({2000, 1000, 3000, 2500, 0}) == 0);
-}
-
-TEST_CASE("the lists hold each entry of a long row once", "[BITS-6]") {
-  std::vector<std::int64_t> offsets = offsets_of({7, 32, 33, 256, 257, 1024, 2050});
-  offsets.erase(offsets.begin());
-  const row_lists lists = list_rows(offsets);
-  std::vector<std::vector<int>> runs;
-  runs.reserve(lists.runs.size());
-  for (const entry_run& run : lists.runs) {
-    runs.push_back({run.first, run.length, run.target});
-  }
-  CHECK(runs == std::vector<std::vector<int>>{{578, 1024, 4},
-                                              {1602, 1024, ~0},
-                                              {2626, 1024, ~1},
-                                              {321, 257, 3},
-                                              {65, 256, 2},
-                                              {32, 33, 1},
-                                              {3650, 2, ~2}});
-  CHECK(lists.warp_runs == 4);
-  REQUIRE(lists.long_rows.size() == 1);
-  CHECK((lists.long_rows[0].row == 5 && lists.long_rows[0].chunks == 3 && lists.partials == 3));
-}
 
 TEST_CASE("cuSPARSE's faults end with the releases that fixed them", "[VEND-5]") {
   using detail::vendor::faults_of;

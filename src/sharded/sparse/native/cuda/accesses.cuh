@@ -1,0 +1,73 @@
+#pragma once
+
+#include <sharded/kernels/cuda/streaming.cuh>
+#include <sharded/sparse/engine.hpp>
+
+#include <cstddef>
+#include <cstdint>
+
+// The ways in which the products' kernels reach global memory.
+namespace sharded::detail::native {
+
+inline constexpr unsigned whole_warp = ~0U;
+
+/// Hides how an address was made. Otherwise the compiler makes it anew, in 64 bits, for each
+/// predicated load, where one register and constant offsets would do.
+template <class T>
+[[nodiscard]] __device__ __forceinline__ T* opaque(T* address) {
+  asm("" : "+l"(address));
+  return address;
+}
+
+// The matrix and y pass through once, so the caches should evict them before x.
+using device::load_once;
+
+template <class T>
+__device__ __forceinline__ void store_once(T* address, T value) {
+#if defined(__NVCC__)
+  __stcs(address, value);
+#else
+  *address = value;
+#endif
+}
+
+inline constexpr int copy_unit_bytes = 16;
+
+/// `Threads` threads start a copy to shared memory of at most `MaxBytes`, between addresses that
+/// are multiples of the unit. Nothing past the items is read, and the last unit is filled with
+/// zero.
+template <int Threads, int MaxBytes, class Item>
+__device__ __forceinline__ void copy_units(Item* to, const Item* from, int count, unsigned thread) {
+  const auto own = static_cast<int>(thread * copy_unit_bytes);
+  const int left = (count * int{sizeof(Item)}) - own;
+  const std::size_t source = __cvta_generic_to_global(opaque(from)) + own;
+  auto target = static_cast<unsigned>(__cvta_generic_to_shared(to)) + own;
+  asm("" : "+r"(target));
+#pragma unroll
+  for (int k = 0; k < MaxBytes; k += Threads * copy_unit_bytes) {
+    if (k < left) {
+      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                   :
+                   : "r"(target + k), "l"(source + k), "r"(::min(left - k, copy_unit_bytes))
+                   : "memory");
+    }
+  }
+}
+
+/// Into the L2 cache.
+__device__ __forceinline__ void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(__cvta_generic_to_global(address)));
+}
+
+template <sparse_value T>
+struct kernel_arguments : product_arguments<T> {
+  /// Whether a result is just `alpha.number * sum`. It is worth a branch: a load takes its turn in
+  /// the cache's pipe even when it is predicated off.
+  bool only_scales;
+
+  [[nodiscard]] static kernel_arguments of(const product_arguments<T>& given) {
+    return {given, given.alpha.scalar == nullptr && given.beta.is_zero()};
+  }
+};
+
+}  // namespace sharded::detail::native
