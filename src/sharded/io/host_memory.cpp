@@ -21,6 +21,7 @@ namespace fs = std::filesystem;
 
 constexpr double mebibyte = 1 << 20;
 constexpr double gibibyte = 1 << 30;
+constexpr std::size_t huge_page = std::size_t{2} << 20U;
 
 std::size_t limit_in(const fs::path& file) {
   std::ifstream text(file);
@@ -76,9 +77,19 @@ void require_memory(std::string_view call, std::string_view what, double bytes) 
 }
 
 void advise_huge_pages(void* start, std::size_t bytes) noexcept {
-  constexpr std::size_t huge_page = std::size_t{2} << 20U;
   if (std::align(huge_page, huge_page, start, bytes) != nullptr) {
     madvise(start, bytes - (bytes % huge_page), MADV_HUGEPAGE);
+  }
+}
+
+void populate_pages(void* start, std::size_t bytes, std::size_t part, std::size_t parts) noexcept {
+  // MADV_POPULATE_WRITE, which headers before Linux 5.14 lack and kernels before it refuse.
+  constexpr int populate_write = 23;
+  if (std::align(huge_page, huge_page, start, bytes) != nullptr) {
+    const std::size_t first = bytes / huge_page * part / parts;
+    const std::size_t last = bytes / huge_page * (part + 1) / parts;
+    madvise(static_cast<char*>(start) + (first * huge_page), (last - first) * huge_page,
+            populate_write);
   }
 }
 

@@ -31,6 +31,9 @@ template <sparse_value T>
 
 void advise_huge_pages(void* start, std::size_t bytes) noexcept;
 
+/// Takes the page faults of share `part` of `parts` of an allocation now, where the system can.
+void populate_pages(void* start, std::size_t bytes, std::size_t part, std::size_t parts) noexcept;
+
 /// Page faults and TLB misses are otherwise much of the cost of filling a large vector.
 template <class T>
 void reserve_on_huge_pages(std::vector<T>& vector, std::size_t count) {

@@ -2,87 +2,40 @@
 #include <sharded/io/quote.hpp>
 
 #include <algorithm>
-#include <utility>
 
 namespace sharded::detail {
-namespace {
-
-// Small enough to stay in cache between being read and being parsed.
-constexpr std::size_t block_bytes = std::size_t{1} << 16U;
-constexpr std::size_t not_found = std::string_view::npos;
-
-}  // namespace
 
 line_reader::line_reader(std::string_view call, std::istream& in, std::string_view name)
-    : context_(concat(call, ": ", printable(name))), in_(&in) {}
+    : context_(concat(call, ": ", printable(name))), blocks_(std::in_place, in) {}
 
 std::string line_reader::where(std::size_t line) const {
   return concat(context_, ", line ", std::max<std::size_t>(line, 1));
 }
 
+std::span<char> line_reader::take_block(std::vector<char>& buffer, std::size_t bytes) {
+  if (unread_.empty() && blocks_) {
+    return blocks_->next(buffer, bytes);
+  }
+  buffer.assign(unread_.begin(), unread_.end());
+  unread_ = {};
+  return buffer;
+}
+
 bool line_reader::next_after_refill() {
-  buffer_.erase(0, buffer_.size() - unread_.size());
-  std::size_t end = not_found;
-  while (end == not_found && !ended_) {
-    const std::size_t searched = buffer_.size();
-    ended_ = !refill();
-    end = buffer_.find('\n', searched);
-    if (std::min(end, buffer_.size()) > max_line_bytes) {
-      fail(error_code::too_large, where(line_ + 1), "the line is longer than ", max_line_bytes,
-           " bytes; put each entry on a line of its own");
-    }
+  if (!blocks_) {
+    return false;
   }
-  if (end == not_found) {
-    constexpr char dos_end_of_file = '\x1A';
-    end = buffer_.find_last_not_of(dos_end_of_file) + 1;
-    buffer_.resize(end);
-    if (end == 0) {
-      unread_ = {};
-      return false;
-    }
-    buffer_ += '\n';
+  unread_ = unify_line_ends(blocks_->next(buffer_, 1));
+  if (!unread_.empty()) {
+    take_line(unread_.find('\n'));
+    return true;
   }
-  unread_ = buffer_;
-  take_line(end);
-  return true;
-}
-
-/// Appends a block to the buffer, which holds the start of one line. False at the end.
-bool line_reader::refill() {
-  const std::size_t start = buffer_.size();
-  buffer_.resize(start + block_bytes);
-  std::size_t got = 0;
   try {
-    if (!source_) {
-      source_ = text_of(*in_);
-    }
-    got = source_(std::span(buffer_).subspan(start));
-  } catch (const source_fault& fault) {
-    fail(error_code::bad_input, where(line_ + 1), fault.what());
+    blocks_->throw_any_fault();
+  } catch (const text_fault& fault) {
+    fail(fault.code, where(line_ + 1 + fault.lines_before), fault.what());
   }
-  buffer_.resize(start + unify_line_ends(std::span(buffer_).subspan(start, got)));
-  if (const std::size_t nul = buffer_.find('\0', start); nul != not_found) {
-    const auto lines_before = std::ranges::count(std::span(buffer_).first(nul), '\n');
-    fail(error_code::bad_input, where(line_ + 1 + static_cast<std::size_t>(lines_before)),
-         "a NUL byte: the file is binary, damaged, or UTF-16 without a byte-order mark");
-  }
-  return got != 0;
-}
-
-/// Rewrites CRLF and CR as LF, and returns the block's new size.
-std::size_t line_reader::unify_line_ends(std::span<char> block) {
-  if (!after_cr_ && std::string_view(block.data(), block.size()).find('\r') == not_found) {
-    return block.size();
-  }
-  std::size_t kept = 0;
-  bool after_cr = after_cr_;
-  for (const char c : block) {
-    if (!std::exchange(after_cr, c == '\r') || c != '\n') {
-      block[kept++] = c == '\r' ? '\n' : c;
-    }
-  }
-  after_cr_ = after_cr;
-  return kept;
+  return false;
 }
 
 }  // namespace sharded::detail

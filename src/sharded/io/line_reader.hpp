@@ -1,22 +1,28 @@
 #pragma once
 
 #include <sharded/core/fail.hpp>
-#include <sharded/io/byte_source.hpp>
+#include <sharded/io/block_reader.hpp>
 
 #include <cstddef>
 #include <iosfwd>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace sharded::detail {
-
-inline constexpr std::size_t max_line_bytes = std::size_t{1} << 20U;
 
 /// Splits the text of a stream at LF, CRLF or CR, in bounded memory, and says where a fault is.
 class line_reader {
  public:
   /// Messages start with `call` and `name`.
   line_reader(std::string_view call, std::istream& in, std::string_view name);
+
+  /// Reads `block`, whole lines ended by LF, as the part of `file` after `lines_before` lines.
+  /// Another thread may be using `file`.
+  line_reader(const line_reader& file, std::string_view block, std::size_t lines_before)
+      : context_(file.context_), unread_(block), line_(lines_before) {}
 
   /// Moves to the next line. False at the end.
   [[nodiscard]] bool next() {
@@ -27,6 +33,12 @@ class line_reader {
     take_line(end);
     return true;
   }
+
+  /// Hands the next lines over unsplit, as `block_reader::next` does. Once all are counted with
+  /// `skip`, `next` throws any fault that ended them.
+  [[nodiscard]] std::span<char> take_block(std::vector<char>& buffer, std::size_t bytes);
+
+  void skip(std::size_t lines) noexcept { line_ += lines; }
 
   /// The current line without its ending, valid until `next`.
   [[nodiscard]] std::string_view text() const noexcept { return text_; }
@@ -51,18 +63,13 @@ class line_reader {
   }
 
   bool next_after_refill();
-  bool refill();
-  std::size_t unify_line_ends(std::span<char> block);
 
   std::string context_;
-  std::istream* in_;
-  byte_source source_;
-  std::string buffer_;
+  std::optional<block_reader> blocks_;
+  std::vector<char> buffer_;
   std::string_view text_;
   std::string_view unread_;
   std::size_t line_ = 0;
-  bool after_cr_ = false;
-  bool ended_ = false;
 };
 
 }  // namespace sharded::detail

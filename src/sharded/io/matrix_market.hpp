@@ -13,7 +13,8 @@
 
 namespace sharded {
 
-/// Ways to follow a read. What a callback throws ends the read and reaches the caller.
+/// Ways to follow a read. Callbacks run on the calling thread, and what one throws ends the read
+/// and reaches the caller.
 struct read_options {
   /// Called with the sizes that the file declares, before its entries are read.
   std::function<void(matrix_shape shape, std::size_t entries)> on_size{};
@@ -24,7 +25,8 @@ struct read_options {
 };
 
 /// Reads a Matrix Market matrix, plain or gzip. Symmetry is expanded, repeated entries are summed
-/// in file order, explicit zeros are kept, and each row's columns ascend.
+/// in file order, explicit zeros are kept, and each row's columns ascend. A large file is parsed
+/// on the cores that the calling thread may use, which changes nothing but the time.
 ///
 /// Throws `bad_input`, or `too_large` for sizes past `max_sparse_index` or `host_memory_limit()`,
 /// with the file, the line and the cause.

@@ -1,8 +1,10 @@
+#include <sharded/io/assemble.hpp>
 #include <sharded/io/fields.hpp>
 #include <sharded/io/host_memory.hpp>
 #include <sharded/io/matrix_market.hpp>
 #include <sharded/io/quote.hpp>
-#include <sharded/io/triplets.hpp>
+#include <sharded/io/read_plan.hpp>
+#include <sharded/io/read_triplets.hpp>
 
 #include <cerrno>
 #include <fstream>
@@ -37,15 +39,17 @@ std::vector<T> read_market_vector(line_reader& lines, const market_banner& banne
   const std::size_t size = rows * cols;
   require_memory(lines.where(lines.line()), concat("a vector of ", size, " values"),
                  static_cast<double>(size * (sizeof(T) + 1)));
-  const triplets<T> entries = read_triplets<T>(lines, header, options);
+  const read_plan plan;
+  thread_team team(plan.threads, plan.start_thread);
+  const triplets<T> entries = read_triplets<T>(lines, header, options, team, plan.block_bytes);
   std::vector<T> vector(size);
   std::vector<bool> given(size);
-  for (const triplet<T>& entry : entries.all()) {
+  entries.for_each([&](const triplet<T>& entry) {
     // Adding the first value to zero would lose the sign of -0.
     const auto at = static_cast<std::size_t>(cols == 1 ? entry.row : entry.col);
     vector[at] = given[at] ? vector[at] + entry.value : entry.value;
     given[at] = true;
-  }
+  });
   return vector;
 }
 
@@ -71,23 +75,37 @@ std::vector<T> read_number_list(line_reader& lines, const read_options& options)
 }
 
 }  // namespace
+
+template <sparse_value T>
+host_csr<T> read_matrix(std::istream& in, std::string_view name, const read_options& options,
+                        const read_plan& plan) {
+  line_reader lines("read_matrix_market", in, name);
+  const std::string_view first = first_line(lines);
+  const std::optional<market_banner> banner = parse_banner(lines, first);
+  if (!banner) {
+    lines.reject("expected a banner such as '%%MatrixMarket matrix coordinate real general', ",
+                 "found ", quote(first));
+  }
+  if (banner->object != market_object::matrix) {
+    lines.reject("the banner's object is vector, and a matrix is needed here");
+  }
+  const market_header header = read_size_line(lines, *banner);
+  thread_team team(plan.threads, plan.start_thread);
+  return assemble(header.shape, read_triplets<T>(lines, header, options, team, plan.block_bytes),
+                  team);
+}
+
+template host_csr<float> read_matrix(std::istream&, std::string_view, const read_options&,
+                                     const read_plan&);
+template host_csr<double> read_matrix(std::istream&, std::string_view, const read_options&,
+                                      const read_plan&);
+
 }  // namespace detail
 
 template <sparse_value T>
 host_csr<T> read_matrix_market(std::istream& in, std::string_view name,
                                const read_options& options) {
-  detail::line_reader lines("read_matrix_market", in, name);
-  const std::string_view first = detail::first_line(lines);
-  const std::optional<detail::market_banner> banner = detail::parse_banner(lines, first);
-  if (!banner) {
-    lines.reject("expected a banner such as '%%MatrixMarket matrix coordinate real general', ",
-                 "found ", detail::quote(first));
-  }
-  if (banner->object != detail::market_object::matrix) {
-    lines.reject("the banner's object is vector, and a matrix is needed here");
-  }
-  const detail::market_header header = detail::read_size_line(lines, *banner);
-  return detail::assemble(header.shape, detail::read_triplets<T>(lines, header, options));
+  return detail::read_matrix<T>(in, name, options, {});
 }
 
 template <sparse_value T>

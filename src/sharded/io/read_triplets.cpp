@@ -1,193 +1,241 @@
-#include <sharded/io/fields.hpp>
+// The calling thread cuts the text into blocks, any thread parses a block, and the calling thread
+// accepts the blocks in file order. All that depends on the lines before a block happens then.
+
 #include <sharded/io/host_memory.hpp>
-#include <sharded/io/quote.hpp>
-#include <sharded/io/triplets.hpp>
+#include <sharded/io/parse_entries.hpp>
+#include <sharded/io/read_triplets.hpp>
+#include <sharded/io/triangle_watch.hpp>
 
 #include <algorithm>
-#include <cmath>
-#include <compare>
+#include <exception>
+#include <future>
+#include <list>
+#include <span>
+#include <utility>
 #include <vector>
 
 namespace sharded::detail {
 namespace {
 
-/// An entry off the diagonal of a symmetric file, folded into the lower triangle.
-struct sighting {
-  std::int32_t row;
-  std::int32_t col;
-  std::size_t line;
-  bool upper;
+/// Threads would not repay their start in a file of so few blocks.
+constexpr std::size_t blocks_without_helpers = 4;
 
-  friend auto operator<=>(const sighting&, const sighting&) = default;
+/// A thread's stack and its arena of `malloc`, which count against `ulimit -v`, and its blocks.
+constexpr double bytes_a_helper = 128 << 20;
+
+/// Aligned so that threads that fill different blocks share no cache line.
+template <sparse_value T>
+struct alignas(128) entry_block {
+  std::vector<char> buffer;
+  std::string_view text;
+  std::future<void> parsed;
+  std::vector<triplet<T>> listed;
+  std::size_t lines = 0;
+  triangles used;
+  triplet_run<T> stored;
+  std::exception_ptr failure;
 };
 
 template <sparse_value T>
 class entry_reader {
  public:
-  entry_reader(line_reader& lines, const market_header& header)
-      : lines_(&lines), header_(header), banner_(header.banner), array_row_(top_of_column(0)) {}
+  entry_reader(line_reader& lines, const market_header& header, const read_options& options,
+               thread_team& team)
+      : lines_(&lines),
+        header_(header),
+        options_(&options),
+        team_(&team),
+        array_row_(top_of_column(0)),
+        entries_(header, team.most_members()) {}
+  entry_reader(const entry_reader&) = delete;
+  entry_reader& operator=(const entry_reader&) = delete;
+  ~entry_reader() { team_->cancel(); }
 
-  triplets<T> read_all(const read_options& options) && {
+  triplets<T> read_all(std::size_t block_bytes) && {
     require_room(header_.entries);
-    if (options.on_size_line) {
-      options.on_size_line(header_.size_line);
+    if (options_->on_size_line) {
+      options_->on_size_line(header_.size_line);
     }
-    if (options.on_size) {
-      options.on_size(header_.shape, header_.entries);
+    if (options_->on_size) {
+      options_->on_size(header_.shape, header_.entries);
     }
-    for (std::size_t done = 0; done < header_.entries; ++done) {
-      if (done % entries_between_reports == 0 && done != 0) {
-        require_room(entries_.size() + (header_.entries - done));
-        if (options.on_progress) {
-          options.on_progress(done, header_.entries);
-        }
-      }
-      fields line = next_fields(*lines_);
-      if (line.empty()) {
-        lines_->reject("the file is truncated: it ends after ", done, " of the ", header_.entries,
-                       " entries that line ", header_.size_line, " declares");
-      }
-      if (banner_.format == market_format::array) {
-        add_array_entry(line);
-      } else {
-        add_coordinate_entry(line);
+    while (submit_block(block_bytes)) {
+      // Two blocks a thread keep the helpers busy while this thread reads or parses.
+      while (!pending_.empty() &&
+             (pending_.size() >= (2 * team_->members()) - 1 || is_ready(pending_.front().parsed))) {
+        accept_first();
       }
     }
-    if (const fields line = next_fields(*lines_); !line.empty()) {
-      lines_->reject(quote(line.rest()), " follows the ", header_.entries, " entries that line ",
-                     header_.size_line, " declares; correct the size line, or remove the extra");
+    while (!pending_.empty()) {
+      accept_first();
     }
-    reject_mirrored_pairs();
+    // No line is left, but this throws any fault that ended the text.
+    if (!lines_->next() && done_ < header_.entries) {
+      lines_->reject("the file is truncated: it ends after ", done_, " of the ", header_.entries,
+                     " entries that line ", header_.size_line, " declares");
+    }
+    watch_.reject_mirrored_pairs(*lines_);
     return std::move(entries_);
   }
 
  private:
+  [[nodiscard]] bool is_array() const { return header_.banner.format == market_format::array; }
+  [[nodiscard]] bool is_mirrored() const {
+    return header_.banner.symmetry != market_symmetry::general;
+  }
+
+  [[nodiscard]] double bytes_for(std::size_t entries) const {
+    const auto count = static_cast<double>(entries);
+    return csr_bytes<T>(static_cast<double>(header_.shape.rows), count) +
+           (count * sizeof(triplet<T>));
+  }
+
   void require_room(std::size_t entries) const {
     const auto [rows, cols] = header_.shape;
-    const auto count = static_cast<double>(entries);
     require_memory(lines_->where(header_.size_line),
                    concat("a ", rows, " x ", cols, " matrix of ", header_.entries, " entries"),
-                   csr_bytes<T>(static_cast<double>(rows), count) + (count * sizeof(triplet<T>)));
+                   bytes_for(entries));
   }
 
-  std::int32_t index(fields& line, std::string_view what, std::size_t extent) const {
-    const std::size_t index = line.count(what);
-    if (index == 0) {
-      lines_->reject("the ", what, " is 0: the file looks zero-based, and Matrix Market counts ",
-                     "from 1; add 1 to every index");
+  /// Helpers take only memory that the matrix cannot need.
+  void add_helper() {
+    if (team_->members() == team_->most_members() || out_of_room_) {
+      return;
     }
-    if (index > extent) {
-      lines_->reject("the ", what, " ", index, " is out of range: line ", header_.size_line,
-                     " declares a ", header_.shape.rows, " x ", header_.shape.cols, " matrix");
+    const double needed = bytes_for(header_.entries * (is_mirrored() ? 2 : 1)) +
+                          (bytes_a_helper * static_cast<double>(team_->members()));
+    out_of_room_ = needed > static_cast<double>(host_memory_limit());
+    if (!out_of_room_) {
+      team_->grow();
     }
-    return static_cast<std::int32_t>(index - 1);
   }
 
-  T value(fields& line) const {
-    const std::string_view text = line.rest();
-    const T number = line.real<T>();
-    if (banner_.field == market_field::integer && number - std::floor(number) != 0) {
-      lines_->reject("the value ", quote(text), " is not an integer; make the banner say real");
+  /// False at the end of the text.
+  bool submit_block(std::size_t block_bytes) {
+    if (spare_.empty()) {
+      spare_.emplace_back();
     }
-    return number;
+    entry_block<T>& block = spare_.front();
+    const std::span<char> raw = lines_->take_block(block.buffer, block_bytes);
+    if (raw.empty()) {
+      return false;
+    }
+    bytes_read_ += raw.size();
+    if (bytes_read_ > blocks_without_helpers * block_bytes) {
+      add_helper();
+    }
+    pending_.splice(pending_.end(), spare_, spare_.begin());
+    block.parsed = team_->submit([this, &block, raw](std::size_t member) {
+      block.text = unify_line_ends(raw);
+      parse(block, member, 0, header_.entries);
+    });
+    return true;
   }
 
-  void add_coordinate_entry(fields& line) {
-    const std::int32_t row = index(line, "row index", header_.shape.rows);
-    const std::int32_t col = banner_.object == market_object::matrix
-                                 ? index(line, "column index", header_.shape.cols)
-                                 : 0;
-    if (banner_.field == market_field::pattern) {
-      add(row, col, 1);
-      line.finish("indices, as the banner says pattern");
-    } else {
-      add(row, col, value(line));
-      line.finish("indices and one real value");
+  /// The only part that helpers run.
+  void parse(entry_block<T>& block, std::size_t member, std::size_t lines_before,
+             std::size_t most) {
+    block.listed.clear();
+    block.failure = nullptr;
+    line_reader lines(*lines_, block.text, lines_before);
+    try {
+      parse_entries(lines, header_, most, block.listed);
+    } catch (const error&) {
+      block.failure = std::current_exception();
+      return;
+    }
+    block.lines = lines.line() - lines_before;
+    if (!is_array()) {
+      block.used = is_mirrored() ? triangles_of<T>(block.listed) : triangles{};
+      block.stored = entries_.store(member, block.listed);
+    }
+  }
+
+  void accept_first() {
+    entry_block<T>& block = pending_.front();
+    team_->wait(block.parsed);
+    if (const std::size_t most = header_.entries - done_;
+        block.failure || block.listed.size() > most) {
+      // Only now is it known which line is the first at fault, and what its number is.
+      parse(block, 0, lines_->line(), most);
+    }
+    if (is_array()) {
+      place_in_array(block.listed);
+      block.stored = entries_.store(0, block.listed);
+    }
+    report_progress(block.listed);
+    if (block.failure) {
+      std::rethrow_exception(block.failure);
+    }
+    line_reader lines(*lines_, block.text, lines_->line());
+    watch_.add(lines, block.listed, block.used, entries_);
+    entries_.append(std::move(block.stored));
+    done_ += block.listed.size();
+    lines_->skip(block.lines);
+    spare_.splice(spare_.begin(), pending_, pending_.begin());
+  }
+
+  /// Makes the reports that fall among the next entries, and checks that their mirror images fit.
+  void report_progress(std::span<const triplet<T>> listed) const {
+    constexpr std::size_t step = entries_between_reports;
+    for (std::size_t count = step - (done_ % step);
+         count <= listed.size() && done_ + count < header_.entries; count += step) {
+      if (is_mirrored()) {
+        const auto mirrors = std::ranges::count_if(
+            listed.first(count), [](const triplet<T>& entry) { return entry.row != entry.col; });
+        require_room(entries_.size() + static_cast<std::size_t>(mirrors) +
+                     (header_.entries - done_));
+      }
+      if (options_->on_progress) {
+        options_->on_progress(done_ + count, header_.entries);
+      }
     }
   }
 
   /// Arrays go down the columns, and skip what symmetry gives.
   [[nodiscard]] std::int32_t top_of_column(std::int32_t col) const {
-    if (banner_.symmetry == market_symmetry::general) {
+    if (!is_mirrored()) {
       return 0;
     }
-    return banner_.symmetry == market_symmetry::skew ? col + 1 : col;
+    return header_.banner.symmetry == market_symmetry::skew ? col + 1 : col;
   }
 
-  void add_array_entry(fields& line) {
-    add(array_row_, array_col_, value(line));
-    line.finish("one real value, as the banner says array");
-    if (static_cast<std::size_t>(++array_row_) == header_.shape.rows) {
-      array_row_ = top_of_column(++array_col_);
-    }
-  }
-
-  void add(std::int32_t row, std::int32_t col, T number) {
-    const bool skew = banner_.symmetry == market_symmetry::skew;
-    if (banner_.symmetry != market_symmetry::general && row != col) {
-      watch_triangles(row, col);
-      // NOLINTNEXTLINE(readability-suspicious-call-argument): the mirror image swaps them.
-      entries_.add(col, row, skew ? -number : number);
-    } else if (skew && number != 0) {
-      lines_->reject("a skew-symmetric matrix has only zeros on its diagonal; remove this entry");
-    }
-    entries_.add(row, col, number);
-  }
-
-  void sight(std::int32_t row, std::int32_t col, std::size_t line) {
-    sightings_.push_back(
-        {.row = std::max(row, col), .col = std::min(row, col), .line = line, .upper = row < col});
-  }
-
-  /// Nearly every file keeps to one triangle, so sightings are kept only once one has not.
-  void watch_triangles(std::int32_t row, std::int32_t col) {
-    (row < col ? seen_upper_ : seen_lower_) = true;
-    if (!seen_upper_ || !seen_lower_) {
-      return;
-    }
-    if (sightings_.empty()) {
-      for (const triplet<T>& earlier : entries_.all()) {
-        if (row < col ? earlier.row > earlier.col : earlier.row < earlier.col) {
-          sight(earlier.row, earlier.col, 0);
-        }
+  void place_in_array(std::span<triplet<T>> listed) {
+    for (triplet<T>& entry : listed) {
+      entry.row = array_row_;
+      entry.col = array_col_;
+      if (static_cast<std::size_t>(++array_row_) == header_.shape.rows) {
+        array_row_ = top_of_column(++array_col_);
       }
-    }
-    sight(row, col, lines_->line());
-  }
-
-  void reject_mirrored_pairs() {
-    std::ranges::sort(sightings_);
-    const auto pair = std::ranges::adjacent_find(sightings_, [](const auto& a, const auto& b) {
-      return a.row == b.row && a.col == b.col && a.upper != b.upper;
-    });
-    if (pair != sightings_.end()) {
-      fail(error_code::bad_input, lines_->where(pair[1].line), "both (", pair->row + 1, ", ",
-           pair->col + 1, ") and (", pair->col + 1, ", ", pair->row + 1,
-           ") are listed, which symmetry would count twice; if the file holds both triangles, ",
-           "make the banner say general");
     }
   }
 
   line_reader* lines_;
   market_header header_;
-  market_banner banner_;
+  const read_options* options_;
+  thread_team* team_;
   std::int32_t array_row_;
   std::int32_t array_col_ = 0;
-  bool seen_upper_ = false;
-  bool seen_lower_ = false;
+  std::size_t bytes_read_ = 0;
+  std::size_t done_ = 0;
+  bool out_of_room_ = false;
   triplets<T> entries_;
-  std::vector<sighting> sightings_;
+  triangle_watch<T> watch_;
+  std::list<entry_block<T>> pending_;  ///< In file order.
+  std::list<entry_block<T>> spare_;
 };
 
 }  // namespace
 
 template <sparse_value T>
 triplets<T> read_triplets(line_reader& lines, const market_header& header,
-                          const read_options& options) {
-  return entry_reader<T>(lines, header).read_all(options);
+                          const read_options& options, thread_team& team, std::size_t block_bytes) {
+  return entry_reader<T>(lines, header, options, team).read_all(block_bytes);
 }
 
-template triplets<float> read_triplets(line_reader&, const market_header&, const read_options&);
-template triplets<double> read_triplets(line_reader&, const market_header&, const read_options&);
+template triplets<float> read_triplets(line_reader&, const market_header&, const read_options&,
+                                       thread_team&, std::size_t);
+template triplets<double> read_triplets(line_reader&, const market_header&, const read_options&,
+                                        thread_team&, std::size_t);
 
 }  // namespace sharded::detail

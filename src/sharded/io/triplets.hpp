@@ -1,20 +1,15 @@
 #pragma once
 
 #include <sharded/core/host_csr.hpp>
-#include <sharded/io/host_memory.hpp>
-#include <sharded/io/line_reader.hpp>
 #include <sharded/io/market_header.hpp>
-#include <sharded/io/matrix_market.hpp>
 
-#include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <ranges>
+#include <span>
 #include <vector>
 
 namespace sharded::detail {
-
-inline constexpr std::size_t entries_between_reports = std::size_t{1} << 16U;
 
 template <sparse_value T>
 struct triplet {
@@ -23,35 +18,67 @@ struct triplet {
   T value;
 };
 
-/// A list that grows with what a file really holds, in blocks that are never copied.
+/// The entries of one block of a file, grouped by band and in file order within each.
+template <sparse_value T>
+struct triplet_run {
+  std::span<const triplet<T>> entries{};
+  std::vector<std::uint32_t> band_starts{};  ///< One more than there are bands.
+};
+
+/// The entries of a file with their mirror images, in memory that grows with what it really holds
+/// and is never copied. They are grouped in bands of adjacent rows, so that each band can be
+/// assembled alone, by one thread and in its cache, whatever the order of the file.
 template <sparse_value T>
 class triplets {
  public:
-  void add(std::int32_t row, std::int32_t col, T value) {
-    if (size_++ == room_) {
-      std::vector<triplet<T>>& block = blocks_.emplace_back();
-      reserve_on_huge_pages(block, std::clamp<std::size_t>(size_, 64, std::size_t{1} << 21U));
-      room_ += block.capacity();
-    }
-    blocks_.back().emplace_back() = {.row = row, .col = col, .value = value};
-  }
+  triplets(const market_header& header, std::size_t writers);
+  triplets(triplets&&) noexcept = default;
+
+  /// Copies what a block lists into `writer`'s memory. Writers may do so at once, and during
+  /// `append`.
+  [[nodiscard]] triplet_run<T> store(std::size_t writer, std::span<const triplet<T>> listed);
+
+  /// Adds the next run in file order.
+  void append(triplet_run<T> run);
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
-  [[nodiscard]] auto all() const { return std::views::join(blocks_); }
+  [[nodiscard]] std::size_t bands() const noexcept { return band_sizes_.size(); }
+  [[nodiscard]] std::size_t band_rows() const noexcept { return std::size_t{1} << band_shift_; }
+  [[nodiscard]] std::span<const std::size_t> band_sizes() const noexcept { return band_sizes_; }
+
+  /// Visits the entries of a band in file order.
+  template <std::invocable<const triplet<T>&> Visit>
+  void for_each_in(std::size_t band, const Visit& visit) const {
+    for (const auto& [entries, starts] : runs_) {
+      for (const triplet<T>& entry :
+           entries.subspan(starts[band], starts[band + 1] - starts[band])) {
+        visit(entry);
+      }
+    }
+  }
+
+  /// Visits every entry, and those of one row in file order.
+  template <std::invocable<const triplet<T>&> Visit>
+  void for_each(const Visit& visit) const {
+    for (const triplet_run<T>& run : runs_) {
+      for (const triplet<T>& entry : run.entries) {
+        visit(entry);
+      }
+    }
+  }
 
  private:
-  std::vector<std::vector<triplet<T>>> blocks_;
+  using slab = std::vector<triplet<T>>;
+
+  std::span<triplet<T>> allocate(std::size_t writer, std::size_t count);
+
+  market_symmetry symmetry_;
+  std::size_t band_shift_;
+  std::size_t slab_entries_;
+  std::vector<std::vector<slab>> slabs_;  ///< Of each writer.
+  std::vector<triplet_run<T>> runs_;
+  std::vector<std::size_t> band_sizes_;
   std::size_t size_ = 0;
-  std::size_t room_ = 0;
 };
-
-/// The rest of the file: zero-based entries in file order, each with any mirror image.
-template <sparse_value T>
-[[nodiscard]] triplets<T> read_triplets(line_reader& lines, const market_header& header,
-                                        const read_options& options);
-
-/// Rows with ascending columns. Entries of one position are summed in the order given.
-template <sparse_value T>
-[[nodiscard]] host_csr<T> assemble(matrix_shape shape, const triplets<T>& entries);
 
 }  // namespace sharded::detail

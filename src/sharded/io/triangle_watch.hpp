@@ -1,0 +1,50 @@
+#pragma once
+
+#include <sharded/io/line_reader.hpp>
+#include <sharded/io/triplets.hpp>
+
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace sharded::detail {
+
+/// Which sides of the diagonal hold entries.
+struct triangles {
+  bool lower = false;
+  bool upper = false;
+};
+
+template <sparse_value T>
+[[nodiscard]] triangles triangles_of(std::span<const triplet<T>> listed);
+
+/// Finds an entry that a symmetric file lists along with its mirror image.
+template <sparse_value T>
+class triangle_watch {
+ public:
+  /// Takes in the next block, whose `lines` hold `listed`, in the triangles `used`.
+  void add(line_reader& lines, std::span<const triplet<T>> listed, triangles used,
+           const triplets<T>& earlier);
+
+  void reject_mirrored_pairs(const line_reader& file);
+
+ private:
+  /// An entry off the diagonal, folded into the lower triangle.
+  struct sighting {
+    std::int32_t row;
+    std::int32_t col;
+    std::size_t line;
+    bool upper;
+
+    friend auto operator<=>(const sighting&, const sighting&) = default;
+  };
+
+  void sight(const triplet<T>& entry, std::size_t line);
+
+  triangles seen_;
+  std::vector<sighting> sightings_;
+};
+
+}  // namespace sharded::detail
