@@ -151,7 +151,8 @@ TEST_CASE("a block may end at any byte of a line, a comment or a line end", "[IO
     const std::string text =
         concat(start, std::string(border(2) - cut - start.size() - 1, ' '), '\n', odd);
     constexpr std::size_t lines = 2 + before + 1 + odd_lines;
-    check_read(concat(text, end, "1 1 1\x1A"), {2, 2, {0, 1, 3}, {0, 0, 1}, {before + after, 7, 5}});
+    check_read(concat(text, end, "1 1 1\x1A"),
+               {2, 2, {0, 1, 3}, {0, 0, 1}, {before + after, 7, 5}});
     check_error(concat(text, "1 1 x\n", end), lines + 1, "'x'");
     check_error(concat(text, '\0', end), lines + 1, "NUL");
     check_error(text + end, lines + after - 1, "truncated");
@@ -190,9 +191,8 @@ TEST_CASE("progress is reported in order, up to an error", "[IO-20][IO-26][IO-27
     const std::thread::id caller = std::this_thread::get_id();
     CHECK(reports == decltype(reports){{65'536, caller}, {131'072, caller}, {196'608, caller}});
 
-    const read_options stop{.on_progress = [](std::size_t, std::size_t) {
-      throw std::domain_error("enough");
-    }};
+    const read_options stop{
+        .on_progress = [](std::size_t, std::size_t) { throw std::domain_error("enough"); }};
     CHECK_THROWS_AS(read_by(small_blocks(threads), text, stop), std::domain_error);
   }
 }

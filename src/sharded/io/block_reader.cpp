@@ -96,7 +96,7 @@ void block_reader::extend(std::span<char> buffer, extent& text) {
   }
   text.end += fresh.size();
   if (first_end != fresh.end()) {
-    const auto last_end = std::find_if(fresh.rbegin(), fresh.rend(), ends_line);
+    const auto last_end = std::ranges::find_if(fresh.rbegin(), fresh.rend(), ends_line);
     text.whole = text.end - static_cast<std::size_t>(last_end - fresh.rbegin());
   }
 }
