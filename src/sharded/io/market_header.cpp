@@ -94,6 +94,12 @@ std::optional<market_banner> parse_banner(const line_reader& lines, std::string_
   return banner;
 }
 
+bool resembles_banner(std::string_view line) {
+  constexpr std::string_view word = "matrixmarket";
+  const std::size_t marks = std::min(line.find_first_not_of('%'), line.size());
+  return marks != 0 && lower_case(line.substr(marks, word.size())) == word;
+}
+
 market_header read_size_line(line_reader& lines, const market_banner& banner) {
   fields sizes = next_fields(lines);
   if (sizes.empty()) {

@@ -38,6 +38,9 @@ struct market_header {
 [[nodiscard]] std::optional<market_banner> parse_banner(const line_reader& lines,
                                                         std::string_view line);
 
+/// Whether the line begins as a banner does, whatever follows.
+[[nodiscard]] bool resembles_banner(std::string_view line);
+
 [[nodiscard]] market_header read_size_line(line_reader& lines, const market_banner& banner);
 
 }  // namespace sharded::detail

@@ -58,6 +58,11 @@ std::vector<T> read_number_list(line_reader& lines, const read_options& options)
   std::vector<T> vector;
   for (bool more = true; more; more = lines.next()) {
     fields line(lines, lines.text());
+    // Taking it for a comment would make the size line the first value.
+    if (resembles_banner(line.rest())) {
+      lines.reject(quote(line.rest()), " is a misplaced or damaged banner; make it the first ",
+                   "line, with plain spaces between its words");
+    }
     if (line.empty() || line.rest().starts_with('#')) {
       continue;
     }
