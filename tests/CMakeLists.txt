@@ -31,6 +31,7 @@ function(sharded_add_suite name)
 endfunction()
 
 add_subdirectory(compile)
+include(assurance.cmake)
 sharded_add_suite(host)
 sharded_add_suite(property)
 # The table of operations is compiled in, so that the suite runs from any directory.

@@ -1,0 +1,1 @@
+"""Tests the tests, by planting faults in the library."""

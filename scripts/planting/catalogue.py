@@ -1,0 +1,256 @@
+"""The faults. Each compiles, leaves the usual case working, and changes something a user can see.
+
+`old` must occur exactly once in its file. When a change to the code breaks that, give the fault
+its new spelling.
+"""
+
+from __future__ import annotations
+
+from .fault import Fault
+
+CORE = "src/sharded/core/"
+SIM = "backends/sim/"
+PLACES = "src/sharded/places/"
+ARRAY = "src/sharded/array/"
+COMM = "src/sharded/comm/"
+ALGORITHM = "src/sharded/algorithm/"
+SPARSE = "src/sharded/sparse/"
+SOLVE = "src/sharded/solve/"
+IO = "src/sharded/io/"
+MPI = "src/sharded/mpi/"
+
+FAULTS = (
+    Fault(
+        "column-one-past-the-last-is-accepted",
+        CORE + "csr_checks.cpp",
+        "std::cmp_greater_equal(col, cols)",
+        "std::cmp_greater(col, cols)",
+    ),
+    Fault(
+        "time-of-an-empty-shard-counts",
+        CORE + "split.cpp",
+        "starts[shard] == starts[shard + 1] ? 0 : seconds[shard]",
+        "seconds[shard]",
+    ),
+    Fault(
+        "place-cannot-be-filled-exactly",
+        SIM + "heap.cpp",
+        "bytes > capacities_[place] - used_[place]",
+        "bytes >= capacities_[place] - used_[place]",
+    ),
+    Fault(
+        "update-of-unwritten-memory-passes",
+        SIM + "checker.cpp",
+        "if (mode != access_mode::write) {",
+        "if (mode == access_mode::read) {",
+    ),
+    Fault(
+        "access-hides-the-tail-of-an-earlier-one",
+        SIM + "history.cpp",
+        "cut_at(runs.end());",
+        "",
+    ),
+    Fault(
+        "merge-invalidates-only-one-capture",
+        SIM + "captures.cpp",
+        "event.of->status = capture_status::invalidated;",
+        "",
+    ),
+    Fault(
+        "write-forgets-the-oldest-of-many-readers",
+        PLACES + "history.cpp",
+        "if (!read.by->has_finished(read.tick)) {",
+        "if (!read.by->has_finished(read.tick) && kept.size() < slack) {",
+    ),
+    Fault(
+        "wait-is-not-passed-on",
+        PLACES + "lane.cpp",
+        "++ticks_;  // Whoever",
+        "// Whoever",
+    ),
+    Fault(
+        "failed-blocking-call-does-not-wait",
+        PLACES + "batch.cpp",
+        "if (mode == blocking::yes) {",
+        "if (mode == blocking::yes && !failure) {",
+    ),
+    Fault(
+        "new-color-misses-earlier-forks",
+        PLACES + "group_state.cpp",
+        "made->owe(first, first->tick());",
+        "",
+    ),
+    Fault(
+        "full-place-does-not-wait-for-retired-memory",
+        PLACES + "allocator.cpp",
+        " || drain() == 0",
+        " || retired_.empty() || (reclaim(), false)",
+    ),
+    Fault(
+        "graph-that-reads-then-writes-counts-as-a-reader",
+        PLACES + "recording.cpp",
+        "found->second.use.mode = mode;",
+        "",
+    ),
+    Fault(
+        "launch-does-not-follow-the-launch-before",
+        PLACES + "graph_state.cpp",
+        "member->pass_on_debt(*on);",
+        "",
+    ),
+    Fault(
+        "free-does-not-wait-for-readers",
+        ARRAY + "storage.cpp",
+        "order(*lanes[i], access_mode::write)",
+        "order(*lanes[i], access_mode::read)",
+    ),
+    Fault(
+        "half-made-array-leaks",
+        ARRAY + "storage.cpp",
+        "else if (!adopted_) {",
+        "else if (!adopted_ && (regions_.back().data != nullptr ||"
+        " std::uncaught_exceptions() == 0)) {",
+    ),
+    Fault(
+        "join-does-not-wait-for-readers",
+        ARRAY + "fork_join.cpp",
+        "order(*order.on(into), access_mode::write)",
+        "order(*order.on(into), access_mode::read)",
+    ),
+    Fault(
+        "repartition-leaves-graphs-valid",
+        ARRAY + "transfer.cpp",
+        "source.invalidate_graphs(from.label);",
+        "",
+    ),
+    Fault(
+        "ranks-fold-in-reverse",
+        COMM + "round.cpp",
+        "for (const region& term : terms) {",
+        "for (const region& term : std::vector(terms.rbegin(), terms.rend())) {",
+    ),
+    Fault(
+        "owners-do-not-wait-for-a-failed-collective",
+        COMM + "round.cpp",
+        "for (auto& [waiter, earlier] : links) {",
+        "links.resize(failure ? 0 : links.size());\nfor (auto& [waiter, earlier] : links) {",
+    ),
+    Fault(
+        "short-buffer-hides-a-clash-with-a-long-one",
+        COMM + "clashes.cpp",
+        "std::less<>()(end(used), end(use))",
+        "end(use) != nullptr",
+    ),
+    Fault(
+        "difference-does-not-declare-its-neighbour",
+        ALGORITHM + "adjacent_difference.cpp",
+        ".reads(previous)",
+        "",
+    ),
+    Fault(
+        "copy-if-leaves-graphs-of-its-output-valid",
+        ALGORITHM + "selection.cpp",
+        "out.invalidate_graphs(from.label);\n  out = std::move(result);",
+        "out = std::move(result);",
+    ),
+    Fault(
+        "offsets-are-rebased-one-short",
+        SPARSE + "csr_state.cpp",
+        "offset - own.front()",
+        "offset - own.front() + (own.front() != 0 && offset != own.back())",
+    ),
+    Fault(
+        "new-split-trusts-unchecked-columns",
+        SPARSE + "csr_state.cpp",
+        "result->doubt_columns();",
+        "",
+    ),
+    Fault(
+        "operand-may-be-one-too-long",
+        SPARSE + "bound_operand.cpp",
+        "length <= most",
+        "length <= most + (layout_.stride > 1)",
+    ),
+    Fault(
+        "product-does-not-declare-its-scalars",
+        SPARSE + "product.cpp",
+        ".uses(scalars_, access_mode::read)",
+        "",
+    ),
+    Fault(
+        "transpose-does-not-declare-the-values-it-reads",
+        SPARSE + "transpose.cpp",
+        ".uses(memory, access_mode::read)",
+        "",
+    ),
+    Fault(
+        "solver-keeps-the-method-of-another-matrix",
+        SOLVE + "cg.cpp",
+        "revision != A.revision()",
+        "revision < A.revision()",
+    ),
+    Fault(
+        "cg-runs-without-its-last-step-at-the-limit",
+        SOLVE + "cg_method.cpp",
+        "if (counts) {\n          recurrence_",
+        "if (counts && record.reason == stop_reason::converged) {\n          recurrence_",
+    ),
+    Fault(
+        "cg-scales-by-the-largest-signed-element",
+        SOLVE + "cg_method.cpp",
+        "std::max(largest, -least)",
+        "std::max(largest, least)",
+    ),
+    Fault(
+        "crlf-across-two-blocks-is-two-lines",
+        IO + "block_reader.cpp",
+        "text.begin += text.end == 0 ? 1 : 0;",
+        "",
+    ),
+    Fault(
+        "repeats-are-summed-out-of-order",
+        IO + "assemble.cpp",
+        "a.rank < b.rank",
+        "a.rank > b.rank",
+    ),
+    Fault(
+        "halo-sends-from-the-offset-that-it-receives-at",
+        MPI + "halo.cpp",
+        "out += next.sent;",
+        "out += std::min(next.sent, next.received);",
+    ),
+    Fault(
+        "halo-reuses-its-inbox-too-soon",
+        MPI + "halo.cpp",
+        "work.run(blocking::yes);",
+        "work.run(blocking::no);",
+    ),
+)
+
+# ThreadSanitizer must report these.
+RACES = (
+    Fault(
+        "memory-usage-is-read-without-the-lock",
+        PLACES + "allocator.cpp",
+        "const std::scoped_lock lock(mutex_);\n  return usage_[place];",
+        "return usage_[place];",
+    ),
+    Fault(
+        "stream-pool-is-searched-without-the-lock",
+        PLACES + "group_state.cpp",
+        "const auto held = lock();\n  auto found = pool_.find({place, color});",
+        "auto found = pool_.find({place, color});",
+    ),
+    Fault(
+        "groups-share-a-plain-counter",
+        SPARSE + "csr_state.cpp",
+        "static std::atomic<std::uint64_t> last",
+        "static std::uint64_t last",
+    ),
+    Fault(
+        "long-rows-share-their-scratch-without-the-lock",
+        IO + "assemble.cpp",
+        "const std::scoped_lock turn(long_row_mutex_);",
+        "",
+    ),
+)

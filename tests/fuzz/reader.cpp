@@ -1,0 +1,194 @@
+// The libFuzzer target for read_matrix_market and read_vector. A check that fails, and any
+// exception but `sharded::error`, ends the program.
+
+#include <sharded/core/error.hpp>
+#include <sharded/io/matrix_market.hpp>
+#include <sharded/io/read_plan.hpp>
+
+#include "tests/fuzz/transport.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <istream>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace sharded::fuzz {
+namespace {
+
+void expect(bool holds, const char* claim) {
+  if (!holds) {
+    throw std::logic_error(std::string("it is false that ") + claim);
+  }
+}
+
+/// A few bytes can declare gigabytes, which is valid.
+void refuse_large(matrix_shape shape, std::size_t entries) {
+  constexpr std::size_t most = 5000;
+  if (shape.rows > most || entries > most || (shape.rows == 1 && shape.cols > most)) {
+    throw error(error_code::too_large, "input, line 0: more than the fuzzer allows");
+  }
+}
+
+template <class Value>
+struct outcome {
+  std::optional<Value> value{};
+  std::string refusal{};
+};
+
+template <class Read>
+auto outcome_of(std::streambuf& bytes, const Read& read) {
+  std::istream in(&bytes);
+  const read_options options{.on_size = refuse_large};
+  outcome<decltype(read(in, options))> result;
+  try {
+    result.value = read(in, options);
+  } catch (const error& failure) {
+    result.refusal = failure.what();
+    expect(failure.code() == error_code::bad_input || failure.code() == error_code::too_large,
+           "a refusal blames the input");
+    expect(result.refusal.find("input, line ") != std::string::npos, "a refusal names its line");
+    expect(std::ranges::all_of(result.refusal, [](char c) { return c >= ' ' && c <= '~'; }),
+           "a refusal is printable");
+  }
+  return result;
+}
+
+template <sparse_value T>
+outcome<host_csr<T>> matrix_in(std::streambuf& bytes, const detail::read_plan& plan) {
+  return outcome_of(bytes, [&plan](std::istream& in, const read_options& options) {
+    return detail::read_matrix<T>(in, "input", options, plan);
+  });
+}
+
+template <sparse_value T>
+outcome<host_csr<T>> matrix_in(const std::string& bytes) {
+  std::stringbuf whole(bytes);
+  return matrix_in<T>(whole, {});
+}
+
+template <sparse_value T>
+outcome<std::vector<T>> vector_in(const std::string& bytes) {
+  std::stringbuf whole(bytes);
+  return outcome_of(whole, [](std::istream& in, const read_options& options) {
+    return read_vector<T>(in, "input", options);
+  });
+}
+
+template <sparse_value T>
+bool same(const std::vector<T>& a, const std::vector<T>& b) {
+  return std::ranges::equal(a, b, [](T x, T y) {
+    return std::isnan(x) ? std::isnan(y) : x == y && std::signbit(x) == std::signbit(y);
+  });
+}
+
+template <sparse_value T>
+bool same(const host_csr<T>& a, const host_csr<T>& b) {
+  return a.rows == b.rows && a.cols == b.cols && a.offsets == b.offsets && a.colinds == b.colinds &&
+         same(a.values, b.values);
+}
+
+template <class Value>
+bool same(const std::optional<Value>& a, const std::optional<Value>& b) {
+  return a && b ? same(*a, *b) : !a && !b;
+}
+
+template <class Value>
+bool same(const outcome<Value>& a, const outcome<Value>& b) {
+  return a.refusal == b.refusal && same(a.value, b.value);
+}
+
+template <sparse_value T>
+void check_form(const host_csr<T>& matrix) {
+  expect(matrix.offsets.size() == matrix.rows + 1 && matrix.offsets.front() == 0 &&
+             std::ranges::is_sorted(matrix.offsets) &&
+             std::cmp_equal(matrix.offsets.back(), matrix.nnz()) &&
+             matrix.colinds.size() == matrix.nnz(),
+         "the offsets divide the entries into rows");
+  for (std::size_t row = 0; row < matrix.rows; ++row) {
+    std::int32_t before = -1;
+    for (const std::int32_t col : std::span(matrix.colinds.begin() + matrix.offsets[row],
+                                            matrix.colinds.begin() + matrix.offsets[row + 1])) {
+      expect(col > before && std::cmp_less(col, matrix.cols), "columns ascend inside the matrix");
+      before = col;
+    }
+  }
+}
+
+/// Of a matrix with one row or one column.
+template <sparse_value T>
+std::vector<T> as_vector(const host_csr<T>& matrix) {
+  std::vector<T> dense(matrix.rows * matrix.cols);
+  std::size_t k = 0;
+  for (std::size_t row = 0; row < matrix.rows; ++row) {
+    for (; std::cmp_less(k, matrix.offsets[row + 1]); ++k) {
+      dense.at(row + static_cast<std::size_t>(matrix.colinds[k])) = matrix.values[k];
+    }
+  }
+  return dense;
+}
+
+template <sparse_value T>
+void check_blocks(const std::string& bytes, const outcome<host_csr<T>>& whole) {
+  // The first 512 bytes are always read at once, so blanks take their place.
+  const std::string text = bytes.starts_with('%') ? std::string(512, ' ') + bytes : bytes;
+  const auto read_by = [&](const detail::read_plan& plan) {
+    trickle slowly(text, 1 + (std::ssize(bytes) % 31));
+    return matrix_in<T>(slowly, plan);
+  };
+  const outcome<host_csr<T>> alone = read_by({.threads = 1});
+  // Of two faults, the one that is named may depend on the sizes of the reads.
+  expect(same(alone.value, whole.value), "short reads give the same matrix");
+  expect(same(alone, read_by({.threads = 3, .block_bytes = 1})),
+         "small blocks on several threads give what one block does");
+}
+
+template <sparse_value T>
+void check_reader(const std::string& bytes) {
+  const outcome<host_csr<T>> matrix = matrix_in<T>(bytes);
+  const outcome<std::vector<T>> vector = vector_in<T>(bytes);
+  if (matrix.value) {
+    check_form(*matrix.value);
+    const std::string text =
+        written_by([&](const auto& to) { write_matrix_market(to, *matrix.value); });
+    std::istringstream in(text);
+    expect(same(read_matrix_market<T>(in, "written"), *matrix.value), "a matrix reads back");
+    if (matrix.value->rows == 1 || matrix.value->cols == 1) {
+      expect(vector.value && same(*vector.value, as_vector(*matrix.value)),
+             "both readers find the same in one row or column");
+    }
+  }
+  if (vector.value) {
+    std::istringstream in(
+        written_by([&](const auto& to) { write_matrix_market(to, *vector.value); }));
+    expect(same(read_vector<T>(in, "written"), *vector.value), "a vector reads back");
+  }
+  if (!bytes.starts_with("\x1F\x8B")) {
+    const std::string packed = gzipped(bytes);
+    expect(vector.value ? same(vector_in<T>(packed), vector) : same(matrix_in<T>(packed), matrix),
+           "gzip changes nothing");
+  }
+  check_blocks(bytes, matrix);
+}
+
+}  // namespace
+}  // namespace sharded::fuzz
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer calls it by this name.
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  const std::string bytes(data, data + size);
+  // One type an input halves the time, and any mutation of its length tries the other.
+  if (size % 2 == 0) {
+    sharded::fuzz::check_reader<double>(bytes);
+  } else {
+    sharded::fuzz::check_reader<float>(bytes);
+  }
+  return 0;
+}
