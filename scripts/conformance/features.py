@@ -1,24 +1,23 @@
-"""The tests that a build leaves out, for want of cuSPARSE or MPI."""
+"""The tests that a build leaves out, for want of cuSPARSE or MPI, or by an `#if`."""
 
 from __future__ import annotations
 
 import contextlib
 import json
-import subprocess
-from pathlib import Path
 from typing import Any, Sequence
 
+from .join import results_of
 from .options import Options
+from .processes import ask
 from .results import Outcome, Result
 from .sources import Declared
 
 
-def _info(options: Options) -> dict[str, Any]:
+def command_info(options: Options, *flags: str) -> dict[str, Any]:
     """Only the command's own word counts, so that a broken build excuses nothing."""
-    command: list[str | Path] = [options.programs / "sharded", "info", "--backend", "sim", "--json"]
-    with contextlib.suppress(OSError, subprocess.SubprocessError, ValueError):
-        done = subprocess.run(command, capture_output=True, check=True, timeout=options.time_limit)
-        if isinstance(info := json.loads(done.stdout), dict):
+    with contextlib.suppress(ValueError):
+        info = json.loads(ask([options.programs / "sharded", "info", *flags, "--json"], options))
+        if isinstance(info, dict):
             return info
     return {}
 
@@ -36,9 +35,19 @@ def _excuse(test: Declared, info: dict[str, Any], options: Options) -> tuple[Out
 
 def compiled_out(tests: Sequence[Declared], options: Options) -> list[Result]:
     optional = [test for test in tests if test.needs_mpi or test.needs_cusparse]
-    info = _info(options) if optional else {}
+    info = command_info(options, "--backend", "sim") if optional else {}
     return [
         Result(test.suite, test.name, test.ids, *excuse)
         for test in optional
         if (excuse := _excuse(test, info, options))
+    ]
+
+
+def behind_conditions(tests: Sequence[Declared], results: Sequence[Result]) -> list[Result]:
+    """The tests with no result that an `#if` explains. cuSPARSE is for `compiled_out` to judge."""
+    return [
+        Result(test.suite, test.name, test.ids, Outcome.NOT_RUN, f"compiled only under {branches}")
+        for test in tests
+        if (branches := " and ".join(c for c in test.conditions if "_HAS_CUSPARSE" not in c))
+        and not results_of(test, results)
     ]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Iterator, Sequence
 
 from .requirements import BACKENDS_OF_SCOPE, Requirement
-from .results import Outcome, Run
+from .results import Outcome, Result, Run
 from .sources import MPI, PYTHON_SUITES, SIM_TAG, Declared
 
 
@@ -37,6 +38,29 @@ def source_problems(
                     yield f"{lead} that runs on {backend}, yet its scope is {requirement.scope}"
 
 
+def results_of(test: Declared, results: Sequence[Result]) -> list[Result]:
+    """A template has one for each type, which Catch2 adds to the name."""
+    return [
+        result
+        for result in results
+        if (result.name == test.name or result.name.startswith(f"{test.name} - "))
+        and (result.suite, set(result.ids)) == (test.suite, set(test.ids))
+    ]
+
+
+def unreported(tests: Sequence[Declared], run: Run) -> list[Declared]:
+    return [t for t in tests if run.backend in t.backends and not results_of(t, run.results)]
+
+
+def completed(tests: Sequence[Declared], run: Run) -> Run:
+    """With a failure for each test that is due and has no result."""
+    silent = [
+        Result(test.suite, test.name, test.ids, Outcome.FAILED, "it has no result")
+        for test in unreported(tests, run)
+    ]
+    return replace(run, results=run.results + silent)
+
+
 def status(requirement: Requirement, run: Run) -> Outcome:
     """A requirement passes if some test of it passed, and none failed or was left out."""
     outcomes = {result.outcome for result in run.results if requirement.id in result.ids}
@@ -57,6 +81,11 @@ def run_problems(
         due = run.backend in BACKENDS_OF_SCOPE[requirement.scope]
         if due and requirement.id in cited - reported:
             yield f"{requirement.where}: no test of {requirement.id} ran on {run.backend}"
+    # What a crash kept from running needs no line of its own.
+    broken = {result.suite for result in run.having(Outcome.FAILED)}
+    for test in unreported(tests, run):
+        if test.suite not in broken:
+            yield f"{test.where}: '{test.name}' has no result on {run.backend}"
     known = cited | {requirement.id for requirement in requirements}
     untagged = {test.suite for test in tests if not test.ids}
     for result in run.having(Outcome.PASSED):

@@ -37,6 +37,19 @@ class Options:
     def programs(self) -> Path:
         return self.prebuilt or self.build / "bin"
 
+    def command(self, prebuilt: str = "") -> str:
+        """What repeats the run. `prebuilt` stands for that option's directory."""
+        words = ["scripts/test"]
+        if self.prebuilt:
+            words += ["--prebuilt", prebuilt or f"'{self.prebuilt}'"]
+        elif self.preset:
+            words += ["--preset", self.preset]
+        words += ["--mpi"] if self.mpi else []
+        words += [f"--skip {suite}" for suite in self.skip]
+        words += ["--backend", self.backend]
+        words += ["--place-kind", self.place_kind] if self.backend == "cuda" else []
+        return " ".join([*words, "--seed", str(self.seed)])
+
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -41,6 +41,14 @@ def stop_all() -> None:
         _stop(session)
 
 
+def ask(command: Sequence[str | Path], options: Options) -> str:
+    """What a short program prints, or nothing if it is absent or fails."""
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        done = subprocess.run(command, capture_output=True, check=True, timeout=options.time_limit)
+        return done.stdout.decode(errors="replace")
+    return ""
+
+
 def execute(command: Sequence[str | Path], name: str, options: Options, **variables: str) -> str:
     """Returns nothing if the program succeeds, else how it ended and what it printed."""
     log = options.results / f"{name}.log"

@@ -19,6 +19,10 @@ class Requirement:
     sentence: str
     where: str
 
+    @property
+    def file(self) -> str:
+        return self.where.rpartition(":")[0]
+
 
 def ids_in(tags: str) -> tuple[str, ...]:
     """The ids among tags such as `[ARR-3][slow]`."""

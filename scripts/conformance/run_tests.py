@@ -11,11 +11,13 @@ from typing import Sequence
 
 from . import ROOT
 from .check_spec import check
+from .features import behind_conditions
 from .jobs import Job, make_jobs
 from .mpi import across_counts
 from .options import Options, parse_options
 from .processes import stop_all
 from .results import Outcome, Result, Run
+from .setting import note_sources_before_build, recheck_sources, take_setting
 from .sources import EXAMPLES, PYTHON_SUITES, Declared, read_tests
 from .suites import run_job
 
@@ -32,8 +34,9 @@ def _timed_job(job: Job, options: Options) -> list[Result]:
     return results
 
 
-def _run_all(tests: Sequence[Declared], options: Options) -> Run:
-    jobs = make_jobs([test for test in tests if options.backend in test.backends])
+def _run_all(tests: Sequence[Declared], options: Options) -> list[Result]:
+    due = [test for test in tests if options.backend in test.backends]
+    jobs = make_jobs(due)
     pool = ThreadPoolExecutor(options.jobs)
     try:
         done = list(zip(jobs, pool.map(lambda job: _timed_job(job, options), jobs)))
@@ -42,14 +45,7 @@ def _run_all(tests: Sequence[Declared], options: Options) -> Run:
         stop_all()
     results = [result for job, batch in done if not job.processes for result in batch]
     results += across_counts({job.processes: batch for job, batch in done if job.processes})
-    return Run(options.backend, results)
-
-
-def _repeat_command(options: Options) -> str:
-    kind = f" --place-kind {options.place_kind}" if options.backend == "cuda" else ""
-    build = f"--prebuilt '{options.prebuilt}'" if options.prebuilt else f"--preset {options.preset}"
-    build += " --mpi" if options.mpi else ""
-    return f"scripts/test {build} --backend {options.backend}{kind} --seed {options.seed}"
+    return results + behind_conditions(due, results)
 
 
 def main(arguments: Sequence[str], root: Path = ROOT) -> int:
@@ -58,15 +54,18 @@ def main(arguments: Sequence[str], root: Path = ROOT) -> int:
     options = parse_options(arguments, root, suites)
     if options.print_build:
         preset = "prebuilt" if options.prebuilt else options.preset or ""
+        note_sources_before_build(options)
         print(options.backend, "yes" if options.mpi else "no", preset)
         return 0
     options.results.mkdir(parents=True, exist_ok=True)
-    run = _run_all(tests, options)
+    setting = take_setting(options)
+    results = _run_all(tests, options)
+    run = Run(options.backend, results, recheck_sources(setting, root))
     run.save(options.results / "results.json")
     failed = check(root, [run], options.results / "spec.md")
     passed = len(run.having(Outcome.PASSED))
     if failed:
-        print(f"Reports are in {options.results}. To repeat: {_repeat_command(options)}")
+        print(f"Reports are in {options.results}. To repeat: {options.command()}")
     print(f"{passed} passed, {failed} failed")
     return 0 if passed and not failed else 1
 

@@ -26,7 +26,7 @@ _CASE = re.compile(
 # Catch2's tags that hide a test or forgive its failure.
 _EXCUSE = re.compile(r"\[(\.[^]]*|!hide|!mayfail|!shouldfail)\]")
 _CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(if\w*|el\w+|endif)(.*)", re.MULTILINE)
-_WITH_CUSPARSE = ("if defined(SHARDED_HAS_CUSPARSE)", "ifdef SHARDED_HAS_CUSPARSE")
+_WITH_CUSPARSE = ("#if defined(SHARDED_HAS_CUSPARSE)", "#ifdef SHARDED_HAS_CUSPARSE")
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,16 @@ class Declared:
     file: str
     line: int
     excused: bool = False
-    needs_cusparse: bool = False
+    conditions: tuple[str, ...] = ()  # The preprocessor's branches around it.
     tagged_sim: bool = False
 
     @property
     def where(self) -> str:
         return f"{self.file}:{self.line}"
+
+    @property
+    def needs_cusparse(self) -> bool:
+        return any(condition in _WITH_CUSPARSE for condition in self.conditions)
 
     @property
     def needs_mpi(self) -> bool:
@@ -68,15 +72,18 @@ def _joined(literals: str | None) -> str:
     return "".join(literal[1:-1] for literal in re.findall(_STRING, literals or ""))
 
 
-def _needs_cusparse(code_before: str) -> bool:
-    """Whether what follows is compiled only with the cuSPARSE engine."""
-    branches: list[bool] = []
+def _conditions(code_before: str) -> tuple[str, ...]:
+    """The branches that are still open."""
+    branches: list[str] = []
     for directive, condition in _CONDITIONAL.findall(code_before):
-        if not directive.startswith("if"):
+        line = f"#{directive} {condition.strip()}".strip()
+        if directive.startswith("if"):
+            branches.append(line)
+        elif directive == "endif":
             del branches[-1:]
-        if directive != "endif":
-            branches.append(f"{directive} {condition.strip()}" in _WITH_CUSPARSE)
-    return any(branches)
+        elif branches:
+            branches[-1] += f" ... {line}"
+    return tuple(branches)
 
 
 def _catch_cases(suite: str, file: str, text: str) -> Iterator[Declared]:
@@ -85,9 +92,9 @@ def _catch_cases(suite: str, file: str, text: str) -> Iterator[Declared]:
         tags = _joined(case["tags"])
         line = code.count("\n", 0, case.start()) + 1
         excused = _EXCUSE.search(tags) is not None
-        vendor = _needs_cusparse(code[: case.start()])
-        name = _joined(case["name"])
-        yield Declared(suite, name, ids_in(tags), file, line, excused, vendor, SIM_TAG in tags)
+        branches = _conditions(code[: case.start()])
+        name = re.sub(r"\\([\"'\\])", r"\1", _joined(case["name"])).strip()
+        yield Declared(suite, name, ids_in(tags), file, line, excused, branches, SIM_TAG in tags)
 
 
 def _python_cases(suite: str, file: str, text: str) -> Iterator[Declared]:

@@ -8,6 +8,7 @@ from conformance.check_spec import main
 from conformance.results import Outcome, Result, Run
 
 ROWS = ("A-1 | all | Either `a | b` holds.", "A-2 | gpu | So does this.")
+SUITES = {"A-1": "property", "A-2": "gpu", "A-9": "property"}
 
 
 class Spec(Sandbox):
@@ -20,7 +21,8 @@ class Spec(Sandbox):
 
     def saved(self, backend: str, *results: tuple[str, Outcome]) -> str:
         path = self.root / f"{backend}.json"
-        Run(backend, [Result("property", "case", (id_,), end) for id_, end in results]).save(path)
+        cases = [Result(SUITES[id_], "case 0", (id_,), end) for id_, end in results]
+        Run(backend, cases).save(path)
         return str(path)
 
     def test_a_faulty_row_is_named(self) -> None:
@@ -90,10 +92,12 @@ class Spec(Sandbox):
         ending = self.call(main, sim, cuda, "--markdown", str(table))
         self.assert_passes(ending, "on sim: 1 hold, 0 do not, 1 not run")
         self.assertEqual(
-            table.read_text(encoding="utf-8").splitlines()[2:],
+            table.read_text(encoding="utf-8").splitlines()[-2:],
             [
-                "| A-1 | all | passed | passed | Either `a | b` holds. |",
-                "| A-2 | gpu | not run | passed | So does this. |",
+                r"| A-1 | all | Either `a \| b` holds. | [case 0](tests/property/a_test.cpp#L1) "
+                "| passed | passed |",
+                "| A-2 | gpu | So does this. | [case 0](tests/gpu/a_test.cpp#L1) "
+                "| out of scope | passed |",
             ],
         )
 
