@@ -1,0 +1,107 @@
+"""What can be checked of the manual with no compiler."""
+
+from __future__ import annotations
+
+import tempfile
+import unittest
+from pathlib import Path
+
+from cmake_blocks import first_command_not_in
+from links import broken_links, links_of
+from manual import GENERATED, blocks_in, parse_page, read_manual
+from snippets import vendors_of
+from toolchain import ROOT
+
+CONSUMER = ROOT / "tests/consumers/CMakeLists.txt"
+
+
+class Manual(unittest.TestCase):
+    def test_no_block_escapes_the_checks(self) -> None:
+        """[DOC-4]"""
+        self.assertEqual([fault for page in read_manual() for fault in page.faults()], [])
+
+    def test_a_block_that_would_escape_is_named(self) -> None:
+        """[DOC-4]"""
+        for text, fault in (
+            ("```c++\nint a;\n```", "a.md:2: nothing checks 'c++'"),
+            ("```cpp skip\nint a;\n```", "a.md:2: nothing checks 'cpp skip'"),
+            ("```\nsum(group, a);  // blocks\n```", "a.md:2: this looks like code"),
+            ("```text\n#include <vector>\n```", "a.md:2: this looks like code"),
+            ("```\ntarget_link_libraries(app)\n```", "a.md:2: this looks like code"),
+            ("Thus:\n\n    sum(group, a);", "a.md:3: this looks like code"),
+            ("<pre>int a;</pre>", "a.md:1: this looks like code"),
+            ("Thus:\n```cpp\nint a;", "a.md:2: the block is never closed"),
+        ):
+            self.assertIn(fault, "".join(parse_page("a.md", text).faults()), text)
+        valid = "```cpp\nint a;\n```\n```\nit failed; try again\n```\n\n    sharded info"
+        self.assertEqual(list(parse_page("a.md", valid).faults()), [])
+
+    def test_a_block_is_found_wherever_markdown_shows_one(self) -> None:
+        """[DOC-4]"""
+        for text in (
+            "~~~cpp\nint a;\n~~~",
+            "```` cpp\nint a;\n````",
+            "1. ```cpp\n   int a;\n   ```",
+            "  ```cpp\n  int a;\n  ```",
+            "> ```cpp\n> int a;\n> ```",
+        ):
+            (block,) = parse_page("a.md", text).blocks
+            self.assertEqual((block.language, block.line, block.text), ("cpp", 2, "int a;\n"))
+
+    def test_a_block_needs_the_libraries_that_its_code_mentions(self) -> None:
+        """[DOC-3]"""
+        for language, code, vendors in (
+            ("cpp", "spmv(group, A, x, y);  // or with cusparse_engine()", set()),
+            ("cpp", "auto engine = cusparse_engine();", {"cusparse"}),
+            ("cpp", "MPI_Finalize();", {"mpi"}),
+            ("cuda", "cudaDeviceSynchronize();", {"cuda"}),
+        ):
+            (block,) = parse_page("a.md", f"```{language}\n{code}\n```").blocks
+            self.assertEqual(vendors_of(block), vendors)
+
+    def test_the_cmake_is_that_of_a_project_which_is_built(self) -> None:
+        """[DOC-5]"""
+        project = CONSUMER.read_text(encoding="utf-8")
+        blocks = blocks_in("cmake")
+        self.assertTrue(blocks)
+        for block in blocks:
+            missing = first_command_not_in(project, block.text)
+            self.assertEqual(missing, "", f"{block.where} has it, and {CONSUMER} does not")
+
+    def test_other_cmake_is_named(self) -> None:
+        """[DOC-5]"""
+        project = "find_package(sharded 1.0 REQUIRED)\nadd_executable(host)\n"
+        for block, missing in (
+            ("find_package(sharded 1.0)  # a note\nadd_executable(app)", ""),
+            ("find_package(sharded 2.0)", "find_package(sharded 2.0)"),
+            ("add_executable(app main.cu)", "add_executable(app main.cu)"),
+            ("add_executable(app)\nfind_package(sharded)", "find_package(sharded)"),
+            ("add_executable(app", "add_executable(app()"),
+        ):
+            self.assertEqual(first_command_not_in(project, block), missing)
+
+    def test_links_lead_somewhere(self) -> None:
+        """[DOC-6]"""
+        self.assertEqual([fault for page in read_manual() for fault in broken_links(page, ROOT)], [])
+
+    def test_the_readme_lists_every_page(self) -> None:
+        """[DOC-6]"""
+        readme, *pages = read_manual()
+        listed = {target for line, target in links_of(readme) if readme.prose[line - 1][0] == "|"}
+        self.assertEqual({GENERATED, *(page.name for page in pages)} - listed, set())
+
+    def test_a_new_page_is_checked_and_the_generated_one_is_not(self) -> None:
+        """[DOC-6]"""
+        with tempfile.TemporaryDirectory() as directory:
+            root = Path(directory).resolve()
+            (root / "docs").mkdir()
+            for name, text in (
+                ("README.md", "[a](docs/new.md#the-sum-call) [b](docs/new.md#other)"),
+                ("docs/new.md", "## The `sum` call\n[c](gone.md) `[d](code)`"),
+                (GENERATED, "[e](gone.md)"),
+            ):
+                (root / name).write_text(text, encoding="utf-8")
+            faults = [fault for page in read_manual(root) for fault in broken_links(page, root)]
+        self.assertEqual(
+            faults, ["README.md:1: new.md has no heading #other", "docs/new.md:2: there is no gone.md"]
+        )

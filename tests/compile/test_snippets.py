@@ -1,0 +1,156 @@
+"""The C++ of the manual compiles, as it stands on the page."""
+
+from __future__ import annotations
+
+import functools
+import re
+import subprocess
+import unittest
+from dataclasses import replace
+from pathlib import Path
+from typing import Callable, Sequence
+
+from manual import COMPILED, Block, blocks_in, parse_page
+from snippets import translation_unit, vendors_of
+from toolchain import (
+    BUILD,
+    SOURCES,
+    cached,
+    check_syntax,
+    cuda_build,
+    host_compile,
+    mpi_build,
+    mpi_flags,
+    nvcc,
+    run,
+)
+
+Compiled = tuple[list[Block], subprocess.CompletedProcess[str]]
+
+# A lambda for the GPU that captures by reference, on line 5.
+REFUSED_BY_NVCC = """\
+```cpp
+#include <sharded/core/config.hpp>
+
+void run(int count) {
+  auto read = [&] SHARDED_FN () { return count; };
+}
+```
+"""
+
+
+def has(tool: Callable[[], object]) -> bool:
+    try:
+        tool()
+    except unittest.SkipTest:
+        return False
+    return True
+
+
+def saved(name: str, blocks: Sequence[Block]) -> Path:
+    """At a fixed path, where ccache knows it again and a reader of an error can find it."""
+    path = BUILD / "snippets" / name
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(translation_unit(blocks), encoding="utf-8")
+    return path
+
+
+def vendor_flags() -> list[str]:
+    return mpi_flags() if has(mpi_build) else []
+
+
+def host_flags() -> list[str]:
+    flags = ["-Werror=pedantic", "-Werror=unused-result", "-Werror=deprecated-declarations"]
+    flags.append("-Wno-return-type")  # A whole file's `main` is in a namespace here.
+    if "clang" in run(cached("CMAKE_CXX_COMPILER"), "--version").stdout:
+        flags.append("-ferror-limit=0")
+    return flags + vendor_flags()
+
+
+def with_host(name: str, blocks: Sequence[Block]) -> subprocess.CompletedProcess[str]:
+    return check_syntax(saved(f"{name}.cpp", blocks), *host_flags())
+
+
+def with_nvcc(name: str, blocks: Sequence[Block]) -> subprocess.CompletedProcess[str]:
+    source = saved(f"{name}.cu", blocks)
+    flags = ["-std=c++20", "--extended-lambda", "--expt-relaxed-constexpr", f"-I{SOURCES}"]
+    flags += [flag.replace("-isystem", "-I", 1) for flag in vendor_flags()]
+    return run(nvcc(), *flags, "--ptx", "-fdevice-syntax-only", source, "-o", f"{source}.ptx")
+
+
+def errors_in(diagnostics: str) -> set[str]:
+    return set(re.findall(r"^(\S+\.md:\d+):\d+: error", diagnostics, re.MULTILINE))
+
+
+def blocks_for(*vendors: str) -> list[Block]:
+    usable = {*vendors, "mpi"} if has(mpi_build) else set(vendors)
+    return [block for block in blocks_in(*COMPILED) if vendors_of(block) <= usable]
+
+
+@functools.cache
+def by_host() -> Compiled:
+    blocks = blocks_for()
+    return blocks, with_host("manual", blocks)
+
+
+@functools.cache
+def by_nvcc() -> Compiled:
+    blocks = blocks_for("cuda", "cusparse") if has(cuda_build) else blocks_for("cuda")
+    return blocks, with_nvcc("manual", blocks)
+
+
+class Snippets(unittest.TestCase):
+    def assert_compiled(self, compiled: Compiled, wanted: Callable[[set[str]], bool]) -> None:
+        blocks, done = compiled
+        self.assertEqual(done.returncode, 0, done.stderr)
+        due = [block for block in blocks_in(*COMPILED) if wanted(vendors_of(block))]
+        self.assertTrue(due)
+        self.assertEqual([block.where for block in due if block not in blocks], [])
+
+    def test_the_host_compiler_takes_them(self) -> None:
+        """[DOC-1]"""
+        self.assert_compiled(by_host(), lambda vendors: not vendors)
+
+    def test_nvcc_takes_them(self) -> None:
+        """[DOC-2]"""
+        self.assert_compiled(by_nvcc(), lambda vendors: vendors <= {"cuda"})
+
+    def test_those_with_mpi_compile(self) -> None:
+        """[DOC-3]"""
+        mpi_build()
+        self.assert_compiled(by_host(), lambda vendors: vendors == {"mpi"})
+
+    def test_those_with_cusparse_compile(self) -> None:
+        """[DOC-3]"""
+        cuda_build()
+        self.assert_compiled(by_nvcc(), lambda vendors: vendors - {"cuda"} == {"cusparse"})
+
+    def test_none_is_left_where_the_build_has_everything(self) -> None:
+        """[DOC-3]"""
+        cuda_build()
+        mpi_build()
+        self.assert_compiled(by_nvcc(), lambda vendors: True)
+
+    def test_a_planted_error_is_found_at_its_line(self) -> None:
+        """[DOC-1]"""
+        page = parse_page("a.md", "Thus:\n```cpp\nspmv(group, A, x, y);\nspmv(group, A, x);\n```")
+        refused = with_host("planted", page.blocks)
+        self.assertNotEqual(refused.returncode, 0)
+        self.assertEqual(errors_in(refused.stderr), {"a.md:4"})
+
+    def test_the_last_line_of_every_block_reaches_the_compiler(self) -> None:
+        """[DOC-1]"""
+        blocks = blocks_for()
+        planted = [replace(block, text=f"{block.text}#error planted\n") for block in blocks]
+        done = host_compile(translation_unit(planted), "-M", *host_flags())
+        lines = {f"{block.page}:{block.line + len(block.text.splitlines())}" for block in blocks}
+        self.assertEqual(errors_in(done.stderr), lines)
+
+    def test_an_error_that_only_nvcc_sees_is_found_at_its_line(self) -> None:
+        """[DOC-2]"""
+        valid = parse_page("a.md", REFUSED_BY_NVCC.replace("[&]", "[=]")).blocks
+        control = with_nvcc("planted", valid)
+        self.assertEqual(control.returncode, 0, control.stderr)
+        refused = with_nvcc("planted", parse_page("a.md", REFUSED_BY_NVCC).blocks)
+        self.assertNotEqual(refused.returncode, 0)
+        self.assertRegex(refused.stderr, r"a\.md\(5\): error.*reference")
