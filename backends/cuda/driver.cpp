@@ -45,25 +45,25 @@ driver_api load_driver() {
        "; free something or use a smaller problem");
 }
 
-std::optional<capture_fault> capture_fault_of(cudaError_t status) noexcept {
+std::optional<capture_error_kind> capture_kind_of(cudaError_t status) noexcept {
   switch (status) {
     case cudaErrorStreamCaptureUnsupported:
     case cudaErrorStreamCaptureImplicit:
-      return capture_fault::forbidden_call;
+      return capture_error_kind::forbidden_call;
     case cudaErrorStreamCaptureInvalidated:
-      return capture_fault::invalidated;
+      return capture_error_kind::invalidated;
     case cudaErrorStreamCaptureMerge:
-      return capture_fault::merged;
+      return capture_error_kind::merged;
     case cudaErrorStreamCaptureUnmatched:
-      return capture_fault::unmatched;
+      return capture_error_kind::unmatched;
     case cudaErrorStreamCaptureUnjoined:
-      return capture_fault::unjoined;
+      return capture_error_kind::unjoined;
     case cudaErrorStreamCaptureIsolation:
-      return capture_fault::isolation;
+      return capture_error_kind::isolation;
     case cudaErrorCapturedEvent:
-      return capture_fault::captured_event;
+      return capture_error_kind::captured_event;
     case cudaErrorStreamCaptureWrongThread:
-      return capture_fault::wrong_thread;
+      return capture_error_kind::wrong_thread;
     default:
       return std::nullopt;
   }
@@ -94,8 +94,8 @@ void check(cudaError_t status, std::string_view call, std::string_view step) {
   if (status == cudaErrorMemoryAllocation) {
     out_of_memory(call, step);
   }
-  if (const std::optional<capture_fault> fault = capture_fault_of(status)) {
-    fail_in_backend(*fault, call);
+  if (const std::optional<capture_error_kind> kind = capture_kind_of(status)) {
+    fail_in_backend(*kind, call);
   }
   fail(error_code::backend_failure, call, step, " failed with ", cudaGetErrorName(status), ": ",
        cudaGetErrorString(status));

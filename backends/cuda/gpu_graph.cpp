@@ -12,7 +12,7 @@ namespace {
 void check_transition(cudaError_t status, std::string_view call, std::string_view step) {
   if (status == cudaErrorIllegalState) {
     ignore(status);
-    fail_in_backend(capture_fault::wrong_state, call);
+    fail_in_backend(capture_error_kind::wrong_state, call);
   }
   check(status, call, step);
 }
@@ -110,7 +110,7 @@ void gpu_graph::launch(const gpu_stream& on, std::string_view call) const {
   const cudaError_t status = cudaGraphLaunch(executable_, on.get());
   if (status == cudaErrorInvalidValue && allocates_) {
     ignore(status);
-    fail_in_backend(capture_fault::not_rearmed, call);
+    fail_in_backend(capture_error_kind::not_rearmed, call);
   }
   check(status, call, "cudaGraphLaunch");
 }

@@ -61,7 +61,7 @@ void gpu_memory::free(cudaStream_t stream, void* memory, std::string_view call) 
       cudaFreeAsync(entry != padded_.end() ? entry->second.allocation : memory, stream);
   if (status == cudaErrorInvalidValue && !ask_stream(stream).idle()) {
     ignore(status);
-    fail_in_backend(capture_fault::not_of_graph, call);
+    fail_in_backend(capture_error_kind::not_of_graph, call);
   }
   check(status, call, "cudaFreeAsync");
   if (entry != padded_.end() && !entry->second.of_graph) {

@@ -6,9 +6,9 @@
 namespace sharded::detail::simulated {
 namespace {
 
-[[noreturn]] void invalidate(open_capture& broken, capture_fault fault, std::string_view call) {
+[[noreturn]] void invalidate(open_capture& broken, capture_error_kind kind, std::string_view call) {
   broken.status = capture_status::invalidated;
-  fail_in_backend(fault, call);
+  fail_in_backend(kind, call);
 }
 
 void enter(capture_stream& stream, const std::shared_ptr<open_capture>& capture) {
@@ -47,7 +47,7 @@ capture_state capture_stream::state() const noexcept {
 
 graph_program& capture_stream::program(std::string_view call) const {
   if (point.of->status == capture_status::invalidated) {
-    fail_in_backend(capture_fault::invalidated, call);
+    fail_in_backend(capture_error_kind::invalidated, call);
   }
   return point.of->program;
 }
@@ -68,18 +68,18 @@ void capture_stream::add_note(std::string_view call, std::function<void()> note)
 void capture_stream::wait(const capture_point& event) {
   constexpr std::string_view call = "wait";
   if (event.of && !event.capturing()) {
-    fail_in_backend(capture_fault::captured_event, call);
+    fail_in_backend(capture_error_kind::captured_event, call);
   }
   if (!capturing()) {
     enter(*this, event.of);
   }
   static_cast<void>(program(call));
   if (!event.of) {
-    invalidate(*point.of, capture_fault::isolation, call);
+    invalidate(*point.of, capture_error_kind::isolation, call);
   }
   if (event.of != point.of) {
     event.of->status = capture_status::invalidated;
-    invalidate(*point.of, capture_fault::merged, call);
+    invalidate(*point.of, capture_error_kind::merged, call);
   }
   for (const std::size_t node : event.frontier) {
     if (std::ranges::find(point.frontier, node) == point.frontier.end()) {
@@ -88,18 +88,19 @@ void capture_stream::wait(const capture_point& event) {
   }
 }
 
-void check_outside_capture(const capture_point& point, capture_fault fault, std::string_view call) {
+void check_outside_capture(const capture_point& point, capture_error_kind kind,
+                           std::string_view call) {
   if (point.capturing()) {
-    invalidate(*point.of, fault, call);
+    invalidate(*point.of, kind, call);
   }
-  if (point.of && fault == capture_fault::captured_event) {
-    fail_in_backend(fault, call);
+  if (point.of && kind == capture_error_kind::captured_event) {
+    fail_in_backend(kind, call);
   }
 }
 
 void captures::begin(capture_stream& origin, capture_mode mode) {
   if (origin.capturing()) {
-    fail_in_backend(capture_fault::wrong_state, "begin_capture");
+    fail_in_backend(capture_error_kind::wrong_state, "begin_capture");
   }
   open_.push_back(std::make_shared<open_capture>(open_capture{.id = ++begun_, .mode = mode}));
   enter(origin, open_.back());
@@ -108,23 +109,23 @@ void captures::begin(capture_stream& origin, capture_mode mode) {
 graph_program captures::end(const capture_stream& origin) {
   constexpr std::string_view call = "end_capture";
   if (!origin.capturing()) {
-    fail_in_backend(capture_fault::wrong_state, call);
+    fail_in_backend(capture_error_kind::wrong_state, call);
   }
   open_capture& ending = *origin.point.of;
   if (origin.member != 0) {
-    invalidate(ending, capture_fault::unmatched, call);
+    invalidate(ending, capture_error_kind::unmatched, call);
   }
   std::erase(open_, origin.point.of);
   graph_program program = std::exchange(ending.program, {});
   const capture_status last = std::exchange(ending.status, capture_status::none);
   if (ending.mode != capture_mode::relaxed && ending.thread != std::this_thread::get_id()) {
-    fail_in_backend(capture_fault::wrong_thread, call);
+    fail_in_backend(capture_error_kind::wrong_thread, call);
   }
   if (last == capture_status::invalidated) {
-    fail_in_backend(capture_fault::invalidated, call);
+    fail_in_backend(capture_error_kind::invalidated, call);
   }
   if (!all_joined(program, origin.point.frontier)) {
-    fail_in_backend(capture_fault::unjoined, call);
+    fail_in_backend(capture_error_kind::unjoined, call);
   }
   return program;
 }
@@ -149,7 +150,7 @@ void captures::check_unsafe_call(std::string_view call) {
     }
   }
   if (forbidden) {
-    fail_in_backend(capture_fault::forbidden_call, call);
+    fail_in_backend(capture_error_kind::forbidden_call, call);
   }
 }
 

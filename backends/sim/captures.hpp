@@ -49,7 +49,8 @@ struct capture_stream {
 };
 
 /// Throws, and invalidates the capture, if the host may not wait for the stream or event.
-void check_outside_capture(const capture_point& point, capture_fault fault, std::string_view call);
+void check_outside_capture(const capture_point& point, capture_error_kind kind,
+                           std::string_view call);
 
 /// The captures in progress.
 class captures {

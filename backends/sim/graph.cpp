@@ -14,7 +14,7 @@ executable_graph::executable_graph(machine& owner, graph_program program)
 
 void executable_graph::launch(stream_point& end, const origin& from) {
   if (std::ranges::any_of(program_.allocations, [](const auto& made) { return !made->freed; })) {
-    fail_in_backend(capture_fault::not_rearmed, from.label);
+    fail_in_backend(capture_error_kind::not_rearmed, from.label);
   }
   machine_->wait(end, last_);
   const stream_point start = machine_->record(end);

@@ -74,7 +74,7 @@ class sim_backend final : public backend, public simulation {
           machine_.free(&on, memory, from);
         });
       } else {
-        fail_in_backend(capture_fault::not_of_graph, from.label);
+        fail_in_backend(capture_error_kind::not_of_graph, from.label);
       }
     } catch (...) {
       machine_.pending().keep_current(failure_source::noexcept_call);
@@ -196,7 +196,7 @@ class sim_backend final : public backend, public simulation {
 
   void synchronize(stream_handle& stream) override {
     const lock held(mutex_);
-    check_outside_capture(captured(stream).point, capture_fault::forbidden_call, "sync");
+    check_outside_capture(captured(stream).point, capture_error_kind::forbidden_call, "sync");
     captures_.check_unsafe_call("sync");
     finish(end_of(stream));
   }
@@ -274,7 +274,7 @@ class sim_backend final : public backend, public simulation {
 
   void launch(stream_handle& stream, graph_handle& graph, const origin& from) override {
     const lock held(mutex_);
-    check_outside_capture(captured(stream).point, capture_fault::forbidden_call, from.label);
+    check_outside_capture(captured(stream).point, capture_error_kind::forbidden_call, from.label);
     settling_on_failure([&] {
       count_submit(from.label);
       static_cast<sim_graph&>(graph).get().launch(end_of(stream), from);
@@ -367,7 +367,7 @@ class sim_backend final : public backend, public simulation {
   }
 
   sim_event& asked_by_host(event_handle& event, std::string_view call) {
-    check_outside_capture(state_of(event).captured, capture_fault::captured_event, call);
+    check_outside_capture(state_of(event).captured, capture_error_kind::captured_event, call);
     captures_.check_unsafe_call(call);
     return state_of(event);
   }

@@ -54,7 +54,7 @@ void check_products(trial& on) {
   distributed_csr_options options{.local = {.color = on.draw(0, 1)}};
   if (on.index % 3 == 2) {
     by_column = on.draw_starts(cols);
-    options.own_columns = by_column[world_rank() + 1] - by_column[world_rank()];
+    options.local_cols = by_column[world_rank() + 1] - by_column[world_rank()];
   }
   const row_block<T> own = own_rows(whole, by_row);
   distributed_csr<T> A(on.group, on.comm, own, options);
@@ -218,10 +218,10 @@ TEST_CASE("bad rows or options on one rank are refused on all", "[MPI-17]") {
     check({"boundaries"}, good, {.local = {.boundaries = std::vector<std::size_t>(9)}});
     if (world_size() > 1) {
       check({"number of columns"}, {6, {0}, {}, {}});
-      check({"own_columns"}, good, {.own_columns = 5});
+      check({"local_cols"}, good, {.local_cols = 5});
     }
-    check_all_throw(0, error_code::invalid_argument, {"own_columns add up"},
-                    [&] { distributed_csr<double>(on.group, on.comm, good, {.own_columns = 6}); });
+    check_all_throw(0, error_code::invalid_argument, {"local_cols add up"},
+                    [&] { distributed_csr<double>(on.group, on.comm, good, {.local_cols = 6}); });
     CHECK(distributed_csr<double>(on.group, on.comm, good).nnz() == 2 * world_size());
   });
 }

@@ -103,8 +103,8 @@ TEST_CASE("what one rank's solve refuses or throws, all do", "[MPI-17][MPI-18][M
       check_all_throw(last, error_code::invalid_argument, {"options"},
                       with_last({.block_length = 2}));
       const distributed_csr<double> skewed(on.group, on.comm, own_rows(whole, starts),
-                                           {.own_columns = is_last_rank() ? whole.cols : 0});
-      check_all_throw(0, error_code::invalid_argument, {"own_columns"},
+                                           {.local_cols = is_last_rank() ? whole.cols : 0});
+      check_all_throw(0, error_code::invalid_argument, {"local_cols"},
                       [&] { static_cast<void>(cg(on.group, skewed, b, x)); });
     }
     const distributed_csr<double> flat(on.group, on.comm, {.cols = 3});

@@ -216,7 +216,7 @@ TEST_CASE("a graph is stale once its containers have other memory", "[CAP-21]") 
       work.launch();
       change(o);
       CHECK(work.is_stale());
-      CHECK(fault_of([&] { work.launch(); }, cause) == capture_fault::stale);
+      CHECK(fault_of([&] { work.launch(); }, cause) == capture_error_kind::stale);
     }
   });
   // The model's times make the outcome of a rebalance certain.
@@ -229,7 +229,7 @@ TEST_CASE("a graph is stale once its containers have other memory", "[CAP-21]") 
   REQUIRE(!rebalance(group, matrix, x, {.rounds = 0}).changed());
   CHECK(!work.is_stale());
   REQUIRE(rebalance(group, matrix, x).changed());
-  CHECK(fault_of([&] { work.launch(); }, "rebalance") == capture_fault::stale);
+  CHECK(fault_of([&] { work.launch(); }, "rebalance") == capture_error_kind::stale);
 }
 
 TEST_CASE("memory that a graph leaves must be freed before the next launch", "[CAP-24]") {
@@ -249,7 +249,7 @@ TEST_CASE("memory that a graph leaves must be freed before the next launch", "[C
         work.launch();
         CHECK(array::adopt(group, {{static_cast<double*>(memory), 8, 1}}).to_host() ==
               out.to_host());
-        CHECK(fault_of([&] { work.launch(); }, "free it") == capture_fault::not_rearmed);
+        CHECK(fault_of([&] { work.launch(); }, "free it") == capture_error_kind::not_rearmed);
         const auto free = [&] { pool.deallocate(group.stream(1), memory, 64, alignment); };
         // Another graph's capture defers the free, as it does any other.
         round == 1 ? use(capture(group, free)) : free();

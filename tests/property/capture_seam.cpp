@@ -10,7 +10,7 @@
 namespace sharded::test::capture_seam {
 namespace {
 
-using enum capture_fault;
+using enum capture_error_kind;
 using detail::capture_status;
 using words = std::vector<word>;
 
@@ -28,7 +28,7 @@ struct capture_rig : rig {
   std::unique_ptr<detail::graph_handle> end(std::size_t place = 0) {
     return (*this)->end_capture((*this)[place]);
   }
-  std::optional<capture_fault> end_fault(std::size_t place = 0) {
+  std::optional<capture_error_kind> end_fault(std::size_t place = 0) {
     return fault_of([&] { end(place); });
   }
   capture_status status(std::size_t place = 0) {
@@ -92,8 +92,8 @@ TEST_CASE("unsafe calls break a capture unless they are relaxed", "[CAP-3]") {
       for (std::size_t i = 0; i < unsafe.size(); ++i) {
         CAPTURE(mode, own_thread, i);
         live.insert(live.end(), {r.allocate(2, 1).data(), r.allocate(2, 1).data()});
-        std::optional<capture_fault> relaxed;
-        std::optional<capture_fault> plain;
+        std::optional<capture_error_kind> relaxed;
+        std::optional<capture_error_kind> plain;
         const auto call_both_ways = [&] {
           relaxed = fault_of(unsafe[i]);
           const detail::unrelaxed_scope as_cuda_would;

@@ -35,7 +35,8 @@ void recorded::launch() const {
   group_->fork_from(*origin_);
 }
 
-std::optional<capture_fault> fault_of(const std::function<void()>& call, std::string_view words) {
+std::optional<capture_error_kind> fault_of(const std::function<void()>& call,
+                                           std::string_view words) {
   try {
     call();
   } catch (const capture_error& thrown) {
@@ -43,7 +44,7 @@ std::optional<capture_fault> fault_of(const std::function<void()>& call, std::st
         std::string_view(thrown.what()).find(words) == std::string_view::npos) {
       throw;
     }
-    return thrown.fault();
+    return thrown.kind();
   }
   return std::nullopt;
 }

@@ -27,12 +27,12 @@ class recorded {
 };
 
 /// The fault of the `capture_error` that the call throws, if it throws one with these words.
-[[nodiscard]] std::optional<capture_fault> fault_of(const std::function<void()>& call,
-                                                    std::string_view words = {});
+[[nodiscard]] std::optional<capture_error_kind> fault_of(const std::function<void()>& call,
+                                                         std::string_view words = {});
 
 [[nodiscard]] inline bool is_refused(const std::function<void()>& call,
                                      std::string_view words = {}) {
-  return fault_of(call, words) == capture_fault::refused;
+  return fault_of(call, words) == capture_error_kind::refused;
 }
 
 /// Runs the call on a new thread, and waits for it. Exceptions come back.

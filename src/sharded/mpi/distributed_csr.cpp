@@ -16,7 +16,7 @@ using shared_processes = std::shared_ptr<const detail::process_set>;
 detail::partition column_owners(const shared_processes& processes, const detail::partition& rows,
                                 std::size_t cols, std::optional<std::size_t> own,
                                 std::string_view call) {
-  processes->check_same(int{own.has_value()}, call, "whether own_columns is set");
+  processes->check_same(int{own.has_value()}, call, "whether local_cols is set");
   if (!own) {
     return cols == rows.total()
                ? rows
@@ -25,7 +25,7 @@ detail::partition column_owners(const shared_processes& processes, const detail:
   const std::vector<std::size_t> sizes = processes->all_gather(*own, call);
   processes->together([&] {
     if (const std::size_t total = detail::checked_total(call, sizes); total != cols) {
-      detail::refuse(call, "the ranks' own_columns add up to ", total, " and the matrix has ", cols,
+      detail::refuse(call, "the ranks' local_cols add up to ", total, " and the matrix has ", cols,
                      " columns; they must be equal");
     }
   });
@@ -71,7 +71,7 @@ std::unique_ptr<detail::distributed_state<T>> distribute(located<place_group> gr
   const auto row_owners = detail::partition::gather(processes, rows.rows(), from.label);
   typename detail::distributed_state<T>::shape whole{
       .rows = row_owners,
-      .columns = column_owners(processes, row_owners, rows.cols, options.own_columns, from.label),
+      .columns = column_owners(processes, row_owners, rows.cols, options.local_cols, from.label),
       .nnz = detail::partition::gather(processes, rows.nnz(), from.label).total()};
 
   detail::split_rows<T> split;

@@ -21,7 +21,7 @@ struct distributed_access;
 struct distributed_csr_options {
   /// How many elements of x this rank owns; give it on every rank or on none. By default a square
   /// matrix has its columns split as its rows are, and any other has them shared out evenly.
-  std::optional<std::size_t> own_columns{};
+  std::optional<std::size_t> local_cols{};
   /// How this process shards its rows over its places.
   csr_options local{};
 };

@@ -23,7 +23,7 @@ void distributed_state<T>::check_aligned(std::string_view call) const {
            "; it must be square");
   }
   if (whole_.rows != whole_.columns) {
-    refuse(call, "the matrix's columns are not split as its rows are; leave own_columns unset");
+    refuse(call, "the matrix's columns are not split as its rows are; leave local_cols unset");
   }
 }
 

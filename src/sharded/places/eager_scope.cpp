@@ -23,7 +23,7 @@ void eager_scope::enter(group_state& group, std::string_view call, std::string_v
   if (!group.captures().in_eager_call() || group.captures().current() != nullptr) {
     group.refuse_if_capturing(call, remedy);
     if (group.engine().probe_legacy_stream()) {
-      fail_capture(capture_fault::refused, call,
+      fail_capture(capture_error_kind::refused, call,
                    "a blocking CUDA stream of this device is capturing a graph, and this call "
                    "cannot be captured; ",
                    remedy);

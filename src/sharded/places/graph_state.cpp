@@ -21,7 +21,7 @@ const memory_owner* graph_state::changed() const noexcept {
 
 void graph_state::launch(const std::shared_ptr<lane>& on, const origin& from) {
   if (const memory_owner* const moved = changed()) {
-    fail_capture(capture_fault::stale, from.label, "the graph was recorded before a call of ",
+    fail_capture(capture_error_kind::stale, from.label, "the graph was recorded before a call of ",
                  moved->invalidated_by(), " on one of its containers; capture it again");
   }
   call_lanes touched{.used = {on}, .can_capture = capturable::no};

@@ -27,7 +27,7 @@ void lane::seal() {
 event_handle& lane::end() {
   if (recorded_ != ticks_) {
     if (owner_ != ownership::recorded && !capture().idle()) {
-      fail_capture(capture_fault::refused, "wait",
+      fail_capture(capture_error_kind::refused, "wait",
                    "a call outside the capture would have to wait for a stream that is capturing; "
                    "make the call before the capture begins, or after it ends");
     }

@@ -35,10 +35,10 @@ struct stream_survey {
         refuse_legacy_stream(call);
       }
       if (state.status == capture_status::invalidated) {
-        fail_in_backend(capture_fault::invalidated, call);
+        fail_in_backend(capture_error_kind::invalidated, call);
       }
       if (id != 0 && id != state.id) {
-        fail_capture(capture_fault::refused, call,
+        fail_capture(capture_error_kind::refused, call,
                      "two graphs are being captured, and a group takes part in one at a time; end "
                      "one of the captures first");
       }
@@ -48,7 +48,7 @@ struct stream_survey {
   }
 
   [[noreturn]] static void refuse_legacy_stream(std::string_view call) {
-    fail_capture(capture_fault::refused, call,
+    fail_capture(capture_error_kind::refused, call,
                  "CUDA's legacy default stream cannot be used during a capture; use a stream of "
                  "your own");
   }
@@ -59,7 +59,7 @@ struct stream_survey {
     for (const std::shared_ptr<lane>& next : idle_used) {
       if (!joins || next->owner() == lane::ownership::passing) {
         fail_capture(
-            capture_fault::refused, call,
+            capture_error_kind::refused, call,
             "a graph is being captured, and a stream that this call uses is not part of "
             "it; bring the stream in with fork_from, or make the call outside the capture");
       }
@@ -77,12 +77,12 @@ struct stream_survey {
 }  // namespace
 
 void refuse_capture(std::string_view call, std::string_view remedy) {
-  fail_capture(capture_fault::refused, call,
+  fail_capture(capture_error_kind::refused, call,
                "a graph is being captured, and this call cannot be part of it; ", remedy);
 }
 
 void refuse_other_thread(std::string_view call) {
-  fail_capture(capture_fault::refused, call,
+  fail_capture(capture_error_kind::refused, call,
                "another thread is capturing a graph on this group; wait until it has finished, or "
                "give each thread a group of its own");
 }

@@ -16,7 +16,7 @@ void event::sync() const {
   const detail::eager_scope scope(*state_->group, "sync");
   if (state_->capture != 0) {
     detail::fail_capture(
-        capture_fault::refused, "sync",
+        capture_error_kind::refused, "sync",
         "the event was recorded in a capture; record one after the launch instead");
   }
   state_->group->engine().synchronize(*state_->handle);
@@ -60,7 +60,7 @@ void stream::wait(const event& earlier) const {
   const detail::recording* const active = group_->captures().current();
   const std::uint64_t capture = earlier.state_->capture;
   if (capture != (active != nullptr ? active->id() : 0)) {
-    detail::fail_capture(capture_fault::refused, "wait", "the event was recorded ",
+    detail::fail_capture(capture_error_kind::refused, "wait", "the event was recorded ",
                          capture == 0 ? "outside this capture" : "in a capture that has ended",
                          ", and a wait cannot cross a capture's border; record it on this side");
   }

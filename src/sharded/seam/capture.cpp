@@ -8,30 +8,30 @@ int& unrelaxed_scopes() noexcept {
   return count;
 }
 
-std::string_view explanation(capture_fault fault) noexcept {
-  switch (fault) {
-    case capture_fault::not_rearmed:
+std::string_view explanation(capture_error_kind kind) noexcept {
+  switch (kind) {
+    case capture_error_kind::not_rearmed:
       return "memory that the graph allocated in its last launch is still live; free it between "
              "launches, or inside the graph";
-    case capture_fault::wrong_state:
+    case capture_error_kind::wrong_state:
       return "a capture begins on an idle stream and ends on a capturing one; pair the two calls";
-    case capture_fault::not_of_graph:
+    case capture_error_kind::not_of_graph:
       return "only memory that a graph allocated can be freed on a capturing stream; free it after "
              "the capture";
-    case capture_fault::forbidden_call:
+    case capture_error_kind::forbidden_call:
       return "a graph capture forbids this call, and is now invalid; make the call outside it";
-    case capture_fault::merged:
+    case capture_error_kind::merged:
       return "the event is of another capture, and both are now invalid; end one of them first";
-    case capture_fault::unmatched:
+    case capture_error_kind::unmatched:
       return "this stream did not begin the capture, which is now invalid; end it where it began";
-    case capture_fault::unjoined:
+    case capture_error_kind::unjoined:
       return "work on a forked stream was not joined back; call join_into before the end";
-    case capture_fault::isolation:
+    case capture_error_kind::isolation:
       return "a capturing stream waited for an event from outside the capture, which is now "
              "invalid; wait before the capture begins";
-    case capture_fault::captured_event:
+    case capture_error_kind::captured_event:
       return "the event was recorded in a capture, and has no meaning outside it; record it again";
-    case capture_fault::wrong_thread:
+    case capture_error_kind::wrong_thread:
       return "another thread began the capture; end it there, or begin it in relaxed mode";
     default:
       return "an earlier call invalidated the capture; end it and capture again";
@@ -40,8 +40,8 @@ std::string_view explanation(capture_fault fault) noexcept {
 
 }  // namespace
 
-void fail_in_backend(capture_fault fault, std::string_view call) {
-  fail_capture(fault, call, explanation(fault));
+void fail_in_backend(capture_error_kind kind, std::string_view call) {
+  fail_capture(kind, call, explanation(kind));
 }
 
 unrelaxed_scope::unrelaxed_scope() noexcept {

@@ -25,12 +25,13 @@ struct capture_state {
 
 /// Throws `capture_error` with the message "call: parts".
 template <class... Parts>
-[[noreturn]] void fail_capture(capture_fault fault, std::string_view call, const Parts&... parts) {
-  throw capture_error(fault, concat(call, ": ", parts...));
+[[noreturn]] void fail_capture(capture_error_kind kind, std::string_view call,
+                               const Parts&... parts) {
+  throw capture_error(kind, concat(call, ": ", parts...));
 }
 
 /// The same for a fault that a backend finds, in the words that all backends use.
-[[noreturn]] void fail_in_backend(capture_fault fault, std::string_view call);
+[[noreturn]] void fail_in_backend(capture_error_kind kind, std::string_view call);
 
 /// A backend makes its calls in relaxed mode, so that they cannot invalidate a capture on an
 /// unrelated stream. While one of these lives, its thread's calls are made as plain CUDA calls

@@ -8,7 +8,7 @@
 namespace sharded {
 
 /// What went wrong with a capture or a graph.
-enum class capture_fault : std::uint8_t {
+enum class capture_error_kind : std::uint8_t {
   refused,      ///< The library turned the call down before it did anything. A capture stays valid.
   stale,        ///< The graph was recorded before a container of it was given other memory.
   not_rearmed,  ///< Memory that the graph allocated in its last launch has not been freed.
@@ -29,13 +29,13 @@ enum class capture_fault : std::uint8_t {
 /// An error with `error_code::capture`.
 class capture_error : public error {
  public:
-  capture_error(capture_fault fault, const std::string& message)
-      : error(error_code::capture, message), fault_(fault) {}
+  capture_error(capture_error_kind kind, const std::string& message)
+      : error(error_code::capture, message), kind_(kind) {}
 
-  [[nodiscard]] capture_fault fault() const noexcept { return fault_; }
+  [[nodiscard]] capture_error_kind kind() const noexcept { return kind_; }
 
  private:
-  capture_fault fault_;
+  capture_error_kind kind_;
 };
 
 /// Whose unsafe CUDA calls, such as `cudaMalloc`, invalidate a capture. The library's never do.

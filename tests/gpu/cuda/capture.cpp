@@ -239,7 +239,8 @@ TEST_CASE("CUDA calls that the library never makes break a capture", "[CAP-37]")
       CHECK(cudaStreamSynchronize(group.stream(1).native_handle()) ==
             cudaErrorStreamCaptureUnsupported);
     };
-    CHECK(fault_of([&] { static_cast<void>(capture(group, wait)); }) == capture_fault::invalidated);
+    CHECK(fault_of([&] { static_cast<void>(capture(group, wait)); }) ==
+          capture_error_kind::invalidated);
     CHECK(sum(group, upload(group, values(4, 1))) == 4);
   });
 }
