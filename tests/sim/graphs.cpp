@@ -17,7 +17,7 @@ namespace {
 
 using array = sharded_array<double>;
 
-void touch(const stream& on, std::string_view label, const memory_access& access) {
+void touch(const stream& on, std::string_view label, const detail::memory_access& access) {
   launch(on, label, 0, [](std::size_t) {}, access);
 }
 

@@ -13,6 +13,8 @@
 
 namespace sharded::test {
 
+using detail::access_mode;
+using detail::memory_access;
 using word = std::uint32_t;
 
 [[nodiscard]] inline detail::origin here(

@@ -31,30 +31,31 @@ std::vector<shard_spec> detail::specs_of(const std::vector<placed_shard>& shards
   return specs;
 }
 
-std::vector<detail::placed_shard> place_shards(const shard_layout& layout, const place_group& group,
-                                               const array_options& options,
-                                               std::string_view call) {
+std::vector<detail::placed_shard> detail::place_shards(const shard_layout& layout,
+                                                       const place_group& group,
+                                                       const array_options& options,
+                                                       std::string_view call) {
   std::vector<shard_spec> specs;
   if (const auto* total = std::get_if<std::size_t>(&layout.value_)) {
-    specs = one_a_place(detail::even_sizes(*total, group.size()), group.size(), call);
+    specs = one_a_place(even_sizes(*total, group.size()), group.size(), call);
   } else if (const auto* sizes = std::get_if<std::vector<std::size_t>>(&layout.value_)) {
     specs = one_a_place(*sizes, group.size(), call);
   } else {
     specs = std::get<std::vector<shard_spec>>(layout.value_);
   }
   if (specs.empty()) {
-    detail::refuse(call, "there are no shards; give at least one, which may be empty");
+    refuse(call, "there are no shards; give at least one, which may be empty");
   }
 
-  detail::group_state& state = detail::group_access::state(group);
-  std::vector<detail::placed_shard> shards;
+  group_state& state = group_access::state(group);
+  std::vector<placed_shard> shards;
   shards.reserve(specs.size());
   for (const shard_spec& spec : specs) {
     state.check_place(call, spec.place);
     const stream home = spec.stream ? *spec.stream : group.stream(spec.place, options.color);
-    if (detail::stream_access::lane_in(state, home, call)->place() != spec.place) {
-      detail::refuse(call, "shard ", shards.size(), " is on place ", spec.place,
-                     " but its stream is of place ", home.place(), "; they must agree");
+    if (stream_access::lane_in(state, home, call)->place() != spec.place) {
+      refuse(call, "shard ", shards.size(), " is on place ", spec.place,
+             " but its stream is of place ", home.place(), "; they must agree");
     }
     shards.push_back({.size = spec.size, .home = home});
   }

@@ -14,6 +14,8 @@
 
 namespace sharded {
 
+class shard_layout;
+
 namespace detail {
 
 /// A shard whose stream has been settled.
@@ -23,6 +25,12 @@ struct placed_shard {
 };
 
 [[nodiscard]] std::vector<shard_spec> specs_of(const std::vector<placed_shard>& shards);
+
+/// Settles the size and the stream of each shard, or refuses the layout.
+[[nodiscard]] std::vector<placed_shard> place_shards(const shard_layout& layout,
+                                                     const place_group& group,
+                                                     const array_options& options,
+                                                     std::string_view call);
 
 }  // namespace detail
 
@@ -42,10 +50,10 @@ class shard_layout {
   // NOLINTEND(*-explicit-*)
 
  private:
-  friend std::vector<detail::placed_shard> place_shards(const shard_layout& layout,
-                                                        const place_group& group,
-                                                        const array_options& options,
-                                                        std::string_view call);
+  friend std::vector<detail::placed_shard> detail::place_shards(const shard_layout& layout,
+                                                                const place_group& group,
+                                                                const array_options& options,
+                                                                std::string_view call);
 
   std::variant<std::size_t, std::vector<std::size_t>, std::vector<shard_spec>> value_;
 };

@@ -74,9 +74,9 @@ class sharded_array {
       specs.push_back({.size = shard.size, .place = shard.place, .stream = shard.stream});
       memory.push_back(shard.data);
     }
-    return sharded_array(
-        detail::raw_array::adopt(place_shards(shard_layout(specs), *group, options, "adopt"),
-                                 memory, type, {.label = "adopt", .where = group.where()}));
+    return sharded_array(detail::raw_array::adopt(
+        detail::place_shards(shard_layout(specs), *group, options, "adopt"), memory, type,
+        {.label = "adopt", .where = group.where()}));
   }
 
   [[nodiscard]] std::size_t size() const noexcept { return raw_.size(); }
@@ -148,9 +148,9 @@ class sharded_array {
 
   static sharded_array make(located<place_group> group, const shard_layout& layout,
                             const array_options& options, backing kind, std::string_view call) {
-    return sharded_array(detail::raw_array::allocate(place_shards(layout, *group, options, call),
-                                                     type, kind,
-                                                     {.label = call, .where = group.where()}));
+    return sharded_array(
+        detail::raw_array::allocate(detail::place_shards(layout, *group, options, call), type, kind,
+                                    {.label = call, .where = group.where()}));
   }
 
   template <class Element>

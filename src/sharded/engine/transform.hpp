@@ -25,8 +25,8 @@ void transform(const Comms& communicators, const Environments& environments, con
                std::source_location where = std::source_location::current()) {
   using from = detail::pointee_t<Inputs>;
   using to = detail::pointee_t<Outputs>;
-  using cursors = detail::cursors<detail::element_cursor<access_mode::write, to>,
-                                  detail::element_cursor<access_mode::read, from>>;
+  using cursors = detail::cursors<detail::element_cursor<detail::access_mode::write, to>,
+                                  detail::element_cursor<detail::access_mode::read, from>>;
   using kernel = detail::elementwise_twin<cursors, detail::assign_result<Function>>;
   const detail::team ranks = detail::make_team(communicators, environments, {"transform", where});
   const std::vector<detail::region> in = detail::operands_of(ranks, "inputs", inputs, sizes);

@@ -84,11 +84,11 @@ struct access_maker {
 }  // namespace detail
 
 /// Memory that the launch only reads. Something must have written it.
-inline constexpr detail::access_maker<access_mode::read> reads{};
+inline constexpr detail::access_maker<detail::access_mode::read> reads{};
 /// Memory that the launch overwrites without reading what was there.
-inline constexpr detail::access_maker<access_mode::write> writes{};
+inline constexpr detail::access_maker<detail::access_mode::write> writes{};
 /// Memory that the launch reads and then writes, with atomics too. Two launches that update the
 /// same bytes must be ordered, even if both use atomics.
-inline constexpr detail::access_maker<access_mode::update> updates{};
+inline constexpr detail::access_maker<detail::access_mode::update> updates{};
 
 }  // namespace sharded

@@ -41,7 +41,7 @@ inline namespace SHARDED_COMPILER_MODE {
 /// The accesses, from `reads`, `writes` and `updates`, declare what it touches. The library adds
 /// no waits for them: ordering is yours, as with any kernel, and the simulator throws
 /// `sim::hazard_error` if it is wrong.
-template <std::invocable<std::size_t> Body, std::same_as<memory_access>... Accesses>
+template <std::invocable<std::size_t> Body, std::same_as<detail::memory_access>... Accesses>
 void launch(located<stream> on, std::string_view label, std::size_t count, const Body& body,
             const Accesses&... accesses) {
   detail::launch_task(on, label, detail::make_index_entries(count, body), {accesses...});
@@ -51,7 +51,7 @@ void launch(located<stream> on, std::string_view label, std::size_t count, const
 /// and enqueues the work on that stream. The simulator calls `on_host()` later, in its turn, so
 /// `on_host` must capture by value. The accesses are as above.
 template <std::invocable HostTwin, detail::gpu_function GpuFunction,
-          std::same_as<memory_access>... Accesses>
+          std::same_as<detail::memory_access>... Accesses>
 void launch(located<stream> on, std::string_view label, HostTwin on_host,
             [[maybe_unused]] GpuFunction on_gpu, const Accesses&... accesses) {
   detail::task_entries entries;

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace sharded {
+namespace sharded::detail {
 
 enum class access_mode : std::uint8_t {
   read,    ///< The bytes must have been written before.
@@ -21,4 +21,4 @@ struct memory_access {
   std::size_t stride = 0;
 };
 
-}  // namespace sharded
+}  // namespace sharded::detail
