@@ -23,8 +23,7 @@ host_csr<double> load_matrix(const request& wanted, const read_options& options,
                              const progress_line& progress) {
   const std::string& name = wanted.matrix;
   if (wanted.is_generated()) {
-    const matrix_shape shape = generated_shape(name);
-    options.on_size(shape, generated_nnz_bound(name));
+    options.on_size({.shape = generated_shape(name), .entries = generated_nnz_bound(name)});
     progress.show("Generating the matrix");
     return generate_matrix<double>(name);
   }
@@ -46,7 +45,9 @@ std::vector<double> read_given_vector(const request& wanted, std::size_t cols,
     }
   };
   read_options options;
-  options.on_size = [&](matrix_shape shape, std::size_t) { check_length(shape.rows * shape.cols); };
+  options.on_size = [&](const declared_size& size) {
+    check_length(size.shape.rows * size.shape.cols);
+  };
   options.on_progress = [&](std::size_t done, std::size_t declared) {
     if (declared == 0 && done > cols) {
       check_length(done, " or more");
@@ -86,12 +87,14 @@ operands load_given(const request& wanted, const memory_holder& holder,
   std::vector<double> x;
   std::optional<std::size_t> size_line;
   read_options options;
-  options.on_size_line = [&](std::size_t line) { size_line = line; };
   options.on_progress = [&](std::size_t done, std::size_t all) {
     show_reading(progress, "the matrix", done, all);
   };
-  options.on_size = [&](matrix_shape tile, std::size_t entries) {
-    const matrix_shape shape = checked_shape(wanted, holder, {tile, entries, size_line});
+  options.on_size = [&](const declared_size& tile) {
+    if (!wanted.is_generated()) {
+      size_line = tile.line;
+    }
+    const matrix_shape shape = checked_shape(wanted, holder, {tile.shape, tile.entries, size_line});
     if (wanted.vector) {
       x = read_given_vector(wanted, shape.cols, progress);
     }

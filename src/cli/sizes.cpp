@@ -92,7 +92,7 @@ std::optional<std::string> shortage(const request& wanted, run_size size,
 }  // namespace
 
 matrix_shape checked_shape(const request& wanted, const memory_holder& holder,
-                           const declared_size& tile) {
+                           const tile_size& tile) {
   const auto [rows, cols] = tile.shape;
   if (wanted.action == command::solve && rows != cols) {
     bad_usage("{:?} is {} x {}, which is not square; solve needs as many rows as columns",

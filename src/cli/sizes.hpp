@@ -19,7 +19,7 @@ struct memory_holder {
 };
 
 /// A matrix before tiling and transposing.
-struct declared_size {
+struct tile_size {
   matrix_shape shape{};
   std::size_t nnz = 0;
   std::optional<std::size_t> line{};  ///< Of a file that declares it.
@@ -27,6 +27,6 @@ struct declared_size {
 
 /// The shape after tiling and transposing, if a run with that shape can work.
 matrix_shape checked_shape(const request& wanted, const memory_holder& holder,
-                           const declared_size& tile);
+                           const tile_size& tile);
 
 }  // namespace sharded::cli

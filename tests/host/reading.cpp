@@ -290,10 +290,12 @@ TEST_CASE("a read reports its size and progress", "[IO-20]") {
   std::vector<std::size_t> seen;
   std::size_t size_line = 0;
   const read_options options{
-      .on_size = [&](matrix_shape shape,
-                     std::size_t count) { seen = {shape.rows, shape.cols, count}; },
-      .on_progress = [&](std::size_t done, std::size_t all) { seen.push_back(all - done); },
-      .on_size_line = [&](std::size_t line) { size_line = line; }};
+      .on_size =
+          [&](const declared_size& size) {
+            seen = {size.shape.rows, size.shape.cols, size.entries};
+            size_line = size.line;
+          },
+      .on_progress = [&](std::size_t done, std::size_t all) { seen.push_back(all - done); }};
   check_throws(error_code::bad_input, {"truncated"}, [&] { read(general("2 3 4\n"), options); });
   CHECK(seen == std::vector<std::size_t>{2, 3, 4});
   CHECK(size_line == 2);

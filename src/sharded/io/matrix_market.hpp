@@ -13,15 +13,20 @@
 
 namespace sharded {
 
+/// What a Matrix Market file says of itself before its entries.
+struct declared_size {
+  matrix_shape shape{};
+  std::size_t entries = 0;  ///< As stored, before symmetry is expanded or repeats are summed.
+  std::size_t line = 0;     ///< Of the size line, counted from 1.
+};
+
 /// Ways to follow a read. Callbacks run on the calling thread, and what one throws ends the read
 /// and reaches the caller.
 struct read_options {
   /// Called with the sizes that the file declares, before its entries are read.
-  std::function<void(matrix_shape shape, std::size_t entries)> on_size{};
+  std::function<void(const declared_size&)> on_size{};
   /// Called now and then during a long read. `entries` is 0 if the file declares none.
   std::function<void(std::size_t entries_read, std::size_t entries)> on_progress{};
-  /// Called just before `on_size`, with the line that declares the sizes, counted from 1.
-  std::function<void(std::size_t line)> on_size_line{};
 };
 
 /// Reads a Matrix Market matrix, plain or gzip. Symmetry is expanded, repeated entries are summed

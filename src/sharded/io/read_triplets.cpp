@@ -53,11 +53,8 @@ class entry_reader {
 
   triplets<T> read_all(std::size_t block_bytes) && {
     require_room(header_.entries);
-    if (options_->on_size_line) {
-      options_->on_size_line(header_.size_line);
-    }
     if (options_->on_size) {
-      options_->on_size(header_.shape, header_.entries);
+      options_->on_size({header_.shape, header_.entries, header_.size_line});
     }
     while (submit_block(block_bytes)) {
       // Two blocks a thread keep the helpers busy while this thread reads or parses.
