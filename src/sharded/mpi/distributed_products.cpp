@@ -1,3 +1,4 @@
+#include <sharded/array/fork_join.hpp>
 #include <sharded/core/fail.hpp>
 #include <sharded/mpi/distributed_products.hpp>
 #include <sharded/mpi/distributed_state.hpp>
@@ -49,7 +50,7 @@ void spmm(located<place_group> group, const distributed_csr<T>& matrix,
 
 template <sparse_value T>
 void diagonal(located<place_group> group, const distributed_csr<T>& matrix,
-              distributed_vector<T>& out) {
+              distributed_vector<T>& out, blocking mode) {
   constexpr std::string_view call = "diagonal";
   detail::distributed_state<T>& state = detail::distributed_access::state(matrix);
   const detail::eager_scope scope(state.checked_group(*group, call), call);
@@ -57,6 +58,9 @@ void diagonal(located<place_group> group, const distributed_csr<T>& matrix,
   const detail::raw_vector& entries = detail::vector_access::raw(out);
   entries.owners(call).check_matches(state.whole().rows, 1, call, "out", "the matrix's rows");
   state.diagonal(group, entries.local());
+  if (mode == blocking::yes) {
+    detail::sync({&entries.local()});
+  }
 }
 
 template <sparse_value T>
@@ -80,9 +84,9 @@ template void spmm<double>(located<place_group>, const distributed_csr<double>&,
                            const distributed_vector<double>&, distributed_vector<double>&,
                            std::size_t, coefficient<double>, coefficient<double>, sparse_engine);
 template void diagonal(located<place_group>, const distributed_csr<float>&,
-                       distributed_vector<float>&);
+                       distributed_vector<float>&, blocking);
 template void diagonal(located<place_group>, const distributed_csr<double>&,
-                       distributed_vector<double>&);
+                       distributed_vector<double>&, blocking);
 template distributed_rebalance_report rebalance(located<place_group>, distributed_csr<float>&,
                                                 const rebalance_options&);
 template distributed_rebalance_report rebalance(located<place_group>, distributed_csr<double>&,

@@ -28,11 +28,11 @@ void spmm(located<place_group> group, const distributed_csr<T>& matrix,
           std::type_identity_t<coefficient<T>> alpha = T{1},
           std::type_identity_t<coefficient<T>> beta = T{0}, sparse_engine engine = native_engine());
 
-/// As for a `sharded_csr`, and refused unless the columns are split as the rows are. It only
-/// enqueues, and sends nothing.
+/// As for a `sharded_csr`, and refused unless the columns are split as the rows are. It sends
+/// nothing.
 template <sparse_value T>
 void diagonal(located<place_group> group, const distributed_csr<T>& matrix,
-              distributed_vector<T>& out);
+              distributed_vector<T>& out, blocking mode = blocking::yes);
 
 /// Of one process. Its two kinds of rows run one after the other, so each has a split of its own.
 struct distributed_rebalance_report {

@@ -1,5 +1,7 @@
 #include <sharded/io/generators.hpp>
+#include <sharded/places/launch.hpp>
 #include <sharded/places/sim.hpp>
+#include <sharded/seam/hazard_error.hpp>
 
 #include "spec/model/spmv.hpp"
 #include "tests/mpi/wiretap.hpp"
@@ -45,6 +47,24 @@ TEST_CASE("the interior rows are enqueued before the wait for the halo", "[MPI-1
   spmv(group, A, x, y);
   CHECK(at_wait == (world_size() > 1 ? std::optional(before + 1) : std::nullopt));
   CHECK(products() > at_wait.value_or(before));
+}
+
+TEST_CASE("a distributed diagonal blocks unless told not to", "[API-7][sim]") {
+  const place_group group = place_group::simulated(2);
+  const mpi_communicator comm(group, world());
+  const host_csr<double> whole = generate_matrix<double>("gen:poisson5:8");
+  const distributed_csr<double> A(group, comm, own_rows(whole, even_starts(whole.rows)));
+  distributed_vector<double> out = A.make_row_partitioned();
+  const sharded_array<double> own = out.local();
+  const stream unordered = group.make_stream(0);
+  const auto read_unordered = [&] {
+    launch(unordered, "read", 1, [](std::size_t) {}, reads(own.contiguous_data(), own.size()));
+    unordered.sync();
+  };
+  diagonal(group, A, out);
+  CHECK_NOTHROW(read_unordered());
+  diagonal(group, A, out, blocking::no);
+  CHECK_THROWS_AS(read_unordered(), sim::hazard_error);
 }
 
 TEST_CASE("a rebalance moves rows among the places of the process that needs it", "[MPI-13][sim]") {
