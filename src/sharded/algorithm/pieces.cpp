@@ -28,8 +28,10 @@ void check_shapes(const group_state& group, std::span<const raw_operand> operand
   }
   for (const raw_operand& operand : operands) {
     if (is_array(operand) && operand.array->size() != lead.array->size()) {
-      refuse(call, "one array has ", lead.array->size(), " elements and another ",
-             operand.array->size(), "; they must be equal, so slice the longer");
+      const char* const other = is_written(operand) == is_written(lead) ? "another" : "an input";
+      refuse(call, is_written(lead) ? "an output" : "an input", " has ", lead.array->size(),
+             " elements and ", other, ' ', operand.array->size(),
+             "; they must be equal, so slice the longer");
     }
   }
 }

@@ -32,7 +32,8 @@ class device_scalar {
 
   /// Uninitialized. Does not block.
   explicit device_scalar(located<place_group> group)
-      : array_(sharded_array<T>::allocate(group, {shard_spec{.size = 1}})) {}
+      : array_(detail::array_access::allocate<T>(group, {shard_spec{.size = 1}}, "device_scalar")) {
+  }
   device_scalar(located<place_group> group, const T& value) : device_scalar(group) {
     set(value, group.where());
   }

@@ -190,6 +190,13 @@ struct array_access {
   [[nodiscard]] static sharded_array<T> make(raw_array raw) noexcept {
     return sharded_array<T>(std::move(raw));
   }
+  /// `allocate`, for a call that errors and reports name otherwise.
+  template <array_value T>
+  [[nodiscard]] static sharded_array<T> allocate(located<place_group> group,
+                                                 const shard_layout& layout,
+                                                 std::string_view call) {
+    return sharded_array<T>::make(group, layout, {}, backing::separate, call);
+  }
 };
 
 }  // namespace detail

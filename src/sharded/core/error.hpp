@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 namespace sharded {
 
@@ -20,6 +21,9 @@ enum class error_code : std::uint8_t {
   hazard,            ///< The simulator found a stream or memory bug: see `sim::hazard_error`.
   capture,           ///< A call breaks the rules of graph capture: see `capture_error`.
 };
+
+/// The enumerator's name.
+[[nodiscard]] std::string_view to_string(error_code code) noexcept;
 
 /// What the library throws. The message names the call, the offending value and the remedy.
 class error : public std::runtime_error {

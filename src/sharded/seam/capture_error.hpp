@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace sharded {
 
@@ -25,6 +26,9 @@ enum class capture_error_kind : std::uint8_t {
   captured_event,  ///< The host asked about an event that was recorded in a capture.
   wrong_thread,    ///< The capture was ended by another thread, and its mode is not relaxed.
 };
+
+/// The enumerator's name.
+[[nodiscard]] std::string_view to_string(capture_error_kind kind) noexcept;
 
 /// An error with `error_code::capture`.
 class capture_error : public error {
