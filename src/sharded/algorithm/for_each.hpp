@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sharded/algorithm/zip.hpp>
+#include <sharded/algorithm/zip_outputs.hpp>
 #include <sharded/kernels/elementwise.hpp>
 #include <sharded/places/located.hpp>
 
@@ -46,6 +47,7 @@ template <class... Uses, detail::zip_function<Uses...> Function>
   requires detail::elementwise_zip<Uses...>
 void for_each(located<place_group> group, const detail::zipped<Uses...>& operands,
               const Function& function, blocking mode = blocking::yes) {
+  detail::check_outputs<Function>(operands);
   detail::run_elementwise(group, "for_each", operands, function, mode);
 }
 
@@ -70,6 +72,7 @@ template <class... Uses, detail::zip_function<Uses...> Function>
   requires(!detail::zipped<Uses...>::has_array && !detail::zipped<Uses...>::has_index)
 void evaluate(located<place_group> group, const detail::zipped<Uses...>& scalars,
               const Function& function) {
+  detail::check_outputs<Function>(scalars);
   detail::run_elementwise(group, "evaluate", scalars, function, blocking::no);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sharded/algorithm/reduction.hpp>
+#include <sharded/algorithm/zip_outputs.hpp>
 
 #include <array>
 #include <concepts>
@@ -47,6 +48,7 @@ inline namespace SHARDED_COMPILER_MODE {
 template <class T, class... Uses, class Op, class Function>
 void reduce_terms(const result_call& call, const zipped<Uses...>& operands, const T& init,
                   const Op& op, const Function& function) {
+  check_outputs<Function>(operands);
   const store_result<T> store{call.target<T>()};
   if constexpr (number<T> && standard_operator<Op, std::plus, T>) {
     run_reduction<T>(call, operands, function, init, add_numbers{}, store);
@@ -67,6 +69,7 @@ template <class T, class... Uses, class Op, class Function>
 template <class... Uses, class Function, class Store>
 void run_sums(const result_call& call, const zipped<Uses...>& operands, const Function& function,
               const Store& store) {
+  check_outputs<Function>(operands);
   using terms = zip_term_t<Function, Uses...>;
   std::size_t size = 0;
   for (const raw_operand& operand : operands.operands()) {

@@ -73,6 +73,7 @@ template <class... Uses, class Function, detail::zip_operand... Scalars, class T
 void transform_sums_then(located<place_group> group, const detail::zipped<Uses...>& operands,
                          const Function& function, const detail::zipped<Scalars...>& scalars,
                          const Then& then) {
+  detail::check_outputs<Then, const Sums&>(scalars);
   const auto plan = [&](const detail::raw_array* flag) {
     return detail::plan_last_step(group, "transform_sums_then", scalars.operands(), flag);
   };

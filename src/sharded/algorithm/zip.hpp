@@ -148,9 +148,9 @@ inline constexpr detail::index_use global_index{};
 ///              [] SHARDED_FN (double& xi, double pi, double a) { xi += a * pi; });
 ///
 /// Each is `reads`, `writes` or `updates` of an array or a `device_scalar`, or is `global_index`.
-/// The callable gets a reference to a copy, which is stored afterwards. It must assign to all that
-/// it `writes`. The arrays have equal lengths and any splits. `zip(…).unless(flag)` adds a
-/// `stop_flag`.
+/// The callable gets a reference to a copy, which is stored afterwards. It must take an output as
+/// `T&`, and assign to all that it `writes`. The arrays have equal lengths and any splits.
+/// `zip(…).unless(flag)` adds a `stop_flag`.
 template <detail::zip_operand... Uses>
   requires(sizeof...(Uses) > 0)
 [[nodiscard]] detail::zipped<Uses...> zip(Uses... uses) {
