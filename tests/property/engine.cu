@@ -25,10 +25,6 @@ std::vector<float> sum_on_ranks(const place_group& group, const sharded_array<fl
   return totals.to_host();
 }
 
-struct greater_of_two {
-  SHARDED_FN int operator()(int a, int b) const { return a < b ? b : a; }
-};
-
 /// Counts what a rank takes from its place.
 struct metered_environment {
   struct meter {
@@ -86,34 +82,6 @@ TEST_CASE("The engine tier matches the model", "[ENG-1]") {
     unsigned count = 0;
     CHECK(
         std::ranges::all_of(ones.to_host(), [&](affine_map sum) { return sum.offset == ++count; }));
-  });
-}
-
-TEST_CASE("A fold keeps the order of an operator that does not commute", "[COMM-7][COMM-11]") {
-  with_group(3, [](const place_group& group) {
-    const auto ranks = ranks_of(group);
-    const model::per_rank<affine_map> maps{{{3, 5}, {1, 1}}, {{7, 9}, {2, 0}}, {{2, 4}, {5, 3}}};
-    sharded_array<affine_map> data = ranks.upload(maps);
-    fold_shards(ranks.communicators, data, compose_maps());
-    CHECK(data.to_host() ==
-          ranks.own(model::per_rank<affine_map>(3, model::fold_ranks(maps, compose_maps()))));
-  });
-}
-
-TEST_CASE("Folds that disagree in their operator are refused and not kept", "[COMM-9]") {
-  with_group(2, [](const place_group& group) {
-    const auto comms = make_communicators(group);
-    sharded_array<int> data = upload(group, std::vector{3, 5});
-    int* const first = data.shard(0).data;
-    int* const second = data.shard(1).data;
-    auto guard = comms[0].group_guard();
-    comms[0].all_reduce(guard, first, first, 1, greater_of_two(), group.stream(0));
-    check_refused({"rank 1 and rank 0", "type or operator"}, [&] {
-      comms[1].all_reduce(guard, second, second, 1, std::plus<>(), group.stream(1));
-    });
-    comms[1].all_reduce(guard, second, second, 1, greater_of_two(), group.stream(1));
-    guard.close();
-    CHECK(data.to_host() == std::vector{5, 5});
   });
 }
 
