@@ -4,6 +4,33 @@
 #include <sharded/places/eager_scope.hpp>
 
 namespace sharded::detail {
+namespace {
+
+/// A collective call that moves a whole vector between the processes and the host of one of them.
+struct rooted_call {
+  rooted_call(const raw_vector& vector, int named_root, std::string_view call)
+      : split(vector.owners(call)),
+        scope(vector.local().group(call), call),
+        processes(split.processes()),
+        root(processes.agreed_root(named_root, call)),
+        width(vector.local().type().size) {}
+
+  [[nodiscard]] bool is_root() const noexcept { return processes.rank() == root; }
+
+  /// The bytes of `whole` that a rank owns.
+  template <class Byte>
+  [[nodiscard]] std::span<Byte> part(std::span<Byte> whole, std::size_t rank) const {
+    return whole.subspan(split.first(rank) * width, split.size(rank) * width);
+  }
+
+  const partition& split;
+  eager_scope scope;
+  const process_set& processes;
+  std::size_t root;
+  std::size_t width;
+};
+
+}  // namespace
 
 raw_vector::raw_vector(raw_vector&& other) noexcept
     : local_(std::exchange(other.local_, {})), owners_(std::exchange(other.owners_, {})) {}
@@ -41,47 +68,40 @@ const partition& raw_vector::owners(std::string_view call) const {
 
 void raw_vector::scatter_from_host(std::span<const std::byte> whole, int root,
                                    const origin& from) const {
-  const partition& split = owners(from.label);
-  const eager_scope scope(local_.group(from.label), from.label);
-  const process_set& processes = split.processes();
-  const std::size_t source = processes.agreed_root(root, from.label);
-  const std::size_t width = local_.type().size;
+  const rooted_call call(*this, root, from.label);
   std::vector<std::byte> own;
-  processes.together([&] {
-    if (processes.rank() == source && whole.size() != split.total() * width) {
-      refuse(from.label, "the vector has ", split.total(), " elements and the root's host range ",
-             whole.size() / width, "; they must be equal");
+  call.processes.together([&] {
+    if (call.is_root() && whole.size() != call.split.total() * call.width) {
+      refuse(from.label, "the vector has ", call.split.total(),
+             " elements and the root's host range ", whole.size() / call.width,
+             "; they must be equal");
     }
-    own.resize(local_.size() * width);
+    own.resize(local_.size() * call.width);
   });
-  transfers post(processes, from.label);
-  post.receive(source, std::span(own));
-  for (std::size_t rank = 0; rank < processes.size() && processes.rank() == source; ++rank) {
-    post.send(rank, whole.subspan(split.first(rank) * width, split.size(rank) * width));
+  transfers post(call.processes, from.label);
+  post.receive(call.root, std::span(own));
+  for (std::size_t rank = 0; rank < call.processes.size() && call.is_root(); ++rank) {
+    post.send(rank, call.part(whole, rank));
   }
   post.wait();
-  processes.together([&] { copy_from_host(local_, own, blocking::yes, from); });
+  call.processes.together([&] { copy_from_host(local_, own, blocking::yes, from); });
 }
 
 void raw_vector::gather_to_host(const std::function<std::span<std::byte>()>& make_room, int root,
                                 const origin& from) const {
-  const partition& split = owners(from.label);
-  const eager_scope scope(local_.group(from.label), from.label);
-  const process_set& processes = split.processes();
-  const std::size_t target = processes.agreed_root(root, from.label);
-  const std::size_t width = local_.type().size;
+  const rooted_call call(*this, root, from.label);
   std::vector<std::byte> own;
   std::span<std::byte> whole;
-  processes.together([&] {
-    own.resize(local_.size() * width);
+  call.processes.together([&] {
+    own.resize(local_.size() * call.width);
     copy_to_host(local_, own, blocking::yes, from);
-    whole = processes.rank() == target ? make_room() : whole;
+    whole = call.is_root() ? make_room() : whole;
   });
-  transfers post(processes, from.label);
-  for (std::size_t rank = 0; rank < processes.size() && processes.rank() == target; ++rank) {
-    post.receive(rank, whole.subspan(split.first(rank) * width, split.size(rank) * width));
+  transfers post(call.processes, from.label);
+  for (std::size_t rank = 0; rank < call.processes.size() && call.is_root(); ++rank) {
+    post.receive(rank, call.part(whole, rank));
   }
-  post.send(target, std::span(own));
+  post.send(call.root, std::span(own));
   post.wait();
 }
 
