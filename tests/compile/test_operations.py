@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import re
-import shutil
 import unittest
 
-from public_names import public_operations
+from public_names import FUNCTIONS, Name, declared, parse
 from toolchain import ROOT, SOURCES
 
 EVERYTHING = "#include <sharded/sharded.hpp>\n#include <sharded/cusparse.hpp>\n"
 
 
+def operation(name: Name) -> str | None:
+    """Operators are not listed. A constructor is, by its class, if it is given a group."""
+    scope, _, own = name.spelling.rpartition("::")
+    if name.kind not in FUNCTIONS or own.startswith("operator"):
+        return None
+    if own != scope.rpartition("::")[2]:
+        return name.spelling
+    return scope if any("place_group" in parameter for parameter in name.parameters) else None
+
+
 def declared_in(source: str) -> set[str]:
-    clang = shutil.which("clang++-19") or shutil.which("clang++")
-    if not clang:
-        raise unittest.SkipTest("needs clang++")
-    return public_operations(clang, SOURCES, source)
+    return set(filter(None, map(operation, declared(parse(source)))))
 
 
 def without_a_group() -> set[str]:
@@ -35,6 +41,6 @@ class Operations(unittest.TestCase):
         cells = re.findall(r"^\| (`[^|]*)\|", page, re.MULTILINE)
         listed = {name for cell in cells for name in re.findall(r"`([^`]+)`", cell)}
         planted = "namespace sharded { struct fresh { void call(); private: void hidden(); }; }"
-        declared = declared_in(EVERYTHING + planted) - without_a_group()
-        self.assertEqual(declared - listed, {"fresh::call"}, "add these to docs/operations.md")
-        self.assertEqual(listed - declared, set(), "these are not public functions")
+        public = declared_in(EVERYTHING + planted) - without_a_group()
+        self.assertEqual(public - listed, {"fresh::call"}, "add these to docs/operations.md")
+        self.assertEqual(listed - public, set(), "these are not public functions")

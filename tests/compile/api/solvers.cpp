@@ -1,0 +1,38 @@
+#include "caller.hpp"
+
+#include <string_view>
+#include <vector>
+
+namespace caller {
+
+static_assert(move_only<cg_solver<float>, cg_solver<double>>);
+static_assert(max_cg_block_length >= 1024);
+
+void solves(const place_group& group, const sharded_csr<double>& A, const doubles& b, doubles& x) {
+  const preconditioner_function<double> own = [](const place_group&, const doubles&, doubles&) {};
+  const cg_options<double> options{.tolerance = 1e-6,
+                                   .max_iterations = 10,
+                                   .preconditioner = own,
+                                   .engine = native_engine(),
+                                   .block_length = 4,
+                                   .on_progress = [](size_t, double) {}};
+  gives<cg_result>(cg(group, A, b, x),
+                   cg(group, A, b, x, {.preconditioner = preconditioner_kind::none}));
+  gives<std::string_view>(to_string(preconditioner_kind::jacobi));
+  cg_solver<double> solver;
+  solver = cg_solver<double>(options);
+  gives<cg_result>(solver.solve(group, A, b, x));
+}
+
+void results(const cg_result& result) {
+  using enum stop_reason;
+  gives<stop_reason>(result.reason, converged, zero_rhs, max_iterations, stagnation, zero_diagonal,
+                     indefinite, indefinite_preconditioner, non_finite);
+  gives<std::string_view>(to_string(result.reason));
+  gives<size_t>(result.iterations, result.restarts);
+  gives<double>(result.relative_residual);
+  gives<std::vector<double>>(result.history);
+  gives<bool>(result.converged(), result == cg_result{});
+}
+
+}  // namespace caller
