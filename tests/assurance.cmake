@@ -1,5 +1,10 @@
 # The programs of scripts/fuzz and scripts/threads. Each exists in a build with its sanitizer.
 
+# scripts/faults compiles a part of the library for each fault.
+if(SHARDED_PLANTING)
+  target_compile_options(sharded PRIVATE -Og)
+endif()
+
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=[^ ]*fuzzer")
   # The reader needs only these two layers of the library.
   add_executable(fuzz_reader)
@@ -20,6 +25,13 @@ target_include_directories(
 target_link_libraries(fuzz_reader PRIVATE ZLIB::ZLIB)
 
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=[^ ]*thread")
-  sharded_add_program(test_threads property/threads.cpp host/reading_blocks.cpp)
+  # The files with tests that start threads.
+  set(threaded
+      host/reading_blocks.cpp property/capture_graphs.cpp property/capture_guards.cpp
+      property/places.cpp property/reduce_numbers.cpp property/seam_ladder.cu
+      property/seam_ladder_lambda.cpp property/threads.cpp)
+  list(TRANSFORM threaded PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+  sharded_add_program(test_threads ${threaded})
+  sharded_unite(test_threads ${threaded})
   target_link_libraries(test_threads PRIVATE test_support)
 endif()

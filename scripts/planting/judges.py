@@ -40,11 +40,13 @@ class _InTree:
 
 class Suites(_InTree):
     def build(self) -> str:
-        # CI's configuration, so that ccache has most of it. A fault must raise no warning.
-        switches = ["ENABLE_MPI", "WARNINGS_AS_ERRORS", "UNITY_BUILD_CU"]
+        # The tests are built as in CI, so that ccache has them. A fault must raise no warning.
+        switches = ["ENABLE_MPI", "WARNINGS_AS_ERRORS", "UNITY_BUILD_CU", "PLANTING"]
         configure = ["cmake", "--preset", "sim", *(f"-DSHARDED_{name}=ON" for name in switches)]
         if shutil.which("ccache"):
             configure.append("-DCMAKE_CXX_COMPILER_LAUNCHER=ccache")
+        if shutil.which("ld.lld"):
+            configure.append("-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld")
         targets = [f"test_{suite}" for suite in SUITES]
         configured = (self.options.build / "build.ninja").exists()
         return ("" if configured else self.run("configure", *configure)) or self.run(

@@ -30,9 +30,10 @@ void expect(bool holds, const char* claim) {
 }
 
 /// A few bytes can declare gigabytes, which is valid.
-void refuse_large(matrix_shape shape, std::size_t entries) {
+void refuse_large(const declared_size& size) {
   constexpr std::size_t most = 5000;
-  if (shape.rows > most || entries > most || (shape.rows == 1 && shape.cols > most)) {
+  const auto [rows, cols] = size.shape;
+  if (rows > most || size.entries > most || (rows == 1 && cols > most)) {
     throw error(error_code::too_large, "input, line 0: more than the fuzzer allows");
   }
 }
