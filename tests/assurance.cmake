@@ -3,6 +3,7 @@
 # scripts/faults compiles a part of the library for each fault.
 if(SHARDED_PLANTING)
   target_compile_options(sharded PRIVATE -Og)
+  target_compile_options(sharded_mpi PRIVATE -Og)
 endif()
 
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=[^ ]*fuzzer")

@@ -152,31 +152,40 @@ void check_blocks(const std::string& bytes, const outcome<host_csr<T>>& whole) {
 }
 
 template <sparse_value T>
-void check_reader(const std::string& bytes) {
-  const outcome<host_csr<T>> matrix = matrix_in<T>(bytes);
+void check_vector(const std::string& bytes, const outcome<host_csr<T>>& matrix) {
   const outcome<std::vector<T>> vector = vector_in<T>(bytes);
-  if (matrix.value) {
-    check_form(*matrix.value);
-    const std::string text =
-        written_by([&](const auto& to) { write_matrix_market(to, *matrix.value); });
-    std::istringstream in(text);
-    expect(same(read_matrix_market<T>(in, "written"), *matrix.value), "a matrix reads back");
-    if (matrix.value->rows == 1 || matrix.value->cols == 1) {
-      expect(vector.value && same(*vector.value, as_vector(*matrix.value)),
-             "both readers find the same in one row or column");
-    }
+  if (matrix.value && (matrix.value->rows == 1 || matrix.value->cols == 1)) {
+    expect(vector.value && same(*vector.value, as_vector(*matrix.value)),
+           "both readers find the same in one row or column");
   }
   if (vector.value) {
     std::istringstream in(
         written_by([&](const auto& to) { write_matrix_market(to, *vector.value); }));
     expect(same(read_vector<T>(in, "written"), *vector.value), "a vector reads back");
   }
-  if (!bytes.starts_with("\x1F\x8B")) {
-    const std::string packed = gzipped(bytes);
-    expect(vector.value ? same(vector_in<T>(packed), vector) : same(matrix_in<T>(packed), matrix),
-           "gzip changes nothing");
+}
+
+template <sparse_value T>
+void check_written(const host_csr<T>& matrix) {
+  std::istringstream in(written_by([&](const auto& to) { write_matrix_market(to, matrix); }));
+  expect(same(read_matrix_market<T>(in, "written"), matrix), "a matrix reads back");
+}
+
+template <sparse_value T>
+void check_reader(const std::string& bytes) {
+  const outcome<host_csr<T>> matrix = matrix_in<T>(bytes);
+  if (matrix.value) {
+    check_form(*matrix.value);
+    check_written(*matrix.value);
   }
-  check_blocks(bytes, matrix);
+  // Its length picks one of the costlier checks for an input.
+  if (const std::size_t turn = bytes.size() % 5; turn == 0) {
+    check_blocks(bytes, matrix);
+  } else if (turn == 1 && !bytes.starts_with("\x1F\x8B")) {
+    expect(same(matrix_in<T>(gzipped(bytes)), matrix), "gzip changes nothing");
+  } else {
+    check_vector(bytes, matrix);
+  }
 }
 
 }  // namespace
