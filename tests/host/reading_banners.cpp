@@ -30,5 +30,13 @@ TEST_CASE("a banner that is out of place does not pass for a comment", "[IO-15][
   check_damaged("%%MatrixMarket\xC2\xA0vector array real general", "x.mtx, line 1:");
 }
 
+TEST_CASE("a spreadsheet's error value does not pass for a comment", "[IO-28]") {
+  for (const std::string cell : {"#N/A", "#DIV/0!", "#NAME?", "#WERT!"}) {
+    check_throws(error_code::bad_input, {"x.mtx, line 2:", cell, "spreadsheet"},
+                 [&] { read_after("1\n " + cell + "\t"); });
+  }
+  CHECK(read_after("#\n#!\n####\n#X\n#why?\n# N/A\n#NOTE this!") == std::vector<double>{2, 7, 8});
+}
+
 }  // namespace
 }  // namespace sharded::test::banners

@@ -53,6 +53,14 @@ std::vector<T> read_market_vector(line_reader& lines, const market_banner& banne
   return vector;
 }
 
+/// Whether a line that starts with `#` is what a spreadsheet saves for a formula that failed.
+bool is_error_cell(std::string_view line) {
+  const std::string_view cell = line.substr(0, line.find_last_not_of(" \t") + 1);
+  const std::size_t mark = cell.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ/0", 1);
+  return cell == "#N/A" ||
+         (mark > 1 && mark == cell.size() - 1 && (cell.ends_with('!') || cell.ends_with('?')));
+}
+
 template <sparse_value T>
 std::vector<T> read_number_list(line_reader& lines, const read_options& options) {
   std::vector<T> vector;
@@ -62,6 +70,10 @@ std::vector<T> read_number_list(line_reader& lines, const read_options& options)
     if (resembles_banner(line.rest())) {
       lines.reject(quote(line.rest()), " is a misplaced or damaged banner; make it the first ",
                    "line, with plain spaces between its words");
+    }
+    if (line.rest().starts_with('#') && is_error_cell(line.rest())) {
+      lines.reject(quote(line.rest()), " is a spreadsheet's error value; put a number in its ",
+                   "place, or a space after the # if it is a comment");
     }
     if (line.empty() || line.rest().starts_with('#')) {
       continue;
