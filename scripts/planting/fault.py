@@ -16,6 +16,8 @@ class Fault:
     file: str
     old: str
     new: str
+    suspects: str = ""
+    """The test files to try first, each as SUITE/STEM."""
 
     def applies(self, root: Path) -> bool:
         path = root / self.file

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shutil
+import sys
 from pathlib import Path
 from typing import Protocol, Sequence
 
@@ -14,15 +15,13 @@ from conformance.processes import execute
 from conformance.results import Outcome
 
 SUITES = ("sim", "property", "host", "mpi", "cli")
-# The suite that is likeliest to end the search runs first.
-FIRST_SUITE = {"core": "host", "io": "host", "mpi": "mpi", "sim": "sim"}
 
 
 class Judge(Protocol):
     def build(self) -> str:
         """Nothing if the sources compile, else what the build printed."""
 
-    def first_failure(self, changed: str) -> str:
+    def first_failure(self, suspects: str) -> str:
         """Nothing if every test passes, else the test that did not."""
 
 
@@ -53,24 +52,28 @@ class Suites(_InTree):
             "build", "cmake", "--build", self.options.build, "--target", *targets
         )
 
-    def first_failure(self, changed: str) -> str:
-        first = FIRST_SUITE.get(Path(changed).parent.name, "property")
-        for suite in sorted(SUITES, key=lambda suite: suite != first):
+    def first_failure(self, suspects: str) -> str:
+        files = [Path(name) for name in suspects.split()]
+        first = [(file.parent.name, ["--filenames-as-tags", f"[#{file.name}]"]) for file in files]
+        for suite, choice in [*first, *((suite, []) for suite in SUITES)]:
             for ranks in reversed(mpi.COUNTS) if suite == "mpi" else (1,):
-                if failure := self._run_suite(suite, ranks):
+                if failure := self._run_suite(suite, choice, ranks):
                     return f"{suite}: {failure}"
         return ""
 
-    def _run_suite(self, suite: str, ranks: int) -> str:
+    def _run_suite(self, suite: str, choice: Sequence[str], ranks: int) -> str:
         reports = [self.options.results / f"{suite}.{rank}.xml" for rank in range(ranks)]
         program = [self.options.programs / f"test_{suite}", "--seed", str(self.options.seed)]
-        commands = [[*program, "--reporter", "xml", "--out", report] for report in reports]
+        commands = [[*program, *choice, "--reporter", "xml", "--out", report] for report in reports]
         for report in reports:
             report.unlink(missing_ok=True)
         # A rank that stopped at its first failure would leave the others waiting.
         command = mpi.launch(commands) if suite == "mpi" else [*commands[0], "--abort"]
         ending = self.run(suite, *command)
-        return ending and (_first_failed(suite, reports) or ending.splitlines()[0])
+        failure = ending and _first_failed(suite, reports)
+        if ending and not failure:
+            sys.exit(f"test_{suite} failed outside any test, which proves nothing: {ending}")
+        return failure
 
 
 def _first_failed(suite: str, reports: Sequence[Path]) -> str:
@@ -82,7 +85,7 @@ class ThreadSanitizer(_InTree):
     def build(self) -> str:
         return self.run("build", "bash", "scripts/threads", "--build-only")
 
-    def first_failure(self, changed: str) -> str:
+    def first_failure(self, suspects: str) -> str:
         ending = self.run("threads", "bash", "scripts/threads", "--seed", str(self.options.seed))
         summary = re.search("ThreadSanitizer: [a-z -]*[a-z]", ending)
         return summary[0] if summary else ending.partition("\n")[0]

@@ -37,7 +37,7 @@ def try_fault(fault: Fault, tree: Path, judge: Judge) -> Verdict:
     with fault.planted(tree):
         if errors := judge.build():
             return Verdict(Fate.BROKEN, errors)
-        failure = judge.first_failure(fault.file)
+        failure = judge.first_failure(fault.suspects)
     return Verdict(Fate.KILLED, failure) if failure else Verdict(Fate.SURVIVED)
 
 

@@ -24,7 +24,7 @@ class ReadingJudge:
     def build(self) -> str:
         return "syntax error" if "?" in self.file.read_text(encoding="utf-8") else ""
 
-    def first_failure(self, changed: str) -> str:
+    def first_failure(self, suspects: str) -> str:
         return "" if "fold" in self.file.read_text(encoding="utf-8") else "the fold's test"
 
 
@@ -35,6 +35,8 @@ class Faults(Sandbox):
         stale = [f.name for f in faults if not f.applies(SCRIPTS.parent) or f.old == f.new]
         self.assertEqual(stale, [], "respell these in scripts/planting/catalogue.py")
         self.assertEqual(len({fault.name for fault in faults}), len(faults))
+        for name in {name for fault in faults for name in fault.suspects.split()}:
+            self.assertTrue(any(SCRIPTS.parent.glob(f"tests/{name}.c*")), name)
 
     def test_fates(self) -> None:
         """[FAULT-2][FAULT-3]"""
