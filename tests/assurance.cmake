@@ -30,7 +30,10 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=[^ ]*thread")
   set(threaded
       host/reading_blocks.cpp property/capture_graphs.cpp property/capture_guards.cpp
       property/places.cpp property/reduce_numbers.cpp property/seam_ladder.cu
-      property/seam_ladder_lambda.cpp property/threads.cpp)
+      property/threads.cpp
+      # What those call.
+      property/operations_algorithms.cu property/operations_containers.cpp
+      property/reduce_callables.cu property/seam_ladder_lambda.cpp)
   list(TRANSFORM threaded PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
   sharded_add_program(test_threads ${threaded})
   sharded_unite(test_threads ${threaded})
