@@ -105,7 +105,7 @@ FAULTS = (
         suspects="property/capture_graphs property/capture_programs",
     ),
     Fault(
-        "launch-does-not-follow-the-launch-before",
+        "stream-follows-only-the-last-launch",
         PLACES + "graph_state.cpp",
         "member->pass_on_debt(*on);",
         "",
@@ -253,10 +253,10 @@ FAULTS = (
         suspects="mpi/products",
     ),
     Fault(
-        "halo-reuses-its-inbox-too-soon",
+        "halo-sends-before-its-gather-has-finished",
         MPI + "halo.cpp",
-        "work.run(blocking::yes);",
-        "work.run(blocking::no);",
+        "stream_.sync();",
+        "",
         suspects="mpi/products",
     ),
 )

@@ -84,6 +84,20 @@ TEST_CASE("every launch follows the waits on the group's streams", "[CAP-17]") {
   });
 }
 
+TEST_CASE("a stream follows every launch that used it, and not just the last", "[CAP-17]") {
+  // A new group, whose streams no caller has seen.
+  const place_group group = make_group(2);
+  array first = upload(group, values(8, 0));
+  array second = upload(group, values(8, 0));
+  const graph fill_first = capture(group, [&] { fill(group, first, 1, blocking::no); });
+  const graph fill_second = capture(group, [&] { fill(group, second, 2, blocking::no); });
+  fill_first.launch(group.make_stream(0));
+  fill_second.launch(group.make_stream(0));
+  // Only the stream orders this view with the launches.
+  CHECK(array::adopt(group, {{first.shard(1).data, 4, 1}}).to_host() == values(4, 1));
+  group.check();
+}
+
 TEST_CASE("a graph keeps what it uses alive", "[CAP-18]") {
   const host_csr<double> host = generate_matrix<double>("gen:poisson5:20");
   const values ones(host.cols, 1);
@@ -230,6 +244,16 @@ TEST_CASE("a graph is stale once its containers have other memory", "[CAP-21]") 
   CHECK(!work.is_stale());
   REQUIRE(rebalance(group, matrix, x).changed());
   CHECK(fault_of([&] { work.launch(); }, "rebalance") == capture_error_kind::stale);
+}
+
+TEST_CASE("a graph is stale once copy_if has replaced its array", "[CAP-21]") {
+  // Only the simulator runs a predicate that a host compiler built.
+  const place_group group = place_group::simulated(2);
+  const array in = upload(group, values{1, -2, 3, -4});
+  array out = array::allocate(group, 4);
+  const graph work = capture(group, [&] { fill(group, out, 0, blocking::no); });
+  CHECK(copy_if(group, in, out, [](double value) { return value > 0; }) == 2);
+  CHECK(fault_of([&] { work.launch(); }, "copy_if") == capture_error_kind::stale);
 }
 
 TEST_CASE("memory that a graph leaves must be freed before the next launch", "[CAP-24]") {

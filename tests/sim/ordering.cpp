@@ -68,6 +68,23 @@ TEST_CASE("an array forgets the streams that read it", "[ARR-17]") {
   group.check();
 }
 
+TEST_CASE("a write waits for every one of many readers", "[ARR-12]") {
+  const place_group group = make_group(2);
+  doubles x = upload(group, std::vector<double>(4, 1));
+  std::vector<doubles> copies(40);
+  for (doubles& reader : copies) {
+    reader = doubles::allocate(group, {{4, 0, group.make_stream(0)}});
+  }
+  for (doubles& reader : copies) {
+    copy(group, x, reader, blocking::no);
+  }
+  fill(group, x, 2, blocking::no);
+  for (const doubles& reader : copies) {
+    CHECK(reader.to_host() == std::vector<double>(4, 1));
+  }
+  group.check();
+}
+
 TEST_CASE("calls block unless told not to", "[ELEM-10]") {
   const place_group group = make_group(2);
   doubles array = upload(group, std::vector<double>(10));
