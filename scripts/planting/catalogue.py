@@ -187,7 +187,7 @@ FAULTS = (
         SPARSE + "csr_state.cpp",
         "result->doubt_columns();",
         "",
-        suspects="sim/sparse_operands property/from_device",
+        suspects="property/rows",
     ),
     Fault(
         "operand-may-be-one-too-long",
@@ -222,7 +222,7 @@ FAULTS = (
         SOLVE + "cg_method.cpp",
         "if (counts) {\n          recurrence_",
         "if (counts && record.reason == stop_reason::converged) {\n          recurrence_",
-        suspects="property/cg_endings",
+        suspects="property/cg_bits",
     ),
     Fault(
         "cg-scales-by-the-largest-signed-element",

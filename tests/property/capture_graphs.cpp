@@ -84,6 +84,24 @@ TEST_CASE("every launch follows the waits on the group's streams", "[CAP-17]") {
   });
 }
 
+TEST_CASE("a graph that reads an array and then writes it is its writer", "[CAP-17]") {
+  with_group(2, [](const place_group& group) {
+    array x = upload(group, values(8, 1));
+    array old = array::allocate(group, 8);
+    array before = array::allocate(group, 8, {.color = 1});
+    array after = array::allocate(group, 8, {.color = 2});
+    const graph replace = capture(group, [&] {
+      copy(group, x, old, blocking::no);
+      fill(group, x, 2, blocking::no);
+    });
+    copy(group, x, before, blocking::no);
+    replace.launch(group.make_stream(0));
+    copy(group, x, after, blocking::no);
+    CHECK(before.to_host() == values(8, 1));
+    CHECK(after.to_host() == values(8, 2));
+  });
+}
+
 TEST_CASE("a stream follows every launch that used it, and not just the last", "[CAP-17]") {
   // A new group, whose streams no caller has seen.
   const place_group group = make_group(2);

@@ -146,6 +146,22 @@ TEST_CASE("The ranks of a collective do not overwrite one another's buffers", "[
   });
 }
 
+TEST_CASE("A short buffer inside a long one hides no overlap with it", "[COMM-18]") {
+  with_three_ranks([](three_ranks& r) {
+    check_refused({"rank 0 receives", "another call"}, [&] {
+      with_group_guard(r.comm[0], [&](communicator_guard& guard) {
+        r.comm[0].send(guard, r.at(0), 6, 1, r.on(0));
+        r.comm[1].recv(guard, r.at(1), 6, 0, r.on(1));
+        r.comm[0].send(guard, r.at(0) + 1, 1, 2, r.on(0));
+        r.comm[2].recv(guard, r.at(2), 1, 0, r.on(2));
+        r.comm[2].send(guard, r.at(2) + 3, 1, 0, r.on(2));
+        r.comm[0].recv(guard, r.at(0) + 4, 1, 2, r.on(0));
+      });
+    });
+    r.check_usable();
+  });
+}
+
 TEST_CASE("The calls in a guard do not depend on one another", "[COMM-18]") {
   with_three_ranks([](three_ranks& r) {
     const auto pass = [&](communicator_guard& guard, std::size_t from, std::size_t first,
