@@ -74,7 +74,7 @@ FAULTS = (
         PLACES + "lane.cpp",
         "++ticks_;  // Whoever",
         "// Whoever",
-        suspects="sim/ordering property/streams",
+        suspects="property/capture_graphs",
     ),
     Fault(
         "failed-blocking-call-does-not-wait",
@@ -95,7 +95,7 @@ FAULTS = (
         PLACES + "allocator.cpp",
         " || drain() == 0",
         " || retired_.empty() || (reclaim(), false)",
-        suspects="sim/container_frees sim/faults_arrays",
+        suspects="sim/faults_arrays",
     ),
     Fault(
         "graph-that-reads-then-writes-counts-as-a-reader",

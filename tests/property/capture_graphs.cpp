@@ -88,12 +88,13 @@ TEST_CASE("a graph that reads an array and then writes it is its writer", "[CAP-
   with_group(2, [](const place_group& group) {
     array x = upload(group, values(8, 1));
     array old = array::allocate(group, 8);
-    array before = array::allocate(group, 8, {.color = 1});
-    array after = array::allocate(group, 8, {.color = 2});
     const graph replace = capture(group, [&] {
       copy(group, x, old, blocking::no);
       fill(group, x, 2, blocking::no);
     });
+    // On streams made since the capture, which only the uses of x can order.
+    array before = array::allocate(group, {{8, 0, group.make_stream(0)}});
+    array after = array::allocate(group, {{8, 1, group.make_stream(1)}});
     copy(group, x, before, blocking::no);
     replace.launch(group.make_stream(0));
     copy(group, x, after, blocking::no);
