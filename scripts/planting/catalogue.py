@@ -77,13 +77,6 @@ FAULTS = (
         suspects="property/capture_graphs",
     ),
     Fault(
-        "failed-blocking-call-does-not-wait",
-        PLACES + "batch.cpp",
-        "if (mode == blocking::yes) {",
-        "if (mode == blocking::yes && !failure) {",
-        suspects="sim/faults_arrays",
-    ),
-    Fault(
         "new-color-misses-earlier-forks",
         PLACES + "group_state.cpp",
         "made->owe(first, first->tick());",

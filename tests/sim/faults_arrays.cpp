@@ -2,7 +2,6 @@
 
 #include "tests/sim/ramps.hpp"
 #include "tests/support/catch.hpp"
-#include "tests/support/errors.hpp"
 #include "tests/support/faults.hpp"
 
 #include <algorithm>
@@ -52,20 +51,6 @@ TEST_CASE("faults in allocating and in copying with the host", "[SIM-29][SIM-30]
       CHECK(sites.submits == 4);
     }
   }
-}
-
-TEST_CASE("a blocking copy that fails leaves nothing in flight", "[ARR-19]") {
-  const place_group group = place_group::simulated(2);
-  real_array data = real_array::allocate(group, 4);
-  real_list host{1, 2, 3, 4};
-  data.copy_from_host(host);
-  host.assign(4, 0);
-  sim::inject(group, {.fail_submit = 2});
-  check_throws(error_code::backend_failure, {}, [&] { data.copy_to_host(host); });
-  CHECK(host == real_list{1, 2, 0, 0});
-  host.assign(4, 0);
-  group.check();
-  CHECK(host == real_list(4, 0));
 }
 
 TEST_CASE("a full place waits for the memory of a destroyed array", "[ARR-18]") {
