@@ -50,7 +50,7 @@ class contest {
     }
   }
 
-  [[nodiscard]] graph library_graph() {
+  [[nodiscard]] graph captured() {
     return capture(group_, [this] { with_library(); });
   }
 
@@ -114,7 +114,7 @@ class contest {
 
 bool run() {
   contest both;
-  const graph ours = both.library_graph();
+  const graph ours = both.captured();
   const owned<cudaGraphExec_t> theirs = both.plain_graph();
   const std::array<std::function<void()>, 4> forms{
       [&] { both.with_plain_cuda(); }, [&] { both.with_library(); },

@@ -67,9 +67,21 @@ TEST_CASE("a table of hot columns must fit and repay its filling", "[PLAN-6]") {
   CHECK(!repays_table(but(&shard_profile::entries, 1'000'000), gpu, 5000, 800'000));
 }
 
+TEST_CASE("whole lines are fetched of an x that is all wanted and fits the cache", "[PLAN-6]") {
+  shard_profile narrower = but(&shard_profile::cols, 3'000'000);
+  CHECK(fetch_for(narrower, gpu) == fetch::lines);
+  CHECK(passes_for(narrower, gpu) == 1);
+  CHECK(fetch_for(scattered, gpu) == fetch::sectors);
+  narrower.entries = narrower.wide_entries = 2'000'000;
+  CHECK(fetch_for(narrower, gpu) == fetch::sectors);
+}
+
 TEST_CASE("passes are for an x of a few caches, and cost little memory", "[PLAN-6]") {
   CHECK(passes_for(scattered, gpu) == 2);
-  CHECK(passes_for(but(&shard_profile::cols, 12'000'000), gpu) == 3);
+  shard_profile wider = but(&shard_profile::cols, 12'000'000);
+  CHECK(passes_for(wider, gpu) == 2);
+  wider.rows /= 2;
+  CHECK(passes_for(wider, gpu) == 3);
   CHECK(passes_for(but(&shard_profile::cols, 4'000'000), gpu) == 1);
   CHECK(passes_for(but(&shard_profile::cols, 30'000'000), gpu) == 1);
   CHECK(passes_for(but(&shard_profile::scattered_entries, 4'000'000), gpu) == 1);

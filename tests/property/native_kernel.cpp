@@ -202,6 +202,7 @@ TEST_CASE("large shards have the model's bits", "[BITS-4]") {
   check_large_shard<double>({lie::band, 20'000, 0, 60});
   check_large_shard<double>({lie::scattered, 20'000, 0, 80});
   check_large_shard<float>({lie::windows, 20'000, 0, 60});
+  check_large_shard<float>({lie::scattered, 20'000, 0, 80});
 }
 
 TEST_CASE("a shard with hot columns has the model's bits", "[BITS-8]") {

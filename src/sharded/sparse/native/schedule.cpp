@@ -2,6 +2,7 @@
 #include <sharded/sparse/native/hot_columns.hpp>
 #include <sharded/sparse/native/schedule.hpp>
 
+#include <algorithm>
 #include <cstdint>
 
 namespace sharded::detail::native {
@@ -37,6 +38,12 @@ bool repays_table(const shard_profile& shard, const gpu_limits& gpu, std::size_t
   return hot_entries > gathers_to_fill + (shard.entries / 5);
 }
 
+fetch fetch_for(const shard_profile& shard, const gpu_limits& gpu) noexcept {
+  const bool pays = crews_for(shard, gpu) == wide_crews && shard.wide_entries > shard.cols &&
+                    shard.cols * shard.value_bytes <= gpu.l2_bytes * 5 / 8;
+  return pays ? fetch::lines : fetch::sectors;
+}
+
 unsigned passes_for(const shard_profile& shard, const gpu_limits& gpu) noexcept {
   // Each pass reads the matrix again, so more would cost what they save.
   constexpr std::size_t most_passes = 4;
@@ -45,10 +52,15 @@ unsigned passes_for(const shard_profile& shard, const gpu_limits& gpu) noexcept 
                                 (shard.rows * sizeof(std::int32_t));
   const std::size_t carried_bytes = shard.rows * shard.value_bytes;
   const std::size_t passes = ceil_div(x_bytes, gpu.l2_bytes * 2 / 3);
-  const bool pays = crews_for(shard, gpu) != 0 && x_bytes > gpu.l2_bytes * 4 / 5 &&
+  const bool pays = crews_for(shard, gpu) != 0 && x_bytes > gpu.l2_bytes * 7 / 10 &&
                     passes <= most_passes && 4 * shard.scattered_entries > shard.entries &&
                     shard.scattered_entries > shard.cols && 6 * carried_bytes <= csr_bytes;
-  return pays ? static_cast<unsigned>(passes) : 1;
+  if (!pays) {
+    return 1;
+  }
+  // A pass costs something for each row, which under two gathers a row do not repay.
+  const std::size_t affordable = std::max<std::size_t>(2, shard.entries / (2 * shard.rows));
+  return static_cast<unsigned>(std::min(passes, affordable));
 }
 
 }  // namespace sharded::detail::native

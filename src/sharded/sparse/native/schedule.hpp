@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 // Chooses how a shard's tiles are run, from what its plan has measured and what its GPU has.
 namespace sharded::detail::native {
@@ -43,6 +44,12 @@ inline constexpr unsigned wide_crews = 5;
 /// Whether a table whose columns hold `hot_entries` saves more than looking in it costs.
 [[nodiscard]] bool repays_table(const shard_profile& shard, const gpu_limits& gpu,
                                 std::size_t buckets, std::size_t hot_entries) noexcept;
+
+/// What a gather brings into the L2 cache when it misses.
+enum class fetch : std::uint8_t { sectors, lines };
+
+/// Lines where all of x will be wanted and can stay in the cache. That rules out several passes.
+[[nodiscard]] fetch fetch_for(const shard_profile& shard, const gpu_limits& gpu) noexcept;
 
 /// Into how many ranges x is best cut, with a pass over the scattered tiles for each.
 [[nodiscard]] unsigned passes_for(const shard_profile& shard, const gpu_limits& gpu) noexcept;

@@ -3,6 +3,7 @@
 #include <sharded/kernels/cuda/streaming.cuh>
 #include <sharded/sparse/engine.hpp>
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 
@@ -29,6 +30,18 @@ __device__ __forceinline__ void store_once(T* address, T value) {
 #else
   *address = value;
 #endif
+}
+
+/// A read that, where it misses the L2 cache, brings in all 128 bytes of the line.
+template <sparse_value T>
+[[nodiscard]] __device__ __forceinline__ T load_with_line(const T* address) {
+  T value = 0;
+  if constexpr (std::same_as<T, double>) {
+    asm("ld.global.nc.L2::128B.f64 %0, [%1];" : "=d"(value) : "l"(address));
+  } else {
+    asm("ld.global.nc.L2::128B.f32 %0, [%1];" : "=f"(value) : "l"(address));
+  }
+  return value;
 }
 
 inline constexpr int copy_unit_bytes = 16;

@@ -3,6 +3,7 @@
 #include <sharded/sparse/native/cuda/accesses.cuh>
 #include <sharded/sparse/native/cuda/layout.cuh>
 #include <sharded/sparse/native/hot_columns.hpp>
+#include <sharded/sparse/native/schedule.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -24,7 +25,7 @@ struct carried_sums {
   T* to = nullptr;
 };
 
-template <sparse_value T>
+template <sparse_value T, fetch Unit = fetch::sectors>
 class direct_gather {
  public:
   struct settings {};
@@ -49,7 +50,13 @@ class direct_gather {
   }
 
  protected:
-  [[nodiscard]] __device__ __forceinline__ T load(int column) const { return __ldg(x_ + column); }
+  [[nodiscard]] __device__ __forceinline__ T load(int column) const {
+    if constexpr (Unit == fetch::lines) {
+      return load_with_line(x_ + column);
+    } else {
+      return __ldg(x_ + column);
+    }
+  }
 
   __device__ __forceinline__ static void scale(own_terms<T>& terms, const own_terms<T>& by) {
 #pragma unroll

@@ -94,6 +94,7 @@ class gpu_plan final : public product_plan<T> {
         return;
       }
     }
+    launch_.unit = fetch_for(profile, gpu);
     launch_.passes = passes_for(profile, gpu);
     if (launch_.passes > 1) {
       launch_.crews = max_crews;

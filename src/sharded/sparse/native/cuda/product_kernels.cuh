@@ -52,7 +52,7 @@ __global__ void __launch_bounds__(tile_threads, streaming_blocks)
     await_stage();
     tile_sums<patterned_row<T>, 8, T>(product, stage, own).run();
   } else {
-    tile_share<T> share;
+    tile_share<T, wide_columns::when_needed> share;
     share.load(product, own);
     share.multiply(product, own, direct_gather<T>(product.with.x));
     share.store(stage, own);
@@ -108,7 +108,7 @@ __global__ void __launch_bounds__(tile_threads* Crews, 1)
   await_stream();
   const Gather gather(product.with.x, settings, &nth_stage<T>(blockDim.y));
   tile_stage<T>& stage = nth_stage<T>(threadIdx.y);
-  tile_share<T> share;
+  tile_share<T, wide_columns::with_values> share;
   payload_unit staged;
   const auto nth_tile = [&](unsigned nth) {
     const unsigned index = rounds.index(nth);

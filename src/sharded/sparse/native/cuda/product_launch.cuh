@@ -15,6 +15,7 @@ struct product_launch {
   start when = start::in_turn;
   /// Of the resident kernel, or zero if the shard is streamed.
   unsigned crews = 0;
+  fetch unit = fetch::sectors;
   /// Without buckets if there is no table.
   hot_gather<T>::settings hot{};
   /// If there are several, each takes so many columns, and carries a sum for each row to the next.
@@ -31,6 +32,7 @@ struct product_launch {
                            cudaSharedmemCarveoutMaxL1);
     };
     allow(resident_product<T, direct_gather<T>, max_crews>);
+    allow(resident_product<T, direct_gather<T, fetch::lines>, max_crews>);
     allow(resident_product<T, hot_gather<T>, wide_crews>);
     allow(resident_product<T, ranged_gather<T>, max_crews>);
   }
@@ -42,6 +44,8 @@ struct product_launch {
     } else if (hot.hash.buckets() != 0) {
       launch_resident<hot_gather<T>, wide_crews>(at, hot,
                                                  hot.hash.buckets() * hot_gather<T>::bucket_bytes);
+    } else if (unit == fetch::lines) {
+      launch_resident<direct_gather<T, fetch::lines>, max_crews>(at, {});
     } else if (passes == 1) {
       launch_resident<direct_gather<T>, max_crews>(at, {});
     } else {

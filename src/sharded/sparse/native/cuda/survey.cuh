@@ -29,7 +29,7 @@ struct tile_survey {
     unsigned in_rows_of_4;
     unsigned in_rows_of_8;
     unsigned pattern_entries;
-    unsigned unsorted_rows;
+    unsigned unsorted_rows;  ///< Exact among the sequential ones.
     /// In the slices of x, counting none as holding more than twice its share.
     unsigned spread_entries;
   };
@@ -126,7 +126,9 @@ struct tile_survey {
     const unsigned entries = length(row);
     std::uint32_t hash = entries;
     bool sorted = true;
-    for (unsigned k = 0; k < entries; ++k) {
+    // One thread would take long over a long row, so that is only sampled.
+    const unsigned step = (entries / (max_sequential_row + 1)) + 1;
+    for (unsigned k = 0; k < entries; k += step) {
       hash = hash * 0x9E3779B1U + static_cast<std::uint32_t>(unshifted(row, k));
       sorted = sorted && (k == 0 || unshifted(row, k - 1) <= unshifted(row, k));
     }

@@ -42,19 +42,31 @@ struct alignas(16) tile_stage {
   }
 };
 
+/// When a wide tile's columns are loaded. With its values they hide more latency, and hold three
+/// more registers meanwhile.
+enum class wide_columns : std::uint8_t { with_values, when_needed };
+
 /// One thread's share of a tile, in registers.
-template <sparse_value T>
+template <sparse_value T, wide_columns When>
 class tile_share {
  public:
-  /// The values, and the columns if the plan holds them narrow.
   __device__ __forceinline__ void load(const tiled_product<T>& product, const tile& of) {
-    codes_ = {};
-    base_ = 0;
+#pragma unroll
+    for (int& word : words_) {
+      word = 0;
+    }
+    if (When == wide_columns::with_values && of.form() == tile_form::wide) {
+      load_own(product.colinds, of, words_);
+    }
     if (is_narrow(of.form())) {
       const auto* narrow = reinterpret_cast<const narrow_columns*>(product.payloads + of.payload +
                                                                    of.staged_units());
-      codes_ = load_once(reinterpret_cast<const uint4*>(narrow->codes[threadIdx.x]));
-      base_ = load_once(&narrow->bases[threadIdx.x % warp_lanes]);
+      const int4 codes = load_once(reinterpret_cast<const int4*>(narrow->codes[threadIdx.x]));
+      words_[0] = codes.x;
+      words_[1] = codes.y;
+      words_[2] = codes.z;
+      words_[3] = codes.w;
+      words_[base_word] = load_once(&narrow->bases[threadIdx.x % warp_lanes]);
     }
     load_own(product.values, of, terms_);
   }
@@ -65,16 +77,21 @@ class tile_share {
                                            const Gather& gather) {
     int columns[thread_entries];
     if (of.form() == tile_form::banded) {
-      decode(columns, [&](unsigned) { return base_; });
+      decode(columns, [&](unsigned) { return words_[base_word]; });
     } else if (of.form() == tile_form::windowed) {
       decode(columns, [&](unsigned code) {
-        return __shfl_sync(whole_warp, base_,
+        return __shfl_sync(whole_warp, words_[base_word],
                            static_cast<int>(code >> narrow_columns::window_bits));
       });
-    } else if (of.entries() != 0) {
+    } else if (of.entries() == 0) {
+      return;  // There may be no x.
+    } else if constexpr (When == wide_columns::when_needed) {
       load_own(product.colinds, of, columns);
     } else {
-      return;  // There may be no x.
+#pragma unroll
+      for (unsigned i = 0; i < thread_entries; ++i) {
+        columns[i] = words_[i];
+      }
     }
     gather.multiply(of, columns, terms_);
   }
@@ -102,10 +119,10 @@ class tile_share {
   template <class BaseOf>
   __device__ __forceinline__ void decode(int (&columns)[thread_entries],
                                          const BaseOf& base_of) const {
-    const unsigned pairs[] = {codes_.x, codes_.y, codes_.z, codes_.w};
 #pragma unroll
     for (unsigned i = 0; i < thread_entries; ++i) {
-      const unsigned code = i % 2 == 0 ? pairs[i / 2] & 0xFFFFU : pairs[i / 2] >> 16U;
+      const auto pair = static_cast<unsigned>(words_[i / 2]);
+      const unsigned code = i % 2 == 0 ? pair & 0xFFFFU : pair >> 16U;
       columns[i] = base_of(code) + static_cast<int>(code);
     }
   }
@@ -119,9 +136,11 @@ class tile_share {
     }
   }
 
+  static constexpr unsigned base_word = thread_entries / 2;
+
   T terms_[thread_entries];
-  uint4 codes_;
-  int base_;
+  /// Wide columns, or narrow codes in pairs and then their base.
+  int words_[thread_entries];
 };
 
 }  // namespace sharded::detail::native
