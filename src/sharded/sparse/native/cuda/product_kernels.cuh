@@ -8,6 +8,7 @@
 
 #include <cuda_pipeline_primitives.h>
 
+#include <concepts>
 #include <cstddef>
 
 // Two ways to run a shard's tiles. Each takes every form of tile, and both give the same bits.
@@ -108,7 +109,9 @@ __global__ void __launch_bounds__(tile_threads* Crews, 1)
   await_stream();
   const Gather gather(product.with.x, settings, &nth_stage<T>(blockDim.y));
   tile_stage<T>& stage = nth_stage<T>(threadIdx.y);
-  tile_share<T, wide_columns::with_values> share;
+  // The shards that gather plainly are mostly narrow, and need their registers more.
+  constexpr bool plain = std::same_as<Gather, direct_gather<T>>;
+  tile_share<T, plain ? wide_columns::when_needed : wide_columns::with_values> share;
   payload_unit staged;
   const auto nth_tile = [&](unsigned nth) {
     const unsigned index = rounds.index(nth);
