@@ -35,12 +35,17 @@ int run(int argc, char** argv) {
   Catch::Session session;
   session.cli(session.cli() | clara::Opt(backend, "sim|cuda")["--backend"]("what runs the tests") |
               clara::Opt(kind, "green|domains|devices")["--place-kind"]("the places on a GPU") |
-              clara::Opt(settings().seed, "number")["--seed"]("seeds properties and schedules"));
+              clara::Opt(settings().seed, "number")["--seed"]("seeds properties and schedules") |
+              clara::Opt(settings().most_cases, "number")["--cases"]("the most of each property"));
   if (const int status = session.applyCommandLine(argc, argv); status != 0) {
     return status;
   }
   if (!backends.contains(backend) || !kinds.contains(kind)) {
     std::cerr << "--backend is sim or cuda, and --place-kind is green, domains or devices\n";
+    return 2;
+  }
+  if (settings().most_cases < 1) {
+    std::cerr << "--cases is at least 1\n";
     return 2;
   }
   settings().backend = backends.at(backend);

@@ -16,7 +16,7 @@ namespace sharded::test {
 void check_property(const std::function<void()>& property, int cases) {
   rc::detail::TestParams params;
   params.seed = settings().seed;
-  params.maxSuccess = cases;
+  params.maxSuccess = std::min(cases, settings().most_cases);
   const rc::detail::TestResult result =
       rc::detail::checkTestable([&property] { property(); }, rc::detail::TestMetadata{}, params);
   std::ostringstream report;

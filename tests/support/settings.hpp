@@ -3,14 +3,16 @@
 #include <sharded/seam/place.hpp>
 
 #include <cstdint>
+#include <limits>
 
 namespace sharded::test {
 
 /// What the command line chose for this run.
 struct run_settings {
-  backend_kind backend = backend_kind::sim;     ///< --backend sim|cuda
-  place_kind kind = place_kind::green_context;  ///< --place-kind green|domains|devices
-  std::uint64_t seed = 1;                       ///< --seed N
+  backend_kind backend = backend_kind::sim;          ///< --backend sim|cuda
+  place_kind kind = place_kind::green_context;       ///< --place-kind green|domains|devices
+  std::uint64_t seed = 1;                            ///< --seed N
+  int most_cases = std::numeric_limits<int>::max();  ///< --cases N
 };
 
 [[nodiscard]] run_settings& settings();

@@ -46,9 +46,12 @@ template <sparse_value T>
 
 inline constexpr int copy_unit_bytes = 16;
 
+/// The most items that a copy of whole units can read beside those that are wanted, at each end.
+inline constexpr int copy_overhang = (copy_unit_bytes / sizeof(std::int32_t)) - 1;
+
 /// `Threads` threads start a copy to shared memory of at most `MaxBytes`, between addresses that
-/// are multiples of the unit. Nothing past the items is read, and the last unit is filled with
-/// zero.
+/// are multiples of the unit. All of the last unit must be readable. The instruction could read
+/// less, but compute-sanitizer would still check all of it, and stop the caller's program.
 template <int Threads, int MaxBytes, class Item>
 __device__ __forceinline__ void copy_units(Item* to, const Item* from, int count, unsigned thread) {
   const auto own = static_cast<int>(thread * copy_unit_bytes);
@@ -59,9 +62,9 @@ __device__ __forceinline__ void copy_units(Item* to, const Item* from, int count
 #pragma unroll
   for (int k = 0; k < MaxBytes; k += Threads * copy_unit_bytes) {
     if (k < left) {
-      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+      asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"
                    :
-                   : "r"(target + k), "l"(source + k), "r"(::min(left - k, copy_unit_bytes))
+                   : "r"(target + k), "l"(source + k)
                    : "memory");
     }
   }

@@ -60,7 +60,8 @@ __global__ void __launch_bounds__(block_threads, Panel::packs == 1 ? 10 : 8)
       }
     }
   };
-  if (entries > staged_entries) {
+  if (entries > staged_entries || begin < copy_overhang ||
+      begin + entries > product.entries - copy_overhang) {
     sum_rows([&](int first, int length) {
       return row_walk<Panel, 1, 1, 4>(share, matrix, first, length).fold();
     });

@@ -112,6 +112,7 @@ class block_plan final : public product_plan<T> {
         index_bytes_(request.shard.index_bytes() + survey_.runs.memory().bytes +
                      survey_.long_rows.memory().bytes),
         launch_{.product = {.matrix = view_of<T>(request.shard),
+                            .entries = static_cast<int>(request.shard.nnz),
                             .shape = request.shape,
                             .with = {},
                             .partials = partials_.data(),

@@ -15,6 +15,7 @@ namespace sharded::detail::native {
 template <sparse_value T>
 struct block_product {
   csr_view<T> matrix;
+  int entries;
   product_shape shape;
   kernel_arguments<T> with;
   T* partials;  ///< Row-major, with no gaps.

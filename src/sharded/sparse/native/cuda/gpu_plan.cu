@@ -23,6 +23,7 @@ class gpu_plan final : public product_plan<T> {
         partials_(shard.home, tiling_.partials, from),
         launch_{.product = {.tiles = tiling_.tiles.data(),
                             .tile_count = static_cast<unsigned>(tiling_.tiles.size()),
+                            .entries = static_cast<unsigned>(shard.nnz),
                             .payloads = tiling_.payloads.data(),
                             .colinds = shard.colinds.as<const std::int32_t>(),
                             .values = shard.values.as<const T>(),

@@ -16,8 +16,12 @@ namespace sharded::detail::native {
 
 /// Starts a tile's values on their way to shared memory.
 template <sparse_value T>
-__device__ __forceinline__ void copy_values(T* to, const T* from, int entries) {
-  if (reinterpret_cast<std::uintptr_t>(from) % copy_unit_bytes == 0) {
+__device__ __forceinline__ void copy_values(T* to, const tiled_product<T>& product,
+                                            const tile& of) {
+  const T* const from = product.values + of.first_entry;
+  const auto entries = static_cast<int>(of.entries());
+  if (reinterpret_cast<std::uintptr_t>(from) % copy_unit_bytes == 0 &&
+      of.first_entry + of.entries() + copy_overhang <= product.entries) {
     copy_units<tile_threads, tile_entries * sizeof(T)>(to, from, entries, threadIdx.x);
     return;
   }
@@ -49,7 +53,7 @@ __global__ void __launch_bounds__(tile_threads, streaming_blocks)
     __syncthreads();
   };
   if (own.form() == tile_form::patterned) {
-    copy_values(stage.terms, product.values + own.first_entry, static_cast<int>(own.entries()));
+    copy_values(stage.terms, product, own);
     await_stage();
     tile_sums<patterned_row<T>, 8, T>(product, stage, own).run();
   } else {

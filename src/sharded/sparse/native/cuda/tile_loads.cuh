@@ -15,6 +15,7 @@ template <sparse_value T>
 struct tiled_product {
   const tile* tiles;
   unsigned tile_count;
+  unsigned entries;
   const payload_unit* payloads;
   const std::int32_t* colinds;
   const T* values;

@@ -95,6 +95,8 @@ void encode(const plan_steps& steps, tiling& plan) {
   tally.download({&plan.totals, 1}, steps.from());
   plan.payloads = steps.allocate<payload_unit>(plan.totals.payload_units);
   steps.launch({plan.tiles.memory(), plan.payloads.memory()}, [&](native_stream on) {
+    // The padding is copied with the rest.
+    static_cast<void>(cudaMemsetAsync(plan.payloads.data(), 0, plan.payloads.memory().bytes, on));
     encode_tiles<<<blocks, tile_threads, 0, on>>>(indices, plan.tiles.data(), plan.payloads.data());
   });
 }
