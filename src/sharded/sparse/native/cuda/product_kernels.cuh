@@ -8,6 +8,7 @@
 
 #include <cuda_pipeline_primitives.h>
 
+#include <concepts>
 #include <cstddef>
 
 // Two ways to run a shard's tiles. Each takes every form of tile, and both give the same bits.
@@ -15,8 +16,12 @@ namespace sharded::detail::native {
 
 /// Starts a tile's values on their way to shared memory.
 template <sparse_value T>
-__device__ __forceinline__ void copy_values(T* to, const T* from, int entries) {
-  if (reinterpret_cast<std::uintptr_t>(from) % copy_unit_bytes == 0) {
+__device__ __forceinline__ void copy_values(T* to, const tiled_product<T>& product,
+                                            const tile& of) {
+  const T* const from = product.values + of.first_entry;
+  const auto entries = static_cast<int>(of.entries());
+  if (reinterpret_cast<std::uintptr_t>(from) % copy_unit_bytes == 0 &&
+      of.first_entry + of.entries() + copy_overhang <= product.entries) {
     copy_units<tile_threads, tile_entries * sizeof(T)>(to, from, entries, threadIdx.x);
     return;
   }
@@ -48,11 +53,11 @@ __global__ void __launch_bounds__(tile_threads, streaming_blocks)
     __syncthreads();
   };
   if (own.form() == tile_form::patterned) {
-    copy_values(stage.terms, product.values + own.first_entry, static_cast<int>(own.entries()));
+    copy_values(stage.terms, product, own);
     await_stage();
     tile_sums<patterned_row<T>, 8, T>(product, stage, own).run();
   } else {
-    tile_share<T> share;
+    tile_share<T, wide_columns::when_needed> share;
     share.load(product, own);
     share.multiply(product, own, direct_gather<T>(product.with.x));
     share.store(stage, own);
@@ -108,7 +113,9 @@ __global__ void __launch_bounds__(tile_threads* Crews, 1)
   await_stream();
   const Gather gather(product.with.x, settings, &nth_stage<T>(blockDim.y));
   tile_stage<T>& stage = nth_stage<T>(threadIdx.y);
-  tile_share<T> share;
+  // The shards that gather plainly are mostly narrow, and need their registers more.
+  constexpr bool plain = std::same_as<Gather, direct_gather<T>>;
+  tile_share<T, plain ? wide_columns::when_needed : wide_columns::with_values> share;
   payload_unit staged;
   const auto nth_tile = [&](unsigned nth) {
     const unsigned index = rounds.index(nth);
