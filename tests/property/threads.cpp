@@ -54,7 +54,7 @@ void check_same_as_alone(const job& work) {
 /// Allocates, multiplies, reduces, sorts and scans on the streams of one color, and frees it all.
 values assorted_calls(const place_group& group, std::size_t seed, std::size_t color) {
   const sharded_csr<double> A(group, generate_matrix<double>("gen:random:60"), {.color = color});
-  array x = upload(group, random_values<double>(A.cols(), seed), backing::contiguous);
+  const array x = upload(group, random_values<double>(A.cols(), seed), backing::contiguous);
   array y = array::allocate(group, A.rows(), {.color = color});
   spmv(group, transpose(group, A), x, y);
   const double product = dot(group, x, y);
