@@ -116,7 +116,7 @@ std::vector<std::size_t> time_balanced_boundaries(std::span<const std::int64_t> 
   starts.push_back(rows);
   // A shard without rows has no work that could move, whatever its time.
   const auto time_of = [&](std::size_t shard) -> weight {
-    return starts[shard] == starts[shard + 1] ? 0 : seconds[shard];
+    return starts[shard] == starts[shard + 1] ? 0 : static_cast<weight>(seconds[shard]);
   };
   std::vector<sides> at_start(parts + 1, sides{.before = 0, .after = 0});
   for (std::size_t shard = 0; shard < parts; ++shard) {
