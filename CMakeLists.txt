@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(
   sharded
-  VERSION 0.1.0
+  VERSION 1.0.0
   DESCRIPTION "Arrays and sparse matrices spread over the places of a GPU, with a simulator"
   LANGUAGES CXX)
 
@@ -12,6 +12,12 @@ include(cmake/consumer.cmake)
 
 if(SHARDED_BUILD_COMMAND)
   add_subdirectory(src/cli)
+endif()
+if(SHARDED_INSTALL)
+  include(cmake/install.cmake)
+  if(PROJECT_IS_TOP_LEVEL)
+    include(cmake/packages.cmake)
+  endif()
 endif()
 if(SHARDED_BUILD_TESTS)
   enable_testing()

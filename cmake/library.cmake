@@ -24,12 +24,11 @@ if(SHARDED_ENABLE_CUDA)
   # Not cuda_std_20: CMake 3.25.1 ignores it, and a consumer that has no CUDA language rejects it.
   target_compile_options(sharded PUBLIC $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
   target_link_libraries(sharded PUBLIC CUDA::cudart_static)
-  # Since CUDA 13, libcu++ is in a directory that only nvcc searches by itself.
-  foreach(directory IN LISTS CUDAToolkit_INCLUDE_DIRS)
-    if(EXISTS ${directory}/cccl)
-      target_include_directories(sharded SYSTEM PUBLIC $<BUILD_INTERFACE:${directory}/cccl>)
-    endif()
-  endforeach()
+  include(${CMAKE_CURRENT_LIST_DIR}/cccl.cmake)
+  sharded_include_cccl(sharded PUBLIC)
+  # sharded_target_sources reads this, here and in the installed package.
+  set_target_properties(sharded PROPERTIES SHARDED_CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}"
+                                           EXPORT_PROPERTIES SHARDED_CUDA_ARCHITECTURES)
   set_property(SOURCE src/sharded/places/factory.cpp APPEND PROPERTY COMPILE_DEFINITIONS
                                                                      SHARDED_HAS_CUDA)
 endif()
@@ -43,7 +42,7 @@ function(sharded_add_opt_in name vendor)
   add_library(sharded::${name} ALIAS ${target})
   sharded_add_sources(${target} src/sharded/${name})
   sharded_set_warnings(${target})
-  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_NAME ${name})
   target_compile_definitions(${target} INTERFACE ${macro})
   target_link_libraries(${target} PUBLIC sharded::sharded ${vendor})
 endfunction()

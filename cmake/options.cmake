@@ -16,6 +16,7 @@ option(SHARDED_ENABLE_MPI "Build MPI ranks and distributed containers, sharded::
 option(SHARDED_BUILD_COMMAND "Build the sharded command" ${PROJECT_IS_TOP_LEVEL})
 option(SHARDED_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(SHARDED_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(SHARDED_INSTALL "Add sharded to what `cmake --install` installs" ${PROJECT_IS_TOP_LEVEL})
 option(SHARDED_UNITY_BUILD "Compile each directory's host sources as one file" OFF)
 option(SHARDED_UNITY_BUILD_CU "With SHARDED_UNITY_BUILD, compile a target's .cu files as one" OFF)
 option(SHARDED_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)

@@ -1,0 +1,42 @@
+# What `cmake --install` puts in a prefix. No installed file names that prefix.
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(sharded_package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/sharded)
+set(sharded_components "")
+set(sharded_root_headers sharded/sharded.hpp)
+foreach(component cuda cusparse mpi)
+  string(TOUPPER SHARDED_ENABLE_${component} switch)
+  if(${switch})
+    list(APPEND sharded_components ${component})
+    list(APPEND sharded_root_headers sharded/${component}.hpp)
+  endif()
+endforeach()
+
+# Each library is exported alone, so that only a project that asks for it must find its vendor's.
+foreach(target sharded sharded_cusparse sharded_mpi)
+  if(TARGET ${target})
+    install(TARGETS ${target} EXPORT ${target} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+    install(EXPORT ${target} NAMESPACE sharded:: FILE ${target}-targets.cmake
+            DESTINATION ${sharded_package_directory})
+  endif()
+endforeach()
+
+if(TARGET sharded_command)
+  # cuSPARSE is shared, and often lies where the loader does not look.
+  set_target_properties(sharded_command PROPERTIES INSTALL_RPATH_USE_LINK_PATH
+                                                   ${SHARDED_ENABLE_CUSPARSE})
+  install(TARGETS sharded_command)
+endif()
+
+install(CODE "
+  include([[${PROJECT_SOURCE_DIR}/cmake/install_headers.cmake]])
+  sharded_install_headers([[${PROJECT_SOURCE_DIR}/src]] [[${CMAKE_INSTALL_INCLUDEDIR}]]
+                          ${sharded_root_headers})")
+
+set(sharded_config ${PROJECT_BINARY_DIR}/package/sharded-config)
+configure_file(cmake/sharded-config.cmake.in ${sharded_config}.cmake @ONLY)
+write_basic_package_version_file(${sharded_config}-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${sharded_config}.cmake ${sharded_config}-version.cmake cmake/cccl.cmake
+              cmake/consumer.cmake DESTINATION ${sharded_package_directory})
