@@ -22,6 +22,11 @@ def cached(variable: str) -> str:
     return entry[1] if entry else ""
 
 
+def enabled(feature: str) -> bool:
+    """Whether the build has CUDA, CUSPARSE or MPI."""
+    return cached(f"SHARDED_ENABLE_{feature}") == "ON"
+
+
 def run(*command: str | Path, text: str = "") -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, input=text, capture_output=True, text=True, check=False)
 
@@ -56,13 +61,13 @@ def device_compile(code: str) -> subprocess.CompletedProcess[str]:
 
 
 def cuda_build() -> Path:
-    if cached("SHARDED_ENABLE_CUSPARSE") != "ON":
+    if not enabled("CUSPARSE"):
         raise unittest.SkipTest("needs the cuda preset")
     return BUILD
 
 
 def mpi_build() -> Path:
-    if cached("SHARDED_ENABLE_MPI") != "ON":
+    if not enabled("MPI"):
         raise unittest.SkipTest("needs MPI; see --mpi")
     return BUILD
 
