@@ -71,7 +71,7 @@ def _parser(suites: Collection[str]) -> argparse.ArgumentParser:
     add("--results", type=Path, metavar="DIR", help="default: build/results/BACKEND")
     add("--print-build", action="store_true", help=argparse.SUPPRESS)
     add = parser.add_mutually_exclusive_group().add_argument
-    presets = ("sim", "cuda", "cuda-check", "sanitize")
+    presets = ("sim", "clang", "cuda", "cuda-check", "sanitize")
     add("--preset", choices=presets, help="default: cuda if there is a GPU")
     add("--prebuilt", type=Path, metavar="DIR", help="run the programs in DIR and build nothing")
     return parser
