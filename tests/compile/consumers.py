@@ -69,8 +69,8 @@ class Consumer(unittest.TestCase):
         compiler = "nvcc" if program == "callable" and enabled("CUDA") else "host"
         self.assertRegex(
             self.assert_runs(self.build / program),
-            rf"^compiler: {compiler}\nbackend: sim\nplaces: 2\nsplits timed: [2-5]\n"
-            r"product: correct\n$",
+            rf"^compiler: {compiler}\nbackend: sim\ndevice: simulator\nplaces: 2\n"
+            r"splits timed: [2-5]\nproduct: correct\n$",
         )
 
     def assert_no_cuda_language(self) -> None:

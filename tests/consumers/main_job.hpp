@@ -41,7 +41,9 @@ int main_job(const sharded::sparse_engine& engine, WriteX write_x) try {
 #else
   std::cout << "compiler: host\n";
 #endif
-  std::cout << "backend: " << to_string(group.backend()) << "\nplaces: " << group.size() << '\n';
+  std::cout << "backend: " << to_string(group.backend()) << '\n';
+  std::cout << "device: " << group.place(0).device_name << '\n';
+  std::cout << "places: " << group.size() << '\n';
 
   const auto matrix = generate_matrix<double>("gen:two-region:65536");
   sharded_csr<double> A(group, matrix);

@@ -1,8 +1,9 @@
 // Gets MPI's header and library, and a call of ours that uses them, from sharded::mpi alone.
 
-#include <sharded/mpi/processes.hpp>
+#include <sharded/mpi.hpp>
 
 #include <iostream>
+#include <string>
 
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
