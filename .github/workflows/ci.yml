@@ -37,8 +37,8 @@ jobs:
       - name: Install CUDA
         if: matrix.stage == ''
         run: |
-          curl -fsSL -o /tmp/keyring.deb \
-            https://developer.download.nvidia.com/compute/cuda/repos/debian12/x86_64/cuda-keyring_1.1-1_all.deb
+          repository=https://developer.download.nvidia.com/compute/cuda/repos/debian12/x86_64
+          curl -fsSL -o /tmp/keyring.deb "$repository/cuda-keyring_1.1-1_all.deb"
           dpkg -i /tmp/keyring.deb
           apt-get -qq update
           apt-get -qq install -y --no-install-recommends \

@@ -60,7 +60,8 @@ class Consumer(unittest.TestCase):
 
     def cmake(self, *options: str) -> list[str | Path]:
         """The command that configures the project with the tools of the build under test."""
-        tools = same_as_build("CMAKE_CXX_COMPILER", "CMAKE_CXX_COMPILER_LAUNCHER", "CMAKE_CXX_FLAGS")
+        tools = same_as_build("CMAKE_CXX_COMPILER", "CMAKE_CXX_COMPILER_LAUNCHER")
+        tools += same_as_build("CMAKE_CXX_FLAGS")
         if enabled("CUDA"):
             tools += same_as_build("CMAKE_CUDA_COMPILER", "CMAKE_CUDA_FLAGS")
         return ["cmake", "-S", self.project, "-B", self.build, *tools, *options]

@@ -40,7 +40,7 @@ class Subproject(Consumer):
         return repository.as_uri()
 
     def hide_dependencies(self) -> list[str]:
-        """Makes an error of each such #include, and returns the options that hide them from CMake."""
+        """Makes an error of each such #include, and returns the options that hide the packages."""
         for file in code_under("src", "backends", "tests", "bench"):
             for name in re.findall(HIDDEN_INCLUDE, (ROOT / file).read_text(encoding="utf-8")):
                 header = self.scratch / "hidden" / name

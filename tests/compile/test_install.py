@@ -9,11 +9,13 @@ from pathlib import Path
 
 from consumers import Consumer, files_under, need_programs
 from includes import UMBRELLA, reached_from
+from manual import blocks_in
 from toolchain import BUILD, ROOT, cached, cuda_build, enabled, mpi_build, run
 
 VERSION = cached("CMAKE_PROJECT_VERSION")
 LIBRARIES = cached("CMAKE_INSTALL_LIBDIR")
-COMPONENTS = [name for name in ("cuda", "cusparse", "mpi") if enabled(name.upper())]
+ALL_COMPONENTS = ("cuda", "cusparse", "mpi")
+COMPONENTS = [name for name in ALL_COMPONENTS if enabled(name.upper())]
 
 
 class Installed(Consumer):
@@ -58,7 +60,8 @@ class Installed(Consumer):
         self.assertIn(VERSION, self.assert_runs(self.prefix / "bin/sharded", "--version"))
 
         self.assert_runs(*self.finding(f"-DCOMPONENTS={';'.join(COMPONENTS)}"))
-        self.assertIn(f"sharded_DIR:PATH={self.prefix}/", (self.build / "CMakeCache.txt").read_text())
+        cache = (self.build / "CMakeCache.txt").read_text(encoding="utf-8")
+        self.assertIn(f"sharded_DIR:PATH={self.prefix}/", cache)
         self.assert_runs("ninja", "-C", self.build)
         self.assert_no_cuda_language()
         self.assert_main_job("host")
@@ -98,7 +101,7 @@ class Install(Installed):
     def test_a_component_that_is_not_there_is_named(self) -> None:
         """[BUILD-38]"""
         self.install()
-        reasons = {name: f"-DSHARDED_ENABLE_{name.upper()}=ON" for name in ("cuda", "cusparse", "mpi")}
+        reasons = {name: f"-DSHARDED_ENABLE_{name.upper()}=ON" for name in ALL_COMPONENTS}
         reasons["nccl"] = "'nccl' is not a component"
         for name in sorted(reasons.keys() - COMPONENTS):
             self.assert_refused(reasons[name], *self.finding(f"-DCOMPONENTS={name}"))
@@ -140,10 +143,11 @@ class Install(Installed):
     def test_the_manual_s_project_configures(self) -> None:
         """[BUILD-36]"""
         self.install()
-        page = (ROOT / "docs" / "install.md").read_text(encoding="utf-8")
-        (block,) = re.findall(r"```cmake\n(find_package\(sharded [\d.]+ REQUIRED\).*?)```", page, re.S)
         shutil.copy(self.project / "callable.cu", self.project / "main.cu")
-        self.assert_runs(*self.finding_in(block))
+        blocks = [block for block in blocks_in("cmake") if block.text.startswith("find_package")]
+        self.assertEqual({block.page for block in blocks}, {"README.md", "docs/install.md"})
+        for block in blocks:
+            self.assert_runs(*self.finding_in(block.text))
 
 
 class Packages(Installed):
