@@ -229,7 +229,7 @@ TEST_CASE("a shard scattered over a large x has the model's bits", "[BITS-8]") {
   host.colinds.insert(host.colinds.end(), rest.colinds.begin(), rest.colinds.end());
   host.values.insert(host.values.end(), rest.values.begin(), rest.values.end());
   with_group(2, [&](const place_group& group) {
-    CHECK(matches_model(group, host, {.boundaries = {{host.rows - 1}}},
+    CHECK(matches_model(group, host, {.boundaries = std::vector{host.rows - 1}},
                         random_values<double>(size, 3), 1.0 / 3));
   });
 }
