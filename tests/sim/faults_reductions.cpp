@@ -37,7 +37,7 @@ struct operands {
   sharded_array<std::size_t> counts;
 };
 
-constexpr std::plus<> plus;
+constexpr std::plus<> adds;
 constexpr std::negate<> negate;
 constexpr std::multiplies<> times;
 constexpr auto is_two = [](double value) { return value == 2; };
@@ -79,10 +79,10 @@ TEST_CASE("blocking reductions survive every fault", "[RED-18]") {
   check_blocking([](in o) { return count(o.group, o.x, 2) == 5; });
   check_blocking([](in o) { return count_if(o.group, o.x, is_two) == 5; });
   check_blocking([](in o) { return reduce(o.group, o.x, 3, times) == 384; });
-  check_blocking([](in o) { return transform_reduce(o.group, o.x, 1, plus, negate) == -13; });
-  check_blocking([](in o) { return transform_reduce(o.group, o.x, o.y, 1, plus, times) == 43; });
+  check_blocking([](in o) { return transform_reduce(o.group, o.x, 1, adds, negate) == -13; });
+  check_blocking([](in o) { return transform_reduce(o.group, o.x, o.y, 1, adds, times) == 43; });
   check_blocking(
-      [](in o) { return transform_reduce(o.group, zip(reads(o.x)), 1, plus, negate) == -13; });
+      [](in o) { return transform_reduce(o.group, zip(reads(o.x)), 1, adds, negate) == -13; });
   check_blocking([](in o) {
     return transform_sums(o.group, zip(reads(o.x), reads(o.y)), both) == std::array{14.0, 18.0};
   });
@@ -97,10 +97,10 @@ TEST_CASE("enqueued reductions survive every fault", "[RED-18]") {
   check_real(2, [](in o) { min_into(o.group, o.x, o.real); });
   check_real(4, [](in o) { max_into(o.group, o.x, o.real); });
   check_real(384, [](in o) { reduce_into(o.group, o.x, 3, times, o.real); });
-  check_real(-13, [](in o) { transform_reduce_into(o.group, o.x, 1, plus, negate, o.real); });
-  check_real(43, [](in o) { transform_reduce_into(o.group, o.x, o.y, 1, plus, times, o.real); });
+  check_real(-13, [](in o) { transform_reduce_into(o.group, o.x, 1, adds, negate, o.real); });
+  check_real(43, [](in o) { transform_reduce_into(o.group, o.x, o.y, 1, adds, times, o.real); });
   check_real(
-      -13, [](in o) { transform_reduce_into(o.group, zip(reads(o.x)), 1, plus, negate, o.real); });
+      -13, [](in o) { transform_reduce_into(o.group, zip(reads(o.x)), 1, adds, negate, o.real); });
   check_real(18, [](in o) {
     transform_sums_into(o.group, zip(reads(o.x), reads(o.y)), both, o.second, o.real);
   });
