@@ -15,14 +15,9 @@ concurrency:
 
 jobs:
   ci:
-    name: ${{ matrix.stage || 'default stages' }}
     runs-on: ubuntu-latest
     container: debian:12
-    timeout-minutes: 60
-    strategy:
-      fail-fast: false
-      matrix:
-        stage: ["", clang]
+    timeout-minutes: 90
     steps:
       # Without git, the checkout is not a repository.
       - name: Install git
@@ -35,7 +30,6 @@ jobs:
 
       # The cuda stage needs the toolkit, but no GPU.
       - name: Install CUDA
-        if: matrix.stage == ''
         run: |
           repository=https://developer.download.nvidia.com/compute/cuda/repos/debian12/x86_64
           curl -fsSL -o /tmp/keyring.deb "$repository/cuda-keyring_1.1-1_all.deb"
@@ -45,20 +39,19 @@ jobs:
             cuda-compiler-13-0 cuda-libraries-dev-13-0 cuda-nvtx-13-0
           echo /usr/local/cuda-13.0/bin >>"$GITHUB_PATH"
 
-      # Debian 12 has only Catch2 2.13.
+      # Debian 12 has only Catch2 2.13, so the clang stage gets Catch2 3 from conda-forge.
       - name: Install micromamba
-        if: matrix.stage == 'clang'
         uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
 
-      - run: .ci/run ${{ matrix.stage }}
+      - run: .ci/run
 
       - name: Keep the reports
         if: always()
         uses: actions/upload-artifact@v4
         with:
-          name: reports-${{ matrix.stage || 'default' }}
+          name: reports
           path: |
             build/coverage
             build/results
