@@ -45,9 +45,8 @@ std::vector<float> sum_chunks(const place_group& group, std::span<const float> i
     make_stream_wait_for(compute, upload);
     const float* const in = buffer.shard(0).data;
     float* const out = sums.shard(0).data;
-    launch(
-        compute, "add chunk", chunk_size, [=] SHARDED_FN(std::size_t i) { out[i] += in[i]; },
-        reads(in, chunk_size), updates(out, chunk_size));
+    const auto add = [=] SHARDED_FN(std::size_t i) { out[i] += in[i]; };
+    launch(compute, "add chunk", chunk_size, add, reads(in, chunk_size), updates(out, chunk_size));
     consumed[chunk % 2] = compute.record();
   }
   return sums.to_host();
