@@ -30,8 +30,8 @@ FAULTS = (
     Fault(
         "time-of-an-empty-shard-counts",
         CORE + "split.cpp",
-        "starts[shard] == starts[shard + 1] ? 0 : seconds[shard]",
-        "seconds[shard]",
+        "starts[shard] == starts[shard + 1] ? 0 : static_cast<weight>(seconds[shard])",
+        "static_cast<weight>(seconds[shard])",
         suspects="host/splits",
     ),
     Fault(
