@@ -5,12 +5,20 @@
 #include "cuda/gpu_graph.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 namespace sharded::detail::gpu {
 namespace {
 
 constexpr std::size_t pool_alignment = 256;
+
+/// For compute-sanitizer's initcheck, which loses track of several copies into one mapping.
+bool zeroes_mappings() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  const char* const value = std::getenv("SHARDED_ZERO_MAPPINGS");
+  return value != nullptr && std::string_view(value) == "1";
+}
 
 }  // namespace
 
@@ -88,6 +96,10 @@ void* gpu_memory::map(std::span<const granule_run> runs, std::string_view call) 
       range->append(places_[run.place].description(), run.bytes);
     }
     range->grant(devices_);
+    if (zeroes_mappings()) {
+      check(cudaMemsetAsync(range->data(), 0, total, cudaStreamPerThread), call, "cudaMemsetAsync");
+      check(cudaStreamSynchronize(cudaStreamPerThread), call, "cudaStreamSynchronize");
+    }
     void* const memory = range->data();
     const std::scoped_lock lock(mutex_);
     ranges_.emplace(memory, std::move(range));

@@ -59,7 +59,7 @@ values assorted_calls(const place_group& group, std::size_t seed, std::size_t co
   spmv(group, transpose(group, A), x, y);
   const double product = dot(group, x, y);
   sort(group, y);
-  inclusive_scan(group, y, std::plus<>(), blocking::no);
+  inclusive_sum(group, y, blocking::no);
   values result = y.to_host();
   result.push_back(product);
   return result;
@@ -125,8 +125,8 @@ TEST_CASE("threads take turns with a container", "[THREAD-3]") {
     array a = array::allocate(group, 4, {.color = 1});
     array b = array::allocate_contiguous(group, 4, {.color = 2});
     on_another_thread([&] { fill(group, a, 1, blocking::no); });
-    on_another_thread([&] { inclusive_scan(group, a, b, std::plus<>(), blocking::no); });
-    inclusive_scan(group, b, a, std::plus<>(), blocking::no);
+    on_another_thread([&] { inclusive_sum(group, a, b, blocking::no); });
+    inclusive_sum(group, b, a, blocking::no);
     on_another_thread([&] { b = {}; });
     CHECK(a.to_host() == values{1, 3, 6, 10});
   });

@@ -63,7 +63,9 @@ __global__ void __launch_bounds__(max_root_threads)
   if (where == table_in::shared_memory) {
     auto* const staged = reinterpret_cast<subtree_value<Value>*>(staged_table);
     for (unsigned i = threadIdx.x; i < count; i += blockDim.x) {
-      staged[i] = nodes[i];
+      // By member, because nothing wrote the padding and initcheck would report it.
+      staged[i].value = nodes[i].value;
+      staged[i].begin = nodes[i].begin;
     }
     nodes = staged;
   }
