@@ -74,7 +74,7 @@ json process_object(const process_record& process) {
                  {"nnz", process.nnz},
                  {"halo_received", process.halo_received},
                  {"halo_sent", process.halo_sent},
-                 {"neighbours", process.neighbours},
+                 {"neighbors", process.neighbors},
                  {"waiting_rows", process.waiting_rows},
                  {"bytes_sent", process.bytes_sent},
                  {"peak_memory_bytes", process.peak_memory},

@@ -21,7 +21,7 @@ struct process_record {
   std::size_t nnz = 0;
   std::size_t halo_received = 0;
   std::size_t halo_sent = 0;
-  std::size_t neighbours = 0;
+  std::size_t neighbors = 0;
   std::size_t waiting_rows = 0;
   std::size_t bytes_sent = 0;   ///< In one product.
   std::size_t peak_memory = 0;  ///< Resident bytes on the host.

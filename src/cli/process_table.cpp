@@ -18,7 +18,7 @@ std::string process_table(std::span<const process_record> processes) {
     lines.push_back(
         {std::to_string(lines.size() - 1),
          each.site.backend == backend_kind::sim ? "sim" : std::to_string(each.site.device),
-         grouped(each.rows), grouped(each.nnz), grouped(each.neighbours),
+         grouped(each.rows), grouped(each.nnz), grouped(each.neighbors),
          grouped(each.halo_received), grouped(each.halo_sent), grouped(each.bytes_sent),
          grouped(each.peak_memory >> 20U)});
   }

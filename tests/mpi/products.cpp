@@ -132,23 +132,22 @@ TEST_CASE("a product sends just the entries that others need, and allocates once
     };
     std::map<std::size_t, std::set<std::size_t>> sent;
     std::set<std::size_t> received;
-    std::set<std::size_t> neighbours;
+    std::set<std::size_t> neighbors;
     std::set<std::size_t> waiting;
     model::for_each_entry(whole, [&](std::size_t row, std::size_t column, std::size_t /*k*/) {
       if (owner(row) != owner(column) && owner(column) == world_rank()) {
         sent[owner(row)].insert(column);
-        neighbours.insert(owner(row));
+        neighbors.insert(owner(row));
       } else if (owner(row) != owner(column) && owner(row) == world_rank()) {
         received.insert(column);
-        neighbours.insert(owner(column));
+        neighbors.insert(owner(column));
         waiting.insert(row);
       }
     });
     const std::size_t width = on.draw(1, 3);
     std::map<std::size_t, std::size_t> bytes;
-    halo_summary expected{.received = received.size(),
-                          .neighbours = neighbours.size(),
-                          .waiting_rows = waiting.size()};
+    halo_summary expected{
+        .received = received.size(), .neighbors = neighbors.size(), .waiting_rows = waiting.size()};
     for (const auto& [rank, columns] : sent) {
       bytes[rank] = columns.size() * width * sizeof(double);
       expected.sent += columns.size();

@@ -34,7 +34,7 @@ operands::operands(const place_group& two_places)
       other_graph(capture(group, [this] { marker.set(3); })),
       allocation(place_memory_resource(group, 0).allocate_sync(8)) {
   prepare(group, prepared, x, y);
-  prepare(group, prepared, z, y, 1);
+  prepare_spmm(group, prepared, z, y, 1);
   rewrite(0);
   group.sync();
 }
@@ -130,6 +130,7 @@ void add_matrices(exercises& all) {
   all["spmv, unprepared"] = [](operands& o) { spmv(o.group, o.unprepared, o.x, o.y); };
   all["spmm, unprepared"] = [](operands& o) { spmm(o.group, o.unprepared, o.z, o.y, 1); };
   all["prepare"] = [](operands& o) { prepare(o.group, o.unprepared, o.x, o.y); };
+  all["prepare_spmm"] = [](operands& o) { prepare_spmm(o.group, o.unprepared, o.z, o.y, 1); };
   add_both_forms(all, "diagonal",
                  [](operands& o, blocking mode) { diagonal(o.group, o.prepared, o.y, mode); });
   add_both_forms(all, "row_norms", [](operands& o, blocking mode) {

@@ -166,23 +166,22 @@ TEST_CASE("a plan takes memory of its shard's place", "[PLAN-5]") {
   check_plan_placement(group, native_engine(), 4);
 }
 
-TEST_CASE("prepare tells a width from an alpha", "[PLAN-2]") {
+TEST_CASE("each prepare takes what its product takes", "[PLAN-2]") {
   with_group(2, [](const place_group& group) {
     const sharded_csr matrix(group, generate_matrix<double>("gen:poisson5:3"));
     const auto x = upload(group, std::vector<double>(9, 1));
     const auto B = upload(group, std::vector<double>(18, 1));
     sharded_array<double> y = matrix.make_row_partitioned();
     sharded_array<double> C = matrix.make_row_partitioned(2);
-    check_refused({"B has 9", "is n_cols", "2.0"}, [&] { prepare(group, matrix, x, y, 2, 0); });
-    check_refused({"C has 9", "is n_cols", "2.0"}, [&] { prepare(group, matrix, B, y, 2); });
-    check_refused({"leading dimension", "is n_cols", "2.0"},
-                  [&] { prepare(group, matrix, {x, 1}, y, 2); });
-    check_refused({"n_cols is -1", "negative", "2.0"},
-                  [&] { prepare(group, matrix, x, y, -1, 1); });
-    CHECK_NOTHROW(prepare(group, matrix, x, y, -1.0, 1));
-    CHECK_NOTHROW(prepare(group, matrix, x, y, -1, 1, native_engine()));
-    CHECK_NOTHROW(prepare(group, matrix, B, C, 2, 0));
-    CHECK_NOTHROW(prepare(group, matrix, B, C, 2, 1, 0, native_engine()));
+    check_refused({"prepare_spmm", "B has 9"}, [&] { prepare_spmm(group, matrix, x, C, 2); });
+    check_refused({"C has 9"}, [&] { prepare_spmm(group, matrix, B, y, 2); });
+    check_refused({"leading dimension"}, [&] { prepare_spmm(group, matrix, {x, 1}, y, 2); });
+    check_refused({"x has 18"}, [&] { prepare(group, matrix, B, C, 2); });
+    CHECK_NOTHROW(prepare(group, matrix, x, y, 2, 0));
+    CHECK_NOTHROW(prepare(group, matrix, x, y, -1, 1));
+    CHECK_NOTHROW(prepare(group, matrix, x, y, -1.0, 1, native_engine()));
+    CHECK_NOTHROW(prepare_spmm(group, matrix, B, C, 2, 0));
+    CHECK_NOTHROW(prepare_spmm(group, matrix, B, C, 2, 1, 0, native_engine()));
   });
 }
 
@@ -257,8 +256,8 @@ TEST_CASE("plans are made once and end with the matrix", "[PLAN-1][PLAN-2]") {
       const auto B = upload(group, std::vector<double>(64 * width, 1), backing::contiguous);
       spmm(group, *matrix, B, matrix->make_row_partitioned(width), width, 1, 0, with);
     };
-    prepare(group, *matrix, upload(group, std::vector<double>(128)),
-            matrix->make_row_partitioned(2), 2, 1, 0, engine);
+    prepare_spmm(group, *matrix, upload(group, std::vector<double>(128)),
+                 matrix->make_row_partitioned(2), 2, 1, 0, engine);
     CHECK(plans.made == 2);
     for (const std::size_t width : {2U, 1U, 2U, 1U}) {
       multiply(width, native_engine());

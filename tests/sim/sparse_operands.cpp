@@ -140,7 +140,7 @@ TEST_CASE("faults in SpMM, with replicas, gaps and scalars", "[SIM-29][SIM-30]")
       device_scalar<double> beta(group);
       attempt([&] {
         const replicated_array copies(group, B, {.color = 2});
-        prepare(group, matrix, {copies, 3}, {C, 3}, 2, 1.0, beta);
+        prepare_spmm(group, matrix, {copies, 3}, {C, 3}, 2, 1.0, beta);
         copy_between(old, C, blocking::no);
         beta.set(0.5);
         spmm(group, matrix, {copies, 3}, {C, 3}, 2, 1.0, beta);

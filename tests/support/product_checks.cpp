@@ -157,7 +157,7 @@ void check_prepared_products(const place_group& group, sparse_engine engine) {
       if (width == 1) {
         prepare(group, *each, next.x, next.y, 2.0, 1.0, engine);
       } else {
-        prepare(group, *each, next.x, next.y, width, 2.0, 1.0, engine);
+        prepare_spmm(group, *each, next.x, next.y, width, 2.0, 1.0, engine);
       }
       CHECK((next.x.to_host() == x && next.y.to_host() == old));
       jobs.push_back(std::move(next));
@@ -185,7 +185,7 @@ void check_plan_placement(const place_group& group, sparse_engine engine, std::s
     group.sync();
     const memory_usage own = group.memory_usage(owner);
     const memory_usage other = group.memory_usage(1 - owner);
-    prepare(group, matrix, x, y, width, 1, 0, engine);
+    prepare_spmm(group, matrix, x, y, width, 1, 0, engine);
     CHECK(group.memory_usage(owner).bytes >= own.bytes + (x.size() * sizeof(double)));
     CHECK(group.memory_usage(1 - owner).allocations == other.allocations);
   }

@@ -60,7 +60,7 @@ void sharded_product<T>::record(double microseconds, measurement& row) {
 template <sparse_value T>
 void sharded_product<T>::plan() {
   if (n_cols_) {
-    prepare(*group_, both_->matrix, x_, y_, *n_cols_, T{1}, T{0}, engine_);
+    prepare_spmm(*group_, both_->matrix, x_, y_, *n_cols_, T{1}, T{0}, engine_);
   } else {
     prepare(*group_, both_->matrix, x_, y_, T{1}, T{0}, engine_);
   }

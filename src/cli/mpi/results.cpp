@@ -49,7 +49,7 @@ std::vector<process_record> gather_records(const process& self, const placed_sha
                      .nnz = placed.matrix.local_nnz(),
                      .halo_received = halo.received,
                      .halo_sent = halo.sent,
-                     .neighbours = halo.neighbours,
+                     .neighbors = halo.neighbors,
                      .waiting_rows = halo.waiting_rows,
                      .bytes_sent = halo.sent * self.wanted.columns * sizeof(double),
                      .peak_memory = peak_resident_bytes(),

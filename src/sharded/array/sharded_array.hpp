@@ -121,7 +121,7 @@ class sharded_array {
 
   /// Moves the elements into a new layout of the same total, with the same backing. Does not block.
   /// Raw pointers become invalid, and earlier slices keep the old memory. A failure changes
-  /// nothing.
+  /// nothing. The streams are chosen anew, as by `allocate`.
   void repartition(located<place_group> group, const shard_layout& layout,
                    const array_options& options = {}) {
     raw_ = detail::repartitioned(raw_, *group, layout, options,

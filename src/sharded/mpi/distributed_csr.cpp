@@ -178,7 +178,7 @@ halo_summary distributed_csr<T>::halo() const {
   const detail::halo<T>& remote = state().remote();
   return {.received = remote.received(),
           .sent = remote.sent(),
-          .neighbours = remote.neighbours(),
+          .neighbors = remote.neighbors(),
           .waiting_rows = state().own().waiting.rows()};
 }
 

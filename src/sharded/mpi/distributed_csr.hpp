@@ -30,7 +30,7 @@ struct distributed_csr_options {
 struct halo_summary {
   std::size_t received = 0;      ///< The distinct columns of its rows that other ranks own.
   std::size_t sent = 0;          ///< Its own columns, once for each rank that needs them.
-  std::size_t neighbours = 0;    ///< The ranks that it sends to or receives from.
+  std::size_t neighbors = 0;     ///< The ranks that it sends to or receives from.
   std::size_t waiting_rows = 0;  ///< Its rows that need something received.
 
   friend bool operator==(const halo_summary&, const halo_summary&) = default;

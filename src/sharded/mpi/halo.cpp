@@ -32,7 +32,7 @@ halo<T>::halo(const place_group& group, const partition& columns,
   processes.together([&] {
     for (std::size_t rank = 0; rank < processes.size(); ++rank) {
       if (owed[rank] != 0 || asked[rank] != 0) {
-        neighbours_.push_back({.rank = rank, .sent = owed[rank], .received = asked[rank]});
+        neighbors_.push_back({.rank = rank, .sent = owed[rank], .received = asked[rank]});
       }
     }
     stream_ = group.make_stream(0, "halo");
@@ -62,7 +62,7 @@ void halo<T>::exchange(const raw_array& x, std::size_t width, const region& arri
   transfers post(columns_.processes(), from.label);
   std::size_t out = 0;
   std::size_t in = 0;
-  for (const neighbour& next : neighbours_) {
+  for (const neighbor& next : neighbors_) {
     post.receive(next.rank, on_host(inbox.part(in * row_bytes, next.received * row_bytes)));
     post.send(next.rank, on_host(outbox.part(out * row_bytes, next.sent * row_bytes)));
     in += next.received;

@@ -22,7 +22,7 @@ class halo {
 
   [[nodiscard]] std::size_t sent() const noexcept { return wanted_.size(); }
   [[nodiscard]] std::size_t received() const noexcept { return received_; }
-  [[nodiscard]] std::size_t neighbours() const noexcept { return neighbours_.size(); }
+  [[nodiscard]] std::size_t neighbors() const noexcept { return neighbors_.size(); }
 
   /// Gets the pinned memory for a width, so that `exchange` allocates nothing.
   region reserve(std::size_t width, const origin& from);
@@ -33,7 +33,7 @@ class halo {
                 const std::function<void()>& meanwhile, const origin& from);
 
  private:
-  struct neighbour {
+  struct neighbor {
     std::size_t rank;
     std::size_t sent;
     std::size_t received;
@@ -41,10 +41,10 @@ class halo {
 
   partition columns_;
   std::size_t received_;
-  std::vector<neighbour> neighbours_;
+  std::vector<neighbor> neighbors_;
   /// Its own, so that a wait for the packing is no wait for a product.
   stream stream_;
-  row_list<T> wanted_;  ///< By each neighbour in turn.
+  row_list<T> wanted_;  ///< By each neighbor in turn.
   host_buffer pinned_;
 };
 

@@ -22,7 +22,6 @@ struct operand_use {
   coverage covers;
   access_mode mode;
   std::size_t width = 1;
-  std::string_view width_advice{};  ///< Ends the refusal of an operand that does not fit the width.
 };
 
 /// A dense operand of one call, lined up with the shards of a matrix. A shard uses it where it lies

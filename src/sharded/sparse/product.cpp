@@ -22,7 +22,8 @@ product_plan<T>& plan_for(const csr_state& matrix, std::size_t index, const engi
   if (!plan) {
     const eager_scope scope(
         group_access::state(*request.group), request.from.label,
-        "it has no plan yet, so call prepare with the same arguments before the capture");
+        "it has no plan yet, so call prepare (prepare_spmm for an SpMM) with the same arguments "
+        "before the capture");
     matrix.verify_columns(index, request.from);
     plan = kernels.plan(request, T{});
   }
@@ -48,15 +49,13 @@ product<T>::product(const place_group& group, const csr_state& matrix,
          {.name = request.n_cols ? "B" : "x",
           .covers = coverage::all_columns,
           .mode = access_mode::read,
-          .width = request.n_cols.value_or(1),
-          .width_advice = request.width_advice},
+          .width = request.n_cols.value_or(1)},
          from),
       y_(matrix, request.y,
          {.name = request.n_cols ? "C" : "y",
           .covers = coverage::own_rows,
           .mode = output_mode(request.beta),
-          .width = request.n_cols.value_or(1),
-          .width_advice = request.width_advice},
+          .width = request.n_cols.value_or(1)},
          from),
       alpha_(take(request.alpha, "alpha")),
       beta_(take(request.beta, "beta")),

@@ -19,7 +19,6 @@ struct product_request {
   coefficient<T> alpha;
   coefficient<T> beta;
   sparse_engine engine;
-  std::string_view width_advice{};  ///< As in `operand_use`.
 };
 
 /// One SpMV or SpMM, validated and planned, ready to be enqueued any number of times. The products,

@@ -1,4 +1,3 @@
-#include <sharded/core/fail.hpp>
 #include <sharded/places/eager_scope.hpp>
 #include <sharded/sparse/product.hpp>
 #include <sharded/sparse/spmm.hpp>
@@ -6,20 +5,17 @@
 namespace sharded {
 namespace {
 
-constexpr std::string_view integer_is_width =
-    ". An integer fifth argument is n_cols; for an SpMV, write alpha as 2.0 and not as 2";
-
 template <sparse_value T>
 detail::product<T> planned_product(std::string_view call, located<place_group> group,
                                    const sharded_csr<T>& matrix, dense_input<T> x,
                                    dense_output<T> y, std::optional<std::size_t> n_cols,
-                                   coefficient<T> alpha, coefficient<T> beta, sparse_engine engine,
-                                   std::string_view width_advice = {}) {
-  return {*group,
-          detail::csr_access::state(matrix),
-          {detail::operand_access::get(x), detail::operand_access::get(y), n_cols, alpha, beta,
-           engine, width_advice},
-          {.label = call, .where = group.where()}};
+                                   coefficient<T> alpha, coefficient<T> beta,
+                                   sparse_engine engine) {
+  return {
+      *group,
+      detail::csr_access::state(matrix),
+      {detail::operand_access::get(x), detail::operand_access::get(y), n_cols, alpha, beta, engine},
+      {.label = call, .where = group.where()}};
 }
 
 }  // namespace
@@ -50,15 +46,12 @@ void spmm(located<place_group> group, const sharded_csr<T>& matrix,
 }
 
 template <sparse_value T>
-void detail::prepare_spmm(located<place_group> group, const sharded_csr<T>& matrix,
-                          dense_input<T> B, dense_output<T> C, std::size_t n_cols,
-                          coefficient<T> alpha, coefficient<T> beta, sparse_engine engine) {
-  const detail::eager_scope scope(detail::group_access::state(*group), "prepare");
-  planned_product("prepare", group, matrix, B, C, n_cols, alpha, beta, engine, integer_is_width);
-}
-
-void detail::refuse_negative_width(std::intmax_t n_cols) {
-  refuse("prepare", "n_cols is ", n_cols, ", and cannot be negative", integer_is_width);
+void prepare_spmm(located<place_group> group, const sharded_csr<T>& matrix,
+                  std::type_identity_t<dense_input<T>> B, std::type_identity_t<dense_output<T>> C,
+                  std::size_t n_cols, std::type_identity_t<coefficient<T>> alpha,
+                  std::type_identity_t<coefficient<T>> beta, sparse_engine engine) {
+  const detail::eager_scope scope(detail::group_access::state(*group), "prepare_spmm");
+  planned_product("prepare_spmm", group, matrix, B, C, n_cols, alpha, beta, engine);
 }
 
 template void spmv<float>(located<place_group>, const sharded_csr<float>&, dense_input<float>,
@@ -70,9 +63,9 @@ template void prepare<float>(located<place_group>, const sharded_csr<float>&, de
 template void spmm<float>(located<place_group>, const sharded_csr<float>&, dense_input<float>,
                           dense_output<float>, std::size_t, coefficient<float>, coefficient<float>,
                           sparse_engine);
-template void detail::prepare_spmm<float>(located<place_group>, const sharded_csr<float>&,
-                                          dense_input<float>, dense_output<float>, std::size_t,
-                                          coefficient<float>, coefficient<float>, sparse_engine);
+template void prepare_spmm<float>(located<place_group>, const sharded_csr<float>&,
+                                  dense_input<float>, dense_output<float>, std::size_t,
+                                  coefficient<float>, coefficient<float>, sparse_engine);
 template void spmv<double>(located<place_group>, const sharded_csr<double>&, dense_input<double>,
                            dense_output<double>, coefficient<double>, coefficient<double>,
                            sparse_engine);
@@ -82,8 +75,8 @@ template void prepare<double>(located<place_group>, const sharded_csr<double>&, 
 template void spmm<double>(located<place_group>, const sharded_csr<double>&, dense_input<double>,
                            dense_output<double>, std::size_t, coefficient<double>,
                            coefficient<double>, sparse_engine);
-template void detail::prepare_spmm<double>(located<place_group>, const sharded_csr<double>&,
-                                           dense_input<double>, dense_output<double>, std::size_t,
-                                           coefficient<double>, coefficient<double>, sparse_engine);
+template void prepare_spmm<double>(located<place_group>, const sharded_csr<double>&,
+                                   dense_input<double>, dense_output<double>, std::size_t,
+                                   coefficient<double>, coefficient<double>, sparse_engine);
 
 }  // namespace sharded

@@ -4,21 +4,9 @@
 
 #include <concepts>
 #include <cstddef>
-#include <cstdint>
 #include <type_traits>
 
 namespace sharded {
-
-namespace detail {
-
-template <sparse_value T>
-void prepare_spmm(located<place_group> group, const sharded_csr<T>& matrix, dense_input<T> B,
-                  dense_output<T> C, std::size_t n_cols, coefficient<T> alpha, coefficient<T> beta,
-                  sparse_engine engine);
-
-[[noreturn]] void refuse_negative_width(std::intmax_t n_cols);
-
-}  // namespace detail
 
 /// C = alpha A B + beta C, for row-major B and C of `n_cols` columns. All that is said of `spmv`
 /// holds, with a plan for each width. With the native engine, each column of C has the bits that
@@ -36,22 +24,16 @@ template <sparse_value T, std::floating_point Alpha, class... Rest>
 void spmm(located<place_group>, const sharded_csr<T>&, std::type_identity_t<dense_input<T>>,
           std::type_identity_t<dense_output<T>>, Alpha, const Rest&...) = delete;
 
-/// `prepare` for the arguments of `spmm`. An integer in the fifth position is taken for `n_cols`
-/// unless the seventh argument is an engine, so write the alpha of an SpMV as `2.0`. A negative
-/// `n_cols` is refused.
-template <sparse_value T, std::integral Count>
-void prepare(located<place_group> group, const sharded_csr<T>& matrix,
-             std::type_identity_t<dense_input<T>> B, std::type_identity_t<dense_output<T>> C,
-             Count n_cols, std::type_identity_t<coefficient<T>> alpha = T{1},
-             std::type_identity_t<coefficient<T>> beta = T{0},
-             sparse_engine engine = native_engine()) {
-  if constexpr (std::is_signed_v<Count>) {
-    if (n_cols < 0) {
-      detail::refuse_negative_width(static_cast<std::intmax_t>(n_cols));
-    }
-  }
-  detail::prepare_spmm<T>(group, matrix, B, C, static_cast<std::size_t>(n_cols), alpha, beta,
-                          engine);
-}
+/// What `prepare` is to `spmv`.
+template <sparse_value T>
+void prepare_spmm(located<place_group> group, const sharded_csr<T>& matrix,
+                  std::type_identity_t<dense_input<T>> B, std::type_identity_t<dense_output<T>> C,
+                  std::size_t n_cols, std::type_identity_t<coefficient<T>> alpha = T{1},
+                  std::type_identity_t<coefficient<T>> beta = T{0},
+                  sparse_engine engine = native_engine());
+
+template <sparse_value T, std::floating_point Alpha, class... Rest>
+void prepare_spmm(located<place_group>, const sharded_csr<T>&, std::type_identity_t<dense_input<T>>,
+                  std::type_identity_t<dense_output<T>>, Alpha, const Rest&...) = delete;
 
 }  // namespace sharded

@@ -54,7 +54,7 @@ TEST_CASE("the report lists what each rank holds and sends", "[CLI-26]") {
   CHECK(of_each_rank(report, "rank") == counts{0, 1, 2});
   CHECK(of_each_rank(report, "rows") == counts{48, 48, 48});
   CHECK(of_each_rank(report, "nnz") == counts{220, 232, 220});
-  CHECK(of_each_rank(report, "neighbours") == counts{1, 2, 1});
+  CHECK(of_each_rank(report, "neighbors") == counts{1, 2, 1});
   CHECK(of_each_rank(report, "halo_received") == counts{12, 24, 12});
   CHECK(of_each_rank(report, "halo_sent") == counts{12, 24, 12});
   CHECK(of_each_rank(report, "waiting_rows") == counts{12, 24, 12});

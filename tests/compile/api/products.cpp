@@ -18,8 +18,8 @@ void products(const place_group& group, const sharded_csr<double>& A, const doub
   prepare(group, A, x, y, 2.0, beta, engine);
   spmm(group, A, x, y, 4);
   spmm(group, A, x, y, 4, 2, beta, engine);
-  prepare(group, A, x, y, 4);
-  prepare(group, A, x, y, 4, 2, beta, engine);
+  prepare_spmm(group, A, x, y, 4);
+  prepare_spmm(group, A, x, y, 4, 2, beta, engine);
 }
 
 void dense_operands(const place_group& group, const sharded_csr<float>& A,

@@ -178,7 +178,7 @@ TEST_CASE("prepared cuSPARSE products are captured", "[CAP-36]") {
   };
   CHECK(is_refused([&] { static_cast<void>(capture(*group, products)); }, "prepare"));
   prepare(*group, *matrix, x, y, alpha, 0.0, cusparse_engine());
-  prepare(*group, *matrix, B, C, 3, 1.0, 0.0, cusparse_engine());
+  prepare_spmm(*group, *matrix, B, C, 3, 1.0, 0.0, cusparse_engine());
   const graph work = capture(*group, products);
   matrix.reset();
   group.reset();

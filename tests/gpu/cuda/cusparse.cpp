@@ -269,7 +269,7 @@ TEST_CASE("cuSPARSE's plans and handles serve callers in turn", "[VEND-6]") {
                    model::spmm(matrix->to_host(), x, width, old, width, width, 3.0, 1.0)};
           next.y.copy_from_host(old);
           if (step == 1) {
-            prepare(group, *matrix, next.x, next.y, width, 1, 1, cusparse_engine());
+            prepare_spmm(group, *matrix, next.x, next.y, width, 1, 1, cusparse_engine());
           }
           jobs.push_back(std::move(next));
         }

@@ -78,8 +78,9 @@ class row_order {
     const std::uint32_t plane = ((layer * block_warps) + warp) >> lines_log2_;
     const std::uint32_t in_plane = (line * strides_.line) + in_line;
     const std::uint32_t row = (plane * strides_.plane) + in_plane;
-    return {row, std::min(std::min(most, room(in_line, strides_.line)),
-                          std::min(room(in_plane, strides_.plane), room(row, rows_)))};
+    const std::int32_t of_line = std::min(most, room(in_line, strides_.line));
+    const std::int32_t of_plane = std::min(room(in_plane, strides_.plane), room(row, rows_));
+    return {row, std::min(of_line, of_plane)};
   }
 
  private:

@@ -44,7 +44,7 @@ void asking_matrices(const matrix& A) {
                 A.row_offset(), A.column_offset());
   gives<std::vector<size_t>>(A.boundaries());
   const halo_summary halo = A.halo();
-  gives<size_t>(halo.received, halo.sent, halo.neighbours, halo.waiting_rows);
+  gives<size_t>(halo.received, halo.sent, halo.neighbors, halo.waiting_rows);
   gives<bool>(halo == halo_summary{});
   gives<spread>(A.make_row_partitioned(), A.make_row_partitioned(4), A.make_column_partitioned(),
                 A.make_column_partitioned(4));

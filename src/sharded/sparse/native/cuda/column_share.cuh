@@ -71,13 +71,13 @@ struct column_values {
 /// A thread's columns of the panel `blockIdx.y`.
 template <class Panel>
 class column_share {
-  using T = Panel::value;
+  using real = Panel::value;
   using word = Panel::word;
 
  public:
   using sums = column_values<Panel>;
 
-  __device__ explicit column_share(const block_product<T>& product)
+  __device__ explicit column_share(const block_product<real>& product)
       : product_(product),
         column_(product.first_column + (blockIdx.y * Panel::columns) +
                 (threadIdx.x % Panel::across * Panel::width)),
@@ -87,7 +87,7 @@ class column_share {
   __device__ __forceinline__ void gather(unsigned row, sums& into) const {
     const auto* const bytes = reinterpret_cast<const std::byte*>(x_);
     const auto* const first = reinterpret_cast<const word*>(
-        bytes + (row * (Panel::width == 1 ? product_.shape.x_stride * sizeof(T)
+        bytes + (row * (Panel::width == 1 ? product_.shape.x_stride * sizeof(real)
                                           : std::size_t{product_.x_row_bytes})));
 #pragma unroll
     for (int p = 0; p < Panel::packs; ++p) {
@@ -99,19 +99,20 @@ class column_share {
   }
 
   __device__ __forceinline__ void finish_row(unsigned row, sums result) const {
-    const kernel_arguments<T>& with = product_.with;
-    T* const y = with.y + column_ + (row * product_.shape.y_stride);
+    const kernel_arguments<real>& with = product_.with;
+    real* const y = with.y + column_ + (row * product_.shape.y_stride);
     if (with.only_scales) {
-      result.update(result,
-                    [&](T sum, T /*same*/) { return multiply_rounded(with.alpha.number, sum); });
+      result.update(result, [&](real sum, real /*same*/) {
+        return multiply_rounded(with.alpha.number, sum);
+      });
     } else {
-      const T alpha = with.alpha.get();
-      const T beta = with.beta.get();
+      const real alpha = with.alpha.get();
+      const real beta = with.beta.get();
 #pragma unroll
       for (int p = 0; p < Panel::packs; ++p) {
 #pragma unroll
         for (int c = 0; c < Panel::width; ++c) {
-          T& sum = result.packs[p][c];
+          real& sum = result.packs[p][c];
           sum = exists(p) ? scaled(sum, y + (p * pack_step) + c, alpha, beta) : sum;
         }
       }
@@ -130,7 +131,7 @@ class column_share {
     return Panel::whole || column_ + (p * pack_step) < product_.shape.width;
   }
 
-  __device__ __forceinline__ void store(T* first, const sums& result) const {
+  __device__ __forceinline__ void store(real* first, const sums& result) const {
 #pragma unroll
     for (int p = 0; p < Panel::packs; ++p) {
       if (exists(p)) {
@@ -141,9 +142,9 @@ class column_share {
     }
   }
 
-  const block_product<T>& product_;
+  const block_product<real>& product_;
   std::size_t column_;
-  const T* x_;
+  const real* x_;
 };
 
 // NOLINTEND(*-widening-of-multiplication-result)

@@ -25,7 +25,8 @@ __global__ void count_columns(const std::int32_t* colinds, std::size_t nnz, unsi
 __global__ void rank_columns(const unsigned* counts, std::size_t cols, const column_hash hash,
                              ranked_column* ranks) {
   if (const std::size_t column = thread_index(); column < cols) {
-    ranked_column* const places = ranks + (2 * hash.bucket(static_cast<std::int32_t>(column)));
+    ranked_column* const places =
+        ranks + (std::size_t{2} * hash.bucket(static_cast<std::int32_t>(column)));
     const ranked_column own = ranked_column{counts[column] + 1} << 32U | column;
     atomicMax(places + 1, ::min(own, atomicMax(places, own)));
   }

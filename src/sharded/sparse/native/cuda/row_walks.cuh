@@ -52,7 +52,7 @@ template <class Panel>
 /// lanes.
 template <class Panel, int Lanes, int Step, int Batch, int Rows = 1>
 class row_walk {
-  using T = Panel::value;
+  using real = Panel::value;
   static_assert(Batch % Lanes == 0);
 
  public:
@@ -64,9 +64,9 @@ class row_walk {
 
   /// From the entry `first`, with `left` to go in the row. The twins of which there are `twins`
   /// start `twin_length` apart, and any other repeats the first.
-  __device__ __forceinline__ row_walk(const column_share<Panel>& share, const csr_view<T>& matrix,
-                                      std::size_t first, int left, int twins = 1,
-                                      int twin_length = 0)
+  __device__ __forceinline__ row_walk(const column_share<Panel>& share,
+                                      const csr_view<real>& matrix, std::size_t first, int left,
+                                      int twins = 1, int twin_length = 0)
       : share_(share), colinds_(opaque(matrix.colinds + first)), left_(left) {
 #pragma unroll
     for (int r = 0; r < Rows; ++r) {
@@ -108,7 +108,7 @@ class row_walk {
   template <int Count, int Certain>
   __device__ __forceinline__ void add_batch() {
     sums gathered[Count] = {};
-    T factors[Rows][Count] = {};
+    real factors[Rows][Count] = {};
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
       if (i < Certain || i * Step < left_) {
@@ -141,7 +141,7 @@ class row_walk {
 
   const column_share<Panel>& share_;
   const std::int32_t* colinds_;
-  const T* values_[Rows];
+  const real* values_[Rows];
   int left_;
   unsigned columns_[Batch];
   sums lanes_[Rows][Lanes] = {};
