@@ -105,6 +105,13 @@ FAULTS = (
         suspects="property/capture_graphs sim/graphs",
     ),
     Fault(
+        "failed-blocking-call-does-not-wait",
+        PLACES + "batch.cpp",
+        "if (mode == blocking::yes) {",
+        "if (mode == blocking::yes && !failure) {",
+        suspects="sim/ordering",
+    ),
+    Fault(
         "free-does-not-wait-for-readers",
         ARRAY + "storage.cpp",
         "order(*lanes[i], access_mode::write)",

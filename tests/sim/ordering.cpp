@@ -98,6 +98,27 @@ TEST_CASE("calls block unless told not to", "[ELEM-10]") {
   CHECK(calls == 20);
 }
 
+TEST_CASE("a blocking call waits even when it fails", "[ARR-19]") {
+  for (const blocking mode : {blocking::yes, blocking::no}) {
+    const place_group group = make_group(2);
+    doubles array = upload(group, std::vector<double>(10));
+    std::vector<double> back(10);
+    sim::inject(group, {.fail_submit = 2});
+    check_throws(error_code::backend_failure, {"fail_submit"},
+                 [&] { array.copy_to_host(back, mode); });
+    // Only the host's wait can order another stream after the copy of the first shard.
+    const auto overwrite = [&] {
+      launch(group.stream(1), "overwrite", 1, [](std::size_t) {}, writes(array.shard(0)));
+    };
+    if (mode == blocking::yes) {
+      CHECK_NOTHROW(overwrite());
+      group.sync();
+    } else {
+      CHECK_THROWS_AS(overwrite(), sim::hazard_error);
+    }
+  }
+}
+
 TEST_CASE("the simulator has no CUDA streams", "[STREAM-9]") {
   const place_group group = make_group(2);
   CUstream_st* const legacy = nullptr;
