@@ -1,10 +1,12 @@
 #include <sharded/io/generators.hpp>
+#include <sharded/sparse/native/native_engine.hpp>
 #include <sharded/sparse/spmv.hpp>
 
 #include "spec/model/spmv.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
 #include "tests/support/groups.hpp"
+#include "tests/support/plans.hpp"
 #include "tests/support/settings.hpp"
 
 #include <array>
@@ -12,6 +14,7 @@
 #include <limits>
 #include <random>
 #include <string>
+#include <utility>
 
 // Matrices made to reach every path of the GPU kernels, and the borders between the paths.
 namespace sharded::test {
@@ -29,9 +32,10 @@ enum class lie : std::uint8_t {
   windows,  ///< The most aligned windows that 16 bits span, far apart.
   too_many_windows,
   scattered,
-  hot,  ///< Half in a few columns, among them some whose low 16 bits are equal.
+  ascending,  ///< Scattered, and sorted.
+  hot,        ///< Half in a few columns, among them some whose low 16 bits are equal.
 };
-constexpr std::size_t lie_count = 9;
+constexpr std::size_t lie_count = 10;
 
 struct run {
   lie columns;
@@ -52,6 +56,9 @@ class matrix_builder {
       if (i == 0 || (!shifts && !repeats)) {
         row.resize(rows.shortest + below(rows.longest - rows.shortest + 1));
         std::ranges::generate(row, [&] { return column(rows.columns); });
+      }
+      if (rows.columns == lie::ascending) {
+        std::ranges::sort(row);
       }
       for (const std::size_t column : row) {
         colinds_.push_back(static_cast<std::int32_t>((column + (shifts ? i : 0)) % cols));
@@ -123,7 +130,7 @@ void add_every_path(matrix_builder& builder, std::size_t longest) {
 
 template <class T>
 bool matches_model(const place_group& group, const host_csr<T>& host, const csr_options& options,
-                   const std::vector<T>& x, T beta) {
+                   const std::vector<T>& x, T beta, sparse_engine engine = native_engine()) {
   const sharded_csr<T> matrix(group, host, options);
   const sharded_array<T> on_x = upload(group, x, backing::contiguous);
   sharded_array<T> on_y = matrix.make_row_partitioned(1, options.backing);
@@ -137,7 +144,7 @@ bool matches_model(const place_group& group, const host_csr<T>& host, const csr_
   std::array<std::vector<T>, 2> results{y, y};
   for (std::vector<T>& result : results) {
     on_y.copy_from_host(y);
-    spmv(group, matrix, on_x, on_y, alpha, beta);
+    spmv(group, matrix, on_x, on_y, alpha, beta, engine);
     on_y.copy_to_host(result);
   }
   return same_bits(results[0], expected) && same_bits(results[1], expected);
@@ -166,19 +173,49 @@ void check_drawn_runs() {
   check_on_groups(property, 40);
 }
 
-/// Nearly all the rows go to one place of eight, which has more tiles than its SMs hold at once.
 template <class T>
-void check_large_shard(const run& most) {
+host_csr<T> every_path_and(const run& most) {
   matrix_builder builder(2);
   builder.add({lie::band, 1, 3, 3});
   add_every_path(builder, 1025);
   builder.add(most);
-  const host_csr<T> host = builder.finish<T>();
-  std::vector<std::size_t> boundaries(7, host.rows);
+  return builder.finish<T>();
+}
+
+/// Nearly all the rows go to one place of eight, which has more tiles than its SMs hold at once.
+csr_options one_large_shard(std::size_t rows) {
+  std::vector<std::size_t> boundaries(7, rows);
   boundaries.front() = 1;
+  return {.boundaries = boundaries, .backing = backing::contiguous};
+}
+
+template <class T>
+void check_large_shard(const run& most) {
+  const host_csr<T> host = every_path_and<T>(most);
   with_group(8, [&](const place_group& group) {
-    CHECK(matches_model(group, host, {.boundaries = boundaries, .backing = backing::contiguous},
-                        random_values<T>(cols, 3), T{1} / 3));
+    CHECK(matches_model(group, host, one_large_shard(host.rows), random_values<T>(cols, 3),
+                        T{1} / 3));
+  });
+}
+
+/// Plans for ever smaller caches, each of which takes one more pass over x.
+template <class T>
+void check_passes() {
+  with_group(8, [](const place_group& group) {
+    const std::size_t rows = 30'000 + (600 * group.place(1).sm_count);
+    const host_csr<T> host = every_path_and<T>({lie::ascending, rows, 0, 32});
+    const csr_options options = one_large_shard(host.rows);
+    const std::vector<T> x = random_values<T>(cols, 3);
+    std::size_t moved = overhead_bytes(group, sharded_csr(group, host, options));
+    for (const std::size_t passes : {2U, 3U, 4U}) {
+      CAPTURE(passes);
+      const detail::native::native_kernels kernels(((cols + 100) * sizeof(T) * 3) / (2 * passes));
+      const sparse_engine engine = detail::engine_access::make(kernels);
+      CHECK(matches_model(group, host, options, x, T{1} / 3, engine));
+      const std::size_t with_one_less =
+          std::exchange(moved, overhead_bytes(group, sharded_csr(group, host, options), engine));
+      CHECK((moved > with_one_less) == on_gpu());
+    }
   });
 }
 
@@ -208,6 +245,11 @@ TEST_CASE("large shards have the model's bits", "[BITS-4]") {
 TEST_CASE("a shard with hot columns has the model's bits", "[BITS-8]") {
   check_large_shard<double>({lie::hot, 40'000, 0, 80});
   check_large_shard<float>({lie::hot, 40'000, 0, 80});
+}
+
+TEST_CASE("two, three and four passes over x have the model's bits", "[BITS-8]") {
+  check_passes<double>();
+  check_passes<float>();
 }
 
 TEST_CASE("a shard scattered over a large x has the model's bits", "[BITS-8]") {

@@ -234,8 +234,8 @@ class fussy_engine final : public detail::engine {
       plans_->misaligned += bits % boundary != 0 ? 1 : 0;
       inner_->multiply(work, with);
     }
-    [[nodiscard]] std::size_t index_bytes() const noexcept override {
-      return inner_->index_bytes();
+    [[nodiscard]] std::size_t overhead_bytes() const noexcept override {
+      return inner_->overhead_bytes();
     }
 
    private:

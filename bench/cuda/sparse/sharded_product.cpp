@@ -45,7 +45,7 @@ void sharded_product<T>::record(double microseconds, measurement& row) {
        detail::operand_access::get(dense_output<T>(y_)), n_cols_, T{1}, T{0}, engine_},
       {.label = "bench_sparse"});
   const std::size_t dense = (x_.size() + y_.size()) * sizeof(T);
-  const auto moved = static_cast<double>((A.nnz() * sizeof(T)) + planned.index_bytes() + dense);
+  const auto moved = static_cast<double>((A.nnz() * sizeof(T)) + planned.overhead_bytes() + dense);
   const auto plain = static_cast<double>(both_->storage_bytes() + dense);
   const double copied_meanwhile = both_->gpu->bytes_per_microsecond * microseconds;
   row.figures[figure::rows] = static_cast<double>(A.rows());

@@ -65,7 +65,7 @@ class cusparse_plan final : public product_plan<T> {
         .updates(workspace_.memory());
   }
 
-  [[nodiscard]] std::size_t index_bytes() const noexcept override { return index_bytes_; }
+  [[nodiscard]] std::size_t overhead_bytes() const noexcept override { return index_bytes_; }
 
  private:
   /// The array, or a copy of it in `room` if it is not aligned, as in a contiguous matrix.

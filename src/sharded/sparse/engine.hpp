@@ -67,9 +67,9 @@ class product_plan {
   /// matrix and the arguments. The host entry may run after the plan has been destroyed.
   virtual void multiply(step& work, const product_arguments<T>& arguments) = 0;
 
-  /// The bytes that a product reads to learn where the entries lie: from the plan, and from the
-  /// matrix's own offsets and columns.
-  [[nodiscard]] virtual std::size_t index_bytes() const noexcept = 0;
+  /// The bytes that a product moves besides the values, x and y, once each. Most are indices: the
+  /// plan's, and the matrix's own offsets and columns.
+  [[nodiscard]] virtual std::size_t overhead_bytes() const noexcept = 0;
 };
 
 /// What is to be planned: a shard that has rows, and a width that is not zero.

@@ -143,10 +143,10 @@ void product<T>::stage_out() const {
 }
 
 template <sparse_value T>
-std::size_t product<T>::index_bytes() const noexcept {
+std::size_t product<T>::overhead_bytes() const noexcept {
   std::size_t bytes = 0;
   for (const product_plan<T>* plan : plans_) {
-    bytes += plan == nullptr ? 0 : plan->index_bytes();
+    bytes += plan == nullptr ? 0 : plan->overhead_bytes();
   }
   return bytes;
 }

@@ -41,7 +41,7 @@ class product {
   void stage_out() const;
 
   /// Summed over the shards' plans.
-  [[nodiscard]] std::size_t index_bytes() const noexcept;
+  [[nodiscard]] std::size_t overhead_bytes() const noexcept;
 
  private:
   [[nodiscard]] coefficient_view<T> take(const coefficient<T>& factor, std::string_view name);

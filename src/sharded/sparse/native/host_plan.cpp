@@ -72,7 +72,7 @@ class host_plan final : public product_plan<T> {
     work.runs(std::move(entries)).costs(load_);
   }
 
-  [[nodiscard]] std::size_t index_bytes() const noexcept override { return index_bytes_; }
+  [[nodiscard]] std::size_t overhead_bytes() const noexcept override { return index_bytes_; }
 
  private:
   void survey() {

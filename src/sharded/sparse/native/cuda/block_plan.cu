@@ -136,7 +136,7 @@ class block_plan final : public product_plan<T> {
         .writes(partials_.memory());
   }
 
-  [[nodiscard]] std::size_t index_bytes() const noexcept override { return index_bytes_; }
+  [[nodiscard]] std::size_t overhead_bytes() const noexcept override { return index_bytes_; }
 
  private:
   row_survey survey_;

@@ -2,6 +2,7 @@
 
 #include <sharded/sparse/native/cuda/accesses.cuh>
 #include <sharded/sparse/native/cuda/layout.cuh>
+#include <sharded/sparse/native/cuda/tile_loads.cuh>
 #include <sharded/sparse/native/hot_columns.hpp>
 #include <sharded/sparse/native/schedule.hpp>
 
@@ -28,6 +29,10 @@ struct carried_sums {
 template <sparse_value T, fetch Unit = fetch::sectors>
 class direct_gather {
  public:
+  /// The shards that gather plainly are mostly narrow, and need their registers more.
+  static constexpr wide_columns loads_columns =
+      Unit == fetch::sectors ? wide_columns::when_needed : wide_columns::with_values;
+
   struct settings {};
 
   __device__ explicit direct_gather(const T* x, const settings& /*none*/ = {},
@@ -73,6 +78,7 @@ class direct_gather {
 template <sparse_value T>
 class hot_gather : public direct_gather<T> {
  public:
+  static constexpr wide_columns loads_columns = wide_columns::with_values;
   static constexpr std::size_t bucket_bytes = (2 * sizeof(T)) + sizeof(std::uint32_t);
 
   struct settings {
@@ -141,6 +147,8 @@ class hot_gather : public direct_gather<T> {
 template <sparse_value T>
 class ranged_gather : public direct_gather<T> {
  public:
+  static constexpr wide_columns loads_columns = wide_columns::with_values;
+
   struct settings {
     unsigned first_column;
     unsigned columns;

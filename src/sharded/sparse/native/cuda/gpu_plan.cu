@@ -18,7 +18,7 @@ std::size_t attribute(cudaDeviceAttr which) {
 template <sparse_value T>
 class gpu_plan final : public product_plan<T> {
  public:
-  gpu_plan(const shard_matrix& shard, const origin& from)
+  gpu_plan(const shard_matrix& shard, std::optional<std::size_t> l2_bytes, const origin& from)
       : tiling_(make_tiling(shard, sizeof(T), from)),
         partials_(shard.home, tiling_.partials, from),
         launch_{.product = {.tiles = tiling_.tiles.data(),
@@ -31,7 +31,9 @@ class gpu_plan final : public product_plan<T> {
                             .with = {}},
                 .long_rows = tiling_.long_rows.data(),
                 .long_row_count = static_cast<unsigned>(tiling_.long_rows.size())} {
-    schedule(shard, ready_device(shard, from), from);
+    gpu_limits gpu = ready_device(shard, from);
+    gpu.l2_bytes = l2_bytes.value_or(gpu.l2_bytes);
+    schedule(shard, gpu, from);
   }
 
   void multiply(step& work, const product_arguments<T>& arguments) override {
@@ -46,11 +48,13 @@ class gpu_plan final : public product_plan<T> {
         .writes(carried_.memory());
   }
 
-  [[nodiscard]] std::size_t index_bytes() const noexcept override {
+  [[nodiscard]] std::size_t overhead_bytes() const noexcept override {
     const tile_totals& totals = tiling_.totals;
     const std::size_t tiles = tiling_.tiles.memory().bytes;
+    // Each carried sum is written, and then read.
     const std::size_t extra_pass = tiles + (totals.scattered_units * sizeof(payload_unit)) +
-                                   (totals.scattered_entries * sizeof(std::int32_t));
+                                   (totals.scattered_entries * (sizeof(std::int32_t) + sizeof(T))) +
+                                   (2 * sizeof(T) * totals.scattered_rows);
     return tiles + tiling_.payloads.memory().bytes + tiling_.long_rows.memory().bytes +
            hot_pairs_.memory().bytes + (totals.wide_entries * sizeof(std::int32_t)) +
            ((launch_.passes - 1) * extra_pass);
@@ -115,11 +119,14 @@ class gpu_plan final : public product_plan<T> {
 }  // namespace
 
 template <sparse_value T>
-std::unique_ptr<product_plan<T>> make_gpu_plan(const plan_request& request) {
-  return std::make_unique<gpu_plan<T>>(request.shard, request.from);
+std::unique_ptr<product_plan<T>> make_gpu_plan(const plan_request& request,
+                                               std::optional<std::size_t> l2_bytes) {
+  return std::make_unique<gpu_plan<T>>(request.shard, l2_bytes, request.from);
 }
 
-template std::unique_ptr<product_plan<float>> make_gpu_plan(const plan_request&);
-template std::unique_ptr<product_plan<double>> make_gpu_plan(const plan_request&);
+template std::unique_ptr<product_plan<float>> make_gpu_plan(const plan_request&,
+                                                            std::optional<std::size_t>);
+template std::unique_ptr<product_plan<double>> make_gpu_plan(const plan_request&,
+                                                             std::optional<std::size_t>);
 
 }  // namespace sharded::detail::native

@@ -2,15 +2,18 @@
 
 #include <sharded/sparse/engine.hpp>
 
+#include <cstddef>
 #include <memory>
+#include <optional>
 
 namespace sharded::detail::native {
 
 // Both plan a shard on its GPU place, and block. Precompiled for float and double.
 
-/// For a product whose shape is a vector.
+/// For a product whose shape is a vector. It plans for the GPU's own L2 cache unless given a size.
 template <sparse_value T>
-[[nodiscard]] std::unique_ptr<product_plan<T>> make_gpu_plan(const plan_request& request);
+[[nodiscard]] std::unique_ptr<product_plan<T>> make_gpu_plan(const plan_request& request,
+                                                             std::optional<std::size_t> l2_bytes);
 
 /// For any other.
 template <sparse_value T>

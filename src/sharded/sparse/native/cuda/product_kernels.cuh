@@ -8,7 +8,6 @@
 
 #include <cuda_pipeline_primitives.h>
 
-#include <concepts>
 #include <cstddef>
 
 // Two ways to run a shard's tiles. Each takes every form of tile, and both give the same bits.
@@ -57,7 +56,7 @@ __global__ void __launch_bounds__(tile_threads, streaming_blocks)
     await_stage();
     tile_sums<patterned_row<T>, 8, T>(product, stage, own).run();
   } else {
-    tile_share<T, wide_columns::when_needed> share;
+    tile_share<T, direct_gather<T>::loads_columns> share;
     share.load(product, own);
     share.multiply(product, own, direct_gather<T>(product.with.x));
     share.store(stage, own);
@@ -113,9 +112,7 @@ __global__ void __launch_bounds__(tile_threads* Crews, 1)
   await_stream();
   const Gather gather(product.with.x, settings, &nth_stage<T>(blockDim.y));
   tile_stage<T>& stage = nth_stage<T>(threadIdx.y);
-  // The shards that gather plainly are mostly narrow, and need their registers more.
-  constexpr bool plain = std::same_as<Gather, direct_gather<T>>;
-  tile_share<T, plain ? wide_columns::when_needed : wide_columns::with_values> share;
+  tile_share<T, Gather::loads_columns> share;
   payload_unit staged;
   const auto nth_tile = [&](unsigned nth) {
     const unsigned index = rounds.index(nth);

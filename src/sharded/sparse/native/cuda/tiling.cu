@@ -40,6 +40,7 @@ __global__ void __launch_bounds__(tile_threads)
     }
     if (scattered) {
       atomicAdd(&totals->scattered_entries, own.entries());
+      atomicAdd(&totals->scattered_rows, own.rows());
       atomicAdd(&totals->scattered_units, layout.bytes() / unit);
     }
   }

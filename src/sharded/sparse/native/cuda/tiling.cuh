@@ -13,6 +13,7 @@ struct tile_totals {
   unsigned wide_entries = 0;
   unsigned patterned_entries = 0;
   unsigned scattered_entries = 0;
+  unsigned scattered_rows = 0;
   unsigned scattered_units = 0;  ///< Of their payloads.
 };
 
