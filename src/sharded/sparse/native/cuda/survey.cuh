@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sharded/sparse/native/cuda/diagonal_blocks.cuh>
 #include <sharded/sparse/native/cuda/layout.cuh>
 
 #include <climits>
@@ -39,14 +40,16 @@ struct tile_survey {
   unsigned slices[warp_lanes];  ///< The entries in each equal part of x.
   int columns[tile_entries];
   std::uint16_t offsets[tile_rows + 1];
+  diagonal_blocks blocks;
   std::uint32_t hashes[tile_rows];
-  std::uint16_t leaders[tile_rows];   ///< The first row with this row's pattern.
+  std::uint16_t leaders[tile_rows];   ///< The first row of its block with its pattern.
   std::uint16_t patterns[tile_rows];  ///< Of a leader: where its pattern is stored.
 
   /// Every thread of the block calls it, and may read the results when it returns.
   __device__ void take(const tile& of, const shard_indices& shard) {
     load(of, shard);
     __syncthreads();
+    blocks.find(of, columns, offsets);
     survey_columns(of.entries(), (shard.cols / warp_lanes) + 1);
     for (unsigned row = threadIdx.x; row < of.rows(); row += tile_threads) {
       survey_row(row);
@@ -144,9 +147,10 @@ struct tile_survey {
     }
   }
 
-  /// The first row with a hash leads itself. A row that only collides with it does so too.
+  /// A block's first row with a hash leads itself. A row that only collides with it does so too.
+  /// Blocks share nothing, so copies of a matrix down the diagonal gain nothing from being alike.
   __device__ void find_leader(unsigned row) {
-    unsigned first = 0;
+    unsigned first = blocks.first_row(row);
     while (hashes[first] != hashes[row]) {
       ++first;
     }
