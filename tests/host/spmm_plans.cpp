@@ -124,7 +124,9 @@ TEST_CASE("the lists hold each entry of a long row once", "[BITS-6]") {
 }
 
 TEST_CASE("twins are listed last, in threes, and within their sections", "[BITS-6]") {
-  CHECK(list_rows({32, 32, 40, 40, 40, 40, 40, 40, 257, 257}, 7).runs ==
+  const listed_rows listed = list_rows({32, 32, 40, 40, 40, 40, 40, 40, 257, 257}, 7);
+  CHECK(listed.ends.twinned_entries == 3 * 40);
+  CHECK(listed.runs ==
         runs{{304, 257, 8, 1}, {561, 257, 9, 1}, {264, 40, 7, 1}, {64, 40, 2, 3}, {184, 40, 5, 2}});
   constexpr int border = list_section::section_rows;
   std::vector<std::size_t> lengths(border - 1, 1);

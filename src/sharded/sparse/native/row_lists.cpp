@@ -20,6 +20,7 @@ list_counts place_sections(std::span<list_counts> sections) noexcept {
     place(section.long_rows, ends.long_rows);
     place(section.partials, ends.partials);
     place(section.entries, ends.entries);
+    place(section.twinned_entries, ends.twinned_entries);
   }
   return ends;
 }

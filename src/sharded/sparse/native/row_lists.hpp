@@ -41,6 +41,8 @@ struct list_counts {
   std::uint32_t long_rows;
   std::uint32_t partials;
   std::uint32_t entries;
+  /// In the twins after the first, whose own columns are never read.
+  std::uint32_t twinned_entries;
 };
 
 /// Turns each section's counts into where it begins, and returns where each list ends.
@@ -106,6 +108,7 @@ struct list_section {
     }
     ++at.runs[list];
     at.entries += static_cast<std::uint32_t>(run.length * run.rows);
+    at.twinned_entries += static_cast<std::uint32_t>(run.length * (run.rows - 1));
   }
 
   SHARDED_FN void cut(const entry_run& row, list_counts& at) const noexcept {

@@ -110,7 +110,8 @@ class block_plan final : public product_plan<T> {
                   checked_bytes(request.from.label, survey_.ends.partials, request.shape.width),
                   request.from),
         index_bytes_(request.shard.index_bytes() + survey_.runs.memory().bytes +
-                     survey_.long_rows.memory().bytes),
+                     survey_.long_rows.memory().bytes -
+                     (survey_.ends.twinned_entries * sizeof(std::int32_t))),
         launch_{.product = {.matrix = view_of<T>(request.shard),
                             .entries = static_cast<int>(request.shard.nnz),
                             .shape = request.shape,
