@@ -86,6 +86,9 @@ TEST_CASE("passes are for an x of a few caches, and cost little memory", "[PLAN-
   CHECK(passes_for(but(&shard_profile::cols, 30'000'000), gpu) == 1);
   CHECK(passes_for(but(&shard_profile::scattered_entries, 4'000'000), gpu) == 1);
   CHECK(passes_for(but(&shard_profile::rows, 16'000'000), gpu) == 1);
+  // A quarter of the CSR is 104 MB, and the carried sums take 64.
+  CHECK(passes_for(but(&shard_profile::tiling_bytes, 40'000'000), gpu) == 2);
+  CHECK(passes_for(but(&shard_profile::tiling_bytes, 40'000'001), gpu) == 1);
 }
 
 }  // namespace

@@ -214,7 +214,10 @@ void check_passes() {
       CHECK(matches_model(group, host, options, x, T{1} / 3, engine));
       const std::size_t with_one_less =
           std::exchange(moved, overhead_bytes(group, sharded_csr(group, host, options), engine));
-      CHECK((moved > with_one_less) == on_gpu());
+      // A pass reads a row's columns and values, 16 on average, and writes and reads its sum.
+      const std::size_t a_pass =
+          rows * ((16 * (sizeof(std::int32_t) + sizeof(T))) + (2 * sizeof(T)));
+      CHECK((moved > with_one_less + (a_pass * 98 / 100)) == on_gpu());
     }
   });
 }

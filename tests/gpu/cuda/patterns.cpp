@@ -51,7 +51,7 @@ host_csr<double> overlapped(host_csr<double> copies) {
 TEST_CASE("copies down the diagonal share no pattern", "[PLAN-7]") {
   // No two rows of a block are alike, so a tile that shares nothing needs 2 bytes an entry.
   for (const std::vector<std::size_t>& lengths :
-       {std::vector<std::size_t>{27}, {27, 0, 30}, {0, 25, 41, 29, 0}, {63, 61, 59}}) {
+       {std::vector<std::size_t>{3}, {27}, {27, 0, 30}, {0, 25, 41, 29, 0}, {63, 61, 59}}) {
     CAPTURE(lengths);
     const host_csr<double> copies = tile_diagonal(block_of(lengths), 4000);
     CHECK(index_bytes_an_entry(copies) > 2);
@@ -61,7 +61,10 @@ TEST_CASE("copies down the diagonal share no pattern", "[PLAN-7]") {
 
 TEST_CASE("the rows of one copy still share a pattern", "[PLAN-7]") {
   const host_csr<double> block = block_of(std::vector<std::size_t>(12, 27));
-  CHECK(index_bytes_an_entry(tile_diagonal(block, 1000)) < 1);
+  // Each copy stores 4 bytes for each of its rows, and for each entry of one of them.
+  const double bytes = index_bytes_an_entry(tile_diagonal(block, 1000));
+  CHECK(bytes > 4.0 * (12 + 27) / (12 * 27));
+  CHECK(bytes < 1);
 }
 
 }  // namespace

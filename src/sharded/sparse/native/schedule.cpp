@@ -54,7 +54,8 @@ unsigned passes_for(const shard_profile& shard, const gpu_limits& gpu) noexcept 
   const std::size_t passes = ceil_div(x_bytes, gpu.l2_bytes * 2 / 3);
   const bool pays = crews_for(shard, gpu) != 0 && x_bytes > gpu.l2_bytes * 7 / 10 &&
                     passes <= most_passes && 4 * shard.scattered_entries > shard.entries &&
-                    shard.scattered_entries > shard.cols && 6 * carried_bytes <= csr_bytes;
+                    shard.scattered_entries > shard.cols && 6 * carried_bytes <= csr_bytes &&
+                    4 * (carried_bytes + shard.tiling_bytes) <= csr_bytes;
   if (!pays) {
     return 1;
   }

@@ -18,6 +18,7 @@ struct shard_profile {
   std::size_t cols = 0;
   std::size_t entries = 0;
   std::size_t tiles = 0;
+  std::size_t tiling_bytes = 0;
   /// In the tiles of each kind.
   std::size_t wide_entries = 0;
   std::size_t patterned_entries = 0;

@@ -55,9 +55,8 @@ class gpu_plan final : public product_plan<T> {
     const std::size_t extra_pass = tiles + (totals.scattered_units * sizeof(payload_unit)) +
                                    (totals.scattered_entries * (sizeof(std::int32_t) + sizeof(T))) +
                                    (2 * sizeof(T) * totals.scattered_rows);
-    return tiles + tiling_.payloads.memory().bytes + tiling_.long_rows.memory().bytes +
-           hot_pairs_.memory().bytes + (totals.wide_entries * sizeof(std::int32_t)) +
-           ((launch_.passes - 1) * extra_pass);
+    return tiling_.bytes() + hot_pairs_.memory().bytes +
+           (totals.wide_entries * sizeof(std::int32_t)) + ((launch_.passes - 1) * extra_pass);
   }
 
  private:
@@ -84,6 +83,7 @@ class gpu_plan final : public product_plan<T> {
                                 .cols = shard.cols,
                                 .entries = shard.nnz,
                                 .tiles = tiling_.tiles.size(),
+                                .tiling_bytes = tiling_.bytes(),
                                 .wide_entries = tiling_.totals.wide_entries,
                                 .patterned_entries = tiling_.totals.patterned_entries,
                                 .scattered_entries = tiling_.totals.scattered_entries};

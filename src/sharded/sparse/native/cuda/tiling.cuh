@@ -24,6 +24,10 @@ struct tiling {
   buffer<long_row> long_rows{};
   std::size_t partials = 0;  ///< The chunks of all the long rows.
   tile_totals totals{};
+
+  [[nodiscard]] std::size_t bytes() const noexcept {
+    return tiles.memory().bytes + payloads.memory().bytes + long_rows.memory().bytes;
+  }
 };
 
 /// Builds it on the device. Blocks, because the host must learn the sizes to allocate.
