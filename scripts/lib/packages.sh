@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # Finds what a script needs, and installs only what is missing.
 #
-# A need is PACKAGE:PROBE. The probe is a header if it ends in .h or .hpp, else a program.
+# A need is PACKAGE:PROBE. The probe is a header if it ends in .h or .hpp, else a program or the
+# absolute path of a file.
 # Alternatives are separated by |, the preferred one first.
 
 # shellcheck disable=SC2034  # the scripts that source this file choose among the lists
@@ -46,6 +47,7 @@ is_met() {
       has_header "$probe" && return
     else
       has_program "$probe" && return
+      [[ $probe == /* && -f $probe ]] && return
     fi
   done
   return 1

@@ -95,6 +95,17 @@ class Setup(Sandbox):
             self.calls, "sudo .* install -y --no-install-recommends librapidcheck-dev\n"
         )
 
+    def test_a_file_that_is_no_program_meets_a_need(self) -> None:
+        """[BUILD-13]"""
+        self.write_program(
+            "project/scripts/needs",
+            """exec bash -c 'source project/scripts/lib/packages.sh; require "$0"' "$1" """,
+        )
+        self.assertEqual(self.script("needs", f"bindings:{self.write('bindings.py', '')}")[0], 0)
+        self.assertEqual(self.calls, "")
+        self.script("needs", f"bindings:{self.root}/absent.py")
+        self.assertIn("--no-install-recommends bindings\n", self.calls)
+
     def test_mpi_is_installed_and_built_only_on_request(self) -> None:
         """[BUILD-32]"""
         for name in ("run", "test"):
