@@ -17,7 +17,7 @@ jobs:
   ci:
     runs-on: ubuntu-latest
     container: debian:12
-    timeout-minutes: 90
+    timeout-minutes: 180
     steps:
       # Without git, the checkout is not a repository.
       - name: Install git
