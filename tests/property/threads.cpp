@@ -120,6 +120,18 @@ TEST_CASE("threads with containers of their own share a group", "[THREAD-2]") {
   group.check();
 }
 
+TEST_CASE("a thread may watch the memory that another allocates", "[THREAD-2]") {
+  with_group(1, [](const place_group& group) {
+    const std::size_t before = group.memory_usage(0).bytes;
+    // The watcher makes no other call, whose locks could order it with the allocation.
+    std::future<std::size_t> seen =
+        std::async(std::launch::async, [&group] { return group.memory_usage(0).bytes; });
+    const array held = array::allocate(group, 100);
+    const std::size_t bytes = seen.get();
+    CHECK((bytes == before || bytes == before + (100 * sizeof(double))));
+  });
+}
+
 TEST_CASE("threads take turns with a container", "[THREAD-3]") {
   with_group(2, [](const place_group& group) {
     array a = array::allocate(group, 4, {.color = 1});
