@@ -164,6 +164,7 @@ TEST_CASE("the first of several errors is the one reported", "[IO-15][IO-18][IO-
   const std::string long_line((1U << 20U) + 1, '%');
   for (const std::string& later : {"0 1 1\n"s, "\0"s, long_line, ones(100'000), ""s}) {
     check_error(concat(start, "1 3 1\n", ones(12'000), later), 30'003, "out of range");
+    check_error(concat(start, "1 3 1\n", later), 30'003, "out of range");
   }
   check_error(concat(start, long_line, "\n0 1 1\n"), 30'003, "longer than", error_code::too_large);
   check_error(concat(start, ones(70'000), "% end\n2 2 2\n0 1 1\n"), 100'004, "'2 2 2' follows");

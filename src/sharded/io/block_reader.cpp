@@ -14,16 +14,6 @@ constexpr bool ends_line(char c) {
   return c == '\n' || c == '\r';
 }
 
-void refuse_nul(std::span<char> text) {
-  const std::size_t nul = std::string_view(text.data(), text.size()).find('\0');
-  if (nul != std::string_view::npos) {
-    const auto lines = std::ranges::count(unify_line_ends(text.first(nul)), '\n');
-    throw text_fault(
-        error_code::bad_input, static_cast<std::size_t>(lines),
-        "a NUL byte: the file is binary, damaged, or UTF-16 without a byte-order mark");
-  }
-}
-
 }  // namespace
 
 std::span<char> block_reader::next(std::vector<char>& buffer, std::size_t bytes) {
@@ -61,7 +51,7 @@ std::size_t block_reader::read(std::span<char> room) {
     }
     return source_(room);
   } catch (const source_fault& fault) {
-    throw text_fault(error_code::bad_input, 0, fault.what());
+    throw text_fault(error_code::bad_input, fault.what());
   }
 }
 
@@ -86,18 +76,24 @@ void block_reader::extend(std::span<char> buffer, extent& text) {
     text.whole = ++text.end;
     fresh = fresh.subspan(1);
   }
-  refuse_nul(fresh);
+  // The lines before a NUL are still given out, since one of them may be at fault first.
+  const std::size_t nul = std::string_view(fresh.data(), fresh.size()).find('\0');
+  fresh = fresh.first(std::min(nul, fresh.size()));
   const auto first_end = std::ranges::find_if(fresh, ends_line);
   if (text.end - text.whole + static_cast<std::size_t>(first_end - fresh.begin()) >
       max_line_bytes) {
-    throw text_fault(error_code::too_large, 0,
-                     concat("the line is longer than ", max_line_bytes,
-                            " bytes; put each entry on a line of its own"));
+    throw text_fault(error_code::too_large, concat("the line is longer than ", max_line_bytes,
+                                                   " bytes; put each entry on a line of its own"));
   }
   text.end += fresh.size();
   if (first_end != fresh.end()) {
     const auto last_end = std::ranges::find_if(fresh.rbegin(), fresh.rend(), ends_line);
     text.whole = text.end - static_cast<std::size_t>(last_end - fresh.rbegin());
+  }
+  if (nul != std::string_view::npos) {
+    throw text_fault(
+        error_code::bad_input,
+        "a NUL byte: the file is binary, damaged, or UTF-16 without a byte-order mark");
   }
 }
 

@@ -16,13 +16,11 @@ namespace sharded::detail {
 
 inline constexpr std::size_t max_line_bytes = std::size_t{1} << 20U;
 
-/// Why the text cannot be read past the blocks that were given out.
+/// Why the line after the blocks that were given out cannot be read.
 struct text_fault : std::runtime_error {
-  text_fault(error_code kind, std::size_t lines, const std::string& cause)
-      : std::runtime_error(cause), code(kind), lines_before(lines) {}
+  text_fault(error_code kind, const std::string& cause) : std::runtime_error(cause), code(kind) {}
 
   error_code code;
-  std::size_t lines_before;  ///< Between the last block and the fault.
 };
 
 /// Cuts the text of a stream into blocks of whole lines. It looks at little but their borders, so

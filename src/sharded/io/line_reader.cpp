@@ -33,7 +33,7 @@ bool line_reader::next_after_refill() {
   try {
     blocks_->throw_any_fault();
   } catch (const text_fault& fault) {
-    fail(fault.code, where(line_ + 1 + fault.lines_before), fault.what());
+    fail(fault.code, where(line_ + 1), fault.what());
   }
   return false;
 }
