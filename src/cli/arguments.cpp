@@ -75,7 +75,12 @@ void add_spmv_options(CLI::App& app, request& wanted) {
 
 void add_solve_options(CLI::App& app, request& wanted) {
   add_option(app, "--rhs", "FILE", wanted.vector, parse_input, "The vector b; else A times ones");
-  add_option(app, "--tol", "T", wanted.tolerance, parse_tolerance, "On |b - A x| / |b|; else 1e-8");
+  add_option(app, "--tol", "T", wanted.tolerance, parse_tolerance,
+             "On the relative residuals; else 1e-8");
+  add_option(app, "--atol", "T", wanted.absolute_tolerance, parse_tolerance,
+             "Also stop once |b - A x| is below this");
+  add_option(app, "--norm", "both|plain", wanted.norm, parse_norm,
+             "plain skips the residual divided by the diagonal");
   add_option(app, "--max-iterations", "N", wanted.max_iterations, parse_iterations,
              "Else 10 a row, and at least 1000");
   add_option(app, "--preconditioner", "jacobi|none", wanted.preconditioner, parse_preconditioner,

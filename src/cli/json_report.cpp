@@ -139,7 +139,7 @@ std::string spmv_json(const request& wanted, const place_group& group,
 }
 
 std::string solve_json(const request& wanted, const place_group& group,
-                       const solve_result& result) {
+                       const solve_record& result) {
   json object = run_object(wanted, group, result.engine);
   object.update({{"rows", result.rows},
                  {"cols", result.rows},
@@ -148,12 +148,20 @@ std::string solve_json(const request& wanted, const place_group& group,
                  {"symmetric", result.symmetric},
                  {"preconditioner", to_string(wanted.preconditioner)},
                  {"tolerance", wanted.tolerance},
+                 {"absolute_tolerance", wanted.absolute_tolerance},
+                 {"norm", to_string(wanted.norm)},
                  {"converged", result.cg.converged()},
                  {"reason", to_string(result.cg.reason)},
                  {"iterations", result.cg.iterations},
                  {"restarts", result.cg.restarts},
                  {"relative_residual", number(result.cg.relative_residual)},
+                 {"scaled_residual", number(result.cg.scaled_residual)},
+                 {"attained_tolerance", number(result.cg.attained_tolerance)},
+                 {"returned_iteration", result.cg.returned_iteration},
                  {"digest", result.digest}});
+  if (result.error) {
+    object["error"] = number(*result.error);
+  }
   if (result.seconds) {
     object["seconds"] = *result.seconds;
   }

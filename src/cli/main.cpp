@@ -41,7 +41,7 @@ exit_status execute(const request& wanted) {
     return done;
   }
   if (wanted.action == command::solve) {
-    const solve_result result = run_solve(wanted, group);
+    const solve_record result = run_solve(wanted, group);
     print_report(wanted, group, result);
     return result.cg.converged() ? done : failed;
   }

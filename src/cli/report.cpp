@@ -22,7 +22,7 @@ void print_report(const request& wanted, const place_group& group,
         wanted.json ? spmv_json(wanted, group, result) : spmv_text(wanted, group, result));
 }
 
-void print_report(const request& wanted, const place_group& group, const solve_result& result) {
+void print_report(const request& wanted, const place_group& group, const solve_record& result) {
   std::FILE* const stream = report_stream(wanted);
   print(stream, wanted.json ? solve_json(wanted, group, result)
                             : solve_text(wanted, group, result, display_of(stream)));

@@ -19,7 +19,7 @@ void print_info(const request& wanted, const place_group& group,
                 std::span<const process_site> processes = {});
 void print_report(const request& wanted, const place_group& group, const spmv_result& result);
 void print_report(const request& wanted, const place_group& group, const joint_spmv_result& result);
-void print_report(const request& wanted, const place_group& group, const solve_result& result);
+void print_report(const request& wanted, const place_group& group, const solve_record& result);
 
 [[nodiscard]] std::string info_text(const place_group& group,
                                     std::span<const process_site> processes);
@@ -37,8 +37,8 @@ void print_report(const request& wanted, const place_group& group, const solve_r
                                     const joint_spmv_result& result);
 
 [[nodiscard]] std::string solve_text(const request& wanted, const place_group& group,
-                                     const solve_result& result, const display& screen);
+                                     const solve_record& result, const display& screen);
 [[nodiscard]] std::string solve_json(const request& wanted, const place_group& group,
-                                     const solve_result& result);
+                                     const solve_record& result);
 
 }  // namespace sharded::cli

@@ -41,6 +41,8 @@ struct request {
   std::optional<std::string> trace{};
 
   double tolerance = cg_options<double>().tolerance;
+  double absolute_tolerance = 0;
+  residual_norm norm = residual_norm::both;
   std::optional<std::size_t> max_iterations{};
   preconditioner_kind preconditioner = preconditioner_kind::jacobi;
 

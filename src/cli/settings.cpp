@@ -80,6 +80,11 @@ preconditioner_kind parse_preconditioner(std::string_view source, std::string_vi
       source, text, {{"jacobi", preconditioner_kind::jacobi}, {"none", preconditioner_kind::none}});
 }
 
+residual_norm parse_norm(std::string_view source, std::string_view text) {
+  return one_of<residual_norm>(source, text,
+                               {{"both", residual_norm::both}, {"plain", residual_norm::plain}});
+}
+
 double parse_tolerance(std::string_view source, std::string_view text) {
   const std::optional<double> value = number_in<double>(text);
   if (!value || !std::isfinite(*value) || *value < 0) {

@@ -17,6 +17,7 @@ namespace sharded::cli {
 [[nodiscard]] engine_kind parse_engine(std::string_view source, std::string_view text);
 [[nodiscard]] preconditioner_kind parse_preconditioner(std::string_view source,
                                                        std::string_view text);
+[[nodiscard]] residual_norm parse_norm(std::string_view source, std::string_view text);
 [[nodiscard]] double parse_tolerance(std::string_view source, std::string_view text);
 [[nodiscard]] std::size_t parse_iterations(std::string_view source, std::string_view text);
 [[nodiscard]] std::size_t parse_place_count(std::string_view source, std::string_view text);

@@ -11,7 +11,6 @@
 #include "summary.hpp"
 #include "symmetry.hpp"
 
-#include <algorithm>
 #include <chrono>
 
 namespace sharded::cli {
@@ -19,13 +18,18 @@ namespace {
 
 /// The host's copies are gone on return.
 placed_operands place_system(const request& wanted, const place_group& group,
-                             const progress_line& progress, solve_result& result) {
+                             const progress_line& progress, solve_record& result,
+                             std::optional<std::size_t>& zero_diagonal) {
   const operands host = load_operands(wanted, group.backend(), progress);
   progress.show("Checking symmetry");
   if (const std::optional<std::string> asymmetry = find_asymmetry(host.matrix)) {
     result.symmetric = false;
     warn_of_asymmetry(*asymmetry, progress);
   }
+  if (!wanted.vector && host.matrix.rows != 0 && rows_sum_to_zero(host.matrix)) {
+    warn_of_zero_rhs(progress);
+  }
+  zero_diagonal = find_zero_diagonal(host.matrix, 0);
   return place_operands(wanted, group, host, progress);
 }
 
@@ -40,20 +44,21 @@ sharded_array<double> right_hand_side(const request& wanted, const place_group& 
   return b;
 }
 
-std::size_t first_zero_on_diagonal(const place_group& group, const sharded_csr<double>& matrix) {
+std::size_t first_unmet_row(const place_group& group, const sharded_csr<double>& matrix,
+                            const sharded_array<double>& b) {
   sharded_array<double> entries = matrix.make_row_partitioned();
   diagonal(group, matrix, entries);
-  const std::vector<double> host = entries.to_host();
-  return static_cast<std::size_t>(std::ranges::find(host, 0.0) - host.begin());
+  return find_unmet_row(entries.to_host(), b.to_host());
 }
 
 }  // namespace
 
-solve_result run_solve(const request& wanted, const place_group& group) {
+solve_record run_solve(const request& wanted, const place_group& group) {
   const progress_line progress;
   const cg_options<double> options = cg_options_of(wanted, progress);
-  solve_result result{.engine = options.engine.name()};
-  placed_operands placed = place_system(wanted, group, progress, result);
+  solve_record result{.engine = options.engine.name()};
+  std::optional<std::size_t> zero_diagonal;
+  placed_operands placed = place_system(wanted, group, progress, result, zero_diagonal);
   if (wanted.rebalance) {
     rebalance_operands(wanted, group, placed, progress);
   }
@@ -71,11 +76,15 @@ solve_result run_solve(const request& wanted, const place_group& group) {
   result.rows = matrix.rows();
   result.nnz = matrix.nnz();
   result.cuts = matrix.boundaries();
-  result.verdict = verdict_on(result, [&] { return first_zero_on_diagonal(group, matrix); });
+  result.verdict =
+      verdict_on(result, zero_diagonal, [&] { return first_unmet_row(group, matrix, b); });
 
   const std::vector<double> solution = x.to_host();
   group.check();
-  write_outputs(wanted, group, solution, progress);
+  if (!wanted.vector) {
+    result.error = error_from_ones(solution);
+  }
+  write_outputs(outputs_after(wanted, result.cg), group, solution, progress);
   result.digest = summarize(solution).digest;
   return result;
 }

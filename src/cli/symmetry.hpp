@@ -13,6 +13,9 @@
 // An entry that is not stored is zero, and each row's columns ascend.
 namespace sharded::cli {
 
+/// The relative error of entries that were summed in another order, or printed with 15 digits.
+inline constexpr double assembly_rounding = 1e-13;
+
 struct index_range {
   std::size_t first;
   std::size_t last;
@@ -39,19 +42,25 @@ template <compressed_rows Rows>
 [[nodiscard]] std::string describe_asymmetry(std::size_t i, std::size_t j, double value,
                                              double mirror);
 
-/// The first entry (i, j) with i among `checked` that differs from `mirror_of(i, j)`, in words, if
-/// there is one. The rows are those of a square matrix from `first_row` on.
+/// The first entry (i, j) with i among `checked` that differs from `mirror_of(i, j)` by more than
+/// the rounding of an assembly, in words, if there is one. The rows are those of a square matrix
+/// from `first_row` on.
 template <compressed_rows Rows, std::invocable<std::size_t, std::size_t> Mirror>
 [[nodiscard]] std::optional<std::string> find_asymmetry(const Rows& rows, std::size_t first_row,
                                                         index_range checked,
                                                         const Mirror& mirror_of) {
   for (std::size_t row = checked.first - first_row; row < checked.last - first_row; ++row) {
     const auto last = static_cast<std::size_t>(rows.offsets[row + 1]);
+    // An entry that cancelled to almost nothing still has the errors of terms like the diagonal's.
+    const double diagonal = std::abs(entry_at(rows, row, first_row + row));
     for (auto k = static_cast<std::size_t>(rows.offsets[row]); k < last; ++k) {
       const auto j = static_cast<std::size_t>(rows.colinds[k]);
       const double value = rows.values[k];
       const double mirror = mirror_of(first_row + row, j);
-      if (value != mirror && !(std::isnan(value) && std::isnan(mirror))) {
+      const bool is_rounding =
+          std::abs(value - mirror) <=
+          assembly_rounding * std::max(diagonal, std::min(std::abs(value), std::abs(mirror)));
+      if (value != mirror && !is_rounding && !(std::isnan(value) && std::isnan(mirror))) {
         return describe_asymmetry(first_row + row, j, value, mirror);
       }
     }
@@ -59,7 +68,39 @@ template <compressed_rows Rows, std::invocable<std::size_t, std::size_t> Mirror>
   return std::nullopt;
 }
 
-/// The same for a whole matrix.
+/// Whether A times ones is zero, but for rounding.
+template <compressed_rows Rows>
+[[nodiscard]] bool rows_sum_to_zero(const Rows& rows) {
+  for (std::size_t row = 0; row + 1 < rows.offsets.size(); ++row) {
+    double sum = 0;
+    double largest = 0;
+    for (auto k = rows.offsets[row]; k < rows.offsets[row + 1]; ++k) {
+      sum += rows.values.begin()[k];
+      largest = std::max(largest, std::abs(rows.values.begin()[k]));
+    }
+    if (!std::isfinite(sum) || std::abs(sum) > assembly_rounding * largest) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/// The first of these rows that is not all zeros and has a zero on the diagonal.
+template <compressed_rows Rows>
+[[nodiscard]] std::optional<std::size_t> find_zero_diagonal(const Rows& rows,
+                                                            std::size_t first_row) {
+  const auto values = rows.values.begin();
+  for (std::size_t row = 0; row + 1 < rows.offsets.size(); ++row) {
+    if (entry_at(rows, row, first_row + row) == 0 &&
+        std::any_of(values + rows.offsets[row], values + rows.offsets[row + 1],
+                    [](double value) { return value != 0; })) {
+      return first_row + row;
+    }
+  }
+  return std::nullopt;
+}
+
+/// The first asymmetry of a whole matrix.
 [[nodiscard]] std::optional<std::string> find_asymmetry(const host_csr<double>& matrix);
 
 }  // namespace sharded::cli

@@ -137,14 +137,19 @@ std::string spmv_text(const request& wanted, const place_group& group,
   return text + summary_fields(result.product.y);
 }
 
-std::string solve_text(const request& wanted, const place_group& group, const solve_result& result,
+std::string solve_text(const request& wanted, const place_group& group, const solve_record& result,
                        const display& screen) {
-  const cg_result& cg = result.cg;
+  const solve_result& cg = result.cg;
   std::string text = heading(wanted, group, {result.rows, result.rows}, result.nnz, result.engine);
   text += ranks_field(wanted, result.processes) + cuts_field(result.cuts);
-  text += field("method", fmt::format("CG, preconditioner {}, tolerance {}{}",
-                                      to_string(wanted.preconditioner), wanted.tolerance,
-                                      result.symmetric ? "" : "; the matrix is not symmetric"));
+  text += field("method",
+                fmt::format("CG, preconditioner {}, tolerance {}{}{}{}",
+                            to_string(wanted.preconditioner), wanted.tolerance,
+                            wanted.norm == residual_norm::plain ? " on the plain residual" : "",
+                            wanted.absolute_tolerance > 0
+                                ? fmt::format(" or {} absolute", wanted.absolute_tolerance)
+                                : "",
+                            result.symmetric ? "" : "; the matrix is not symmetric"));
   if (!result.processes.empty()) {
     text += '\n' + process_table(result.processes);
   }
@@ -157,6 +162,13 @@ std::string solve_text(const request& wanted, const place_group& group, const so
                         result.seconds ? fmt::format(", {:.1f} ms", *result.seconds * 1e3) : ""));
   text +=
       field("residual", fmt::format("{:.3e}, recomputed from x", std::abs(cg.relative_residual)));
+  text += field("scaled", fmt::format("{:.3e}, with each row divided by its diagonal entry",
+                                      std::abs(cg.scaled_residual)));
+  if (result.error) {
+    text += field("error",
+                  fmt::format("{:.3e}, the most that x differs from the true solution, all ones",
+                              *result.error));
+  }
   return text + field("digest", result.digest);
 }
 

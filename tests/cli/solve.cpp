@@ -4,6 +4,7 @@
 
 #include "spec/model/cg.hpp"
 #include "tests/cli/shell.hpp"
+#include "tests/property/cg_support.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
 #include "tests/support/settings.hpp"
@@ -30,11 +31,13 @@ TEST_CASE("solve reports the model's solution", "[CLI-18]") {
     const outcome run = sh.run(concat("sharded solve gen:fem3:3 --json --out x ", flags));
     const json result = json::parse(run.out);
     const auto expected = model::cg(A, b, std::vector<double>(A.rows), settings);
-    const bool converged = expected.residual <= settings.tolerance;
+    const bool converged = expected.attained <= settings.tolerance;
     CHECK(read_vector<double>(sh / "x") == expected.x);
     CHECK(result.at("iterations") == expected.iterations());
     CHECK(result.at("history") == expected.history);
     CHECK(result.at("relative_residual") == expected.residual);
+    CHECK(result.at("scaled_residual") == expected.scaled_residual);
+    CHECK(result.at("attained_tolerance") == expected.attained);
     CHECK(result.at("converged") == converged);
     CHECK(run.status == (converged ? 0 : 1));
     CHECK((result.at("rows") == A.rows && result.at("cols") == A.cols &&
@@ -86,18 +89,67 @@ TEST_CASE("a failed solve names its cause", "[CLI-20]") {
   check_ends("2 1 1 3", "max_iterations", "--max-iterations", "--max-iterations 1");
   check_ends("7 3 3 11", "stagnation", "--tol", "--tol 1e-30");
   CHECK(has(sh.run(solve_dense("1 inf inf 1", "--json")).out, R"("relative_residual":"nan")"));
-  CHECK(has(sh.output(solve_dense("1 -1 -1 1")), "right-hand side is zero"));
+  check_ends("0 0 0 1", "zero_diagonal", "row 1 is zero and its b is not");
 
   sh.check_fails(2, "sharded solve a.mtx", {"2 x 3", "not square"});
   sh.check_fails(2, "sharded solve gen:poisson5:2 --rhs b", {"--rhs", "2 values", "4 rows"});
   sh.check_fails(2, "sharded solve - --rhs -", {"--rhs", "both"});
   sh.check_fails(2, solve_dense("2 1 1 3", "--rhs b --out b"), {"also an input"});
   for (const std::string_view flags :
-       {"--tol -1", "--tol nan", "--tol 1e-8x", "--max-iterations -1", "--preconditioner ilu",
-        "--transpose"}) {
+       {"--tol -1", "--atol -1", "--norm max", "--tol nan", "--tol 1e-8x", "--max-iterations -1",
+        "--preconditioner ilu", "--transpose"}) {
     sh.check_fails(2, solve_dense("2 1 1 3", flags), {flags.substr(0, flags.find(' '))});
   }
   CHECK(has(sh.output(solve_dense("2 1 1 3", "--rhs b --tile 1")), "result   converged"));
+}
+
+TEST_CASE("solve judges both residuals, unless told otherwise", "[CLI-40]") {
+  const shell sh;
+  sh.put("b", "1e30\n0\n");
+  const auto solution = [&](std::string_view flags) {
+    CHECK(has(sh.output(solve_dense("1e30 -1 -1 1", concat("--rhs b --out x ", flags))),
+              "\nscaled "));
+    return read_vector<double>(sh / "x");
+  };
+  CHECK(std::abs(solution("").back() - 1) < 1e-15);
+  CHECK(solution("--norm plain") == std::vector<double>{1, 0});
+  CHECK(solution("--atol 1e31") == std::vector<double>{0, 0});
+}
+
+TEST_CASE("solve names a tolerance that can be reached", "[CLI-41]") {
+  const shell sh;
+  write_matrix_market(sh / "a", neumann_grid<double>(16));
+  write_matrix_market(sh / "b", nearly_balanced<double>(256, 1e-7));
+  const outcome run = sh.run("sharded solve a --rhs b --out x");
+  CHECK(run.status == 1);
+  CHECK((has(run.err, "cannot be reached") && has(run.err, "singular") && has(run.err, "best")));
+  CHECK(std::ranges::max(read_vector<double>(sh / "x")) < 10);
+  const std::string advice = run.err.substr(run.err.find("--tol "), 11);
+  CHECK(std::stod(advice.substr(6)) < 1e-6);
+  CHECK(has(sh.output("sharded solve a --rhs b " + advice), "result   converged"));
+}
+
+TEST_CASE("without --rhs, solve knows the error", "[CLI-42]") {
+  const shell sh;
+  const json result =
+      json::parse(sh.output("sharded solve gen:poisson5:9 --tol 0.01 --json --out x"));
+  const auto [least, most] = std::ranges::minmax(read_vector<double>(sh / "x"));
+  CHECK(result.at("error") == std::max(1 - least, most - 1));
+  CHECK(has(sh.output("sharded solve gen:poisson5:9"), "\nerror "));
+  CHECK_FALSE(
+      json::parse(sh.output("sharded solve gen:poisson5:9 --rhs x --json")).contains("error"));
+  for (const std::string_view singular : {"1 -1 -1 1", "0.30000000000000004 -0.3 -0.3 0.3"}) {
+    CHECK(has(sh.run(solve_dense(singular)).err, "A times ones, is zero; give a b with --rhs"));
+  }
+}
+
+TEST_CASE("a solve that fails before it iterates leaves --out alone", "[CLI-43]") {
+  const shell sh;
+  sh.put("x", "precious");
+  for (const std::string_view values : {"2 1 1 0", "1 nan nan 1", "1 0 0 -1"}) {
+    CHECK(sh.run(solve_dense(values, "--out x")).status == 1);
+    CHECK(sh.get("x") == "precious");
+  }
 }
 
 TEST_CASE("solve says when the matrix is not symmetric", "[CLI-21]") {
@@ -107,6 +159,12 @@ TEST_CASE("solve says when the matrix is not symmetric", "[CLI-21]") {
   CHECK(has(run.err, "entry (1, 2) is 0.001 and entry (2, 1) is 0"));
   CHECK(json::parse(run.out).at("symmetric") == false);
   CHECK(json::parse(sh.output(solve_dense("4 1 1 4", "--json"))).at("symmetric") == true);
+  for (const std::string_view rounded : {"2 -1.0000000000000002 -1 2", "2 1e-17 0 2"}) {
+    CHECK(json::parse(sh.output(solve_dense(rounded, "--json"))).at("symmetric") == true);
+  }
+  for (const std::string_view skewed : {"2 -1.000001 -1 2", "2e-20 1e-21 0 2e-20", "1e30 1 2 3"}) {
+    CHECK(has(sh.run(solve_dense(skewed)).err, "not symmetric"));
+  }
   sh.put("b", "1\n0\n");
   CHECK(
       has(sh.run(solve_dense("1 -1 1 1", "--rhs b")).err, "reached; the matrix is not symmetric"));

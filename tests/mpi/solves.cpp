@@ -78,6 +78,20 @@ TEST_CASE("a flaw in one rank's rows ends the solve alike on all", "[MPI-19]") {
   });
 }
 
+TEST_CASE("processes go back to the same best x as one does", "[MPI-19]") {
+  run_trials(2, [](trial& on) {
+    const host_csr<double> whole = neumann_grid<double>(9);
+    const std::vector<double> b = nearly_balanced<double>(whole.rows, 1e-6);
+    const std::vector<std::size_t> starts = on.draw_starts(whole.rows);
+    const solution<double> found =
+        solve_across(on, whole, b, std::vector<double>(b.size()), starts, {});
+    const solution<double> alone = solve_once(on.group, whole, b);
+    CHECK(found.result == alone.result);
+    CHECK(found.result.returned_iteration < found.result.iterations);
+    CHECK(found.x == own_part(alone.x, starts));
+  });
+}
+
 TEST_CASE("what one rank's solve refuses or throws, all do", "[MPI-17][MPI-18][MPI-19]") {
   run_trials(1, [](trial& on) {
     const host_csr<double> whole = generate_matrix<double>("gen:poisson5:6");

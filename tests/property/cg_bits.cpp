@@ -49,11 +49,13 @@ void cg_matches_model(const place_group& group) {
   const std::vector<T> guess = draw(0, 1) == 0 ? std::vector<T>(n) : random_values<T>(n, 7);
 
   model::cg_settings<T> settings{.tolerance = std::array{1e-3, 1e-7, 0.0}.at(draw(0, 2)),
-                                 .max_iterations = draw(0, 2) == 2 ? draw(0, 9) : 60};
+                                 .max_iterations = draw(0, 2) == 2 ? draw(0, 9) : 60,
+                                 .plain_only = draw(0, 3) == 3};
   cg_options<T> options{.tolerance = settings.tolerance,
                         .max_iterations = settings.max_iterations,
                         .preconditioner = preconditioner_kind::none,
-                        .block_length = draw(1, 9)};
+                        .block_length = draw(1, 9),
+                        .norm = settings.plain_only ? residual_norm::plain : residual_norm::both};
   if (const std::size_t kind = draw(0, 2); kind == 1) {
     settings.precondition = model::jacobi(host);
     options.preconditioner = preconditioner_kind::jacobi;
@@ -66,7 +68,7 @@ void cg_matches_model(const place_group& group) {
   const cg_result result = cg(group, A, draw_array(group, b), x, options);
   const model::cg_outcome<T> expected = model::cg(host, b, guess, settings);
   PROPERTY_ASSERT(matches<T>({result, x.to_host()}, expected));
-  PROPERTY_ASSERT(result.converged() == (expected.residual <= settings.tolerance));
+  PROPERTY_ASSERT(result.converged() == (expected.attained <= settings.tolerance));
 }
 
 TEST_CASE("CG has the model's bits", "[CG-1][CG-3]") {
@@ -120,9 +122,9 @@ TEST_CASE("CG runs eagerly on an operator that cannot be captured", "[CG-12]") {
     sharded_array<double> x = upload(group, std::vector<double>(host.rows));
     const cg_result result = A.solve(group, upload(group, b), x);
     CHECK(matches<double>({result, x.to_host()}, modelled(host, b)));
-    // Two true residuals, and the diagonal, the range and the norm of b, and the range of x.
+    // Two true residuals. They and b take two reductions each, the diagonal and the start one.
     CHECK(A.products == result.iterations + 2);
-    CHECK(A.combinations == (2 * result.iterations) + 2 + 6);
+    CHECK(A.combinations == (2 * result.iterations) + 6 + 2);
   });
 }
 

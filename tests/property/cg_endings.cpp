@@ -1,4 +1,5 @@
 #include <sharded/algorithm/copy.hpp>
+#include <sharded/sparse/spmv.hpp>
 
 #include "tests/property/cg_support.hpp"
 #include "tests/support/catch.hpp"
@@ -10,19 +11,15 @@
 namespace sharded::test {
 namespace {
 
-/// [a b; b c]
-host_csr<double> two_by_two(double a, double b, double c) {
-  return {2, 2, {0, 2, 4}, {0, 1, 0, 1}, {a, b, b, c}};
-}
-
 TEST_CASE("the true residual decides", "[CG-3]") {
   with_group(2, [](const place_group& group) {
     const host_csr<double> A = generate_matrix<double>("gen:poisson5:8");
     const std::vector<double> b = random_values<double>(A.rows, 1);
     // So far from the answer that the recurrence loses it in rounding.
-    const std::vector<double> far(A.rows, 1e12);
-    const auto restarted = solve_once(group, A, b, {}, far);
-    CHECK(matches(restarted, model::cg(A, b, far, {.precondition = model::jacobi(A)})));
+    const std::vector<double> far(A.rows, 1e6);
+    const auto restarted = solve_once(group, A, b, {.tolerance = 1e-12}, far);
+    CHECK(matches(restarted,
+                  model::cg(A, b, far, {.precondition = model::jacobi(A), .tolerance = 1e-12})));
     CHECK(restarted.result.restarts > 0);
     CHECK(restarted.result.reason == stop_reason::converged);
 
@@ -96,13 +93,18 @@ TEST_CASE("a system that defeats CG is named", "[CG-6]") {
     for (const cg_options<double>& options : {cg_options<double>(), plain, times(3)}) {
       check_ends(converged, good, {1, 0}, options);
       check_ends(indefinite, two_by_two(1, 2, 1), {1, 0}, options);
-      check_ends(indefinite, two_by_two(1, 1, 1), {1, -1}, options);
-      check_ends(indefinite, two_by_two(-2, 1, -3), {1, 0}, options);
+      check_ends(indefinite, two_by_two(1, 0, -1), {1, 1}, options);
+      check_ends(indefinite, two_by_two(-1, 2, -1), {1, 0}, options);
+      check_ends(stagnation, two_by_two(1, 1, 1), {1, -1}, options);
     }
     check_ends(zero_diagonal, two_by_two(2, 1, 0), {1, 0});
     check_ends(zero_diagonal, two_by_two(2, 1, 0), {0, 0});
     check_ends(zero_diagonal, {2, 2, {0, 1, 1}, {0}, {1}}, {1, 1});
-    check_ends(indefinite_preconditioner, good, {1, 0}, times(-1));
+    check_ends(indefinite_preconditioner, good, {1, 0}, times(0));
+    const sharded_csr<double> both_signs(group, two_by_two(1, 0, -1));
+    check_ends(indefinite_preconditioner, good, {1, 0},
+               {.preconditioner = [&](const place_group& on, const sharded_array<double>& r,
+                                      sharded_array<double>& z) { spmv(on, both_signs, r, z); }});
     check_ends(non_finite, two_by_two(1e-300, 0, 1e-300), {1e300, 1});
     using limits = std::numeric_limits<double>;
     for (const double bad : {limits::quiet_NaN(), limits::infinity()}) {
@@ -136,6 +138,7 @@ TEST_CASE("CG refuses what it cannot take", "[CG-8]") {
     };
     check_options("tolerance", {.tolerance = -1});
     check_options("tolerance", {.tolerance = std::numeric_limits<double>::quiet_NaN()});
+    check_options("absolute tolerance", {.absolute_tolerance = -1});
     check_options("block length", {.block_length = 0});
     check_options("block length", {.block_length = max_cg_block_length + 1});
     check_options("empty function", {.preconditioner = preconditioner_function<double>()});

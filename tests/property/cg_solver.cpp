@@ -47,7 +47,7 @@ TEST_CASE("a solver keeps its memory and its graph", "[CG-9]") {
     calls = 0;
     fill(group, x, 0);
     CHECK(counted.solve(group, A, b, x).iterations > 2);
-    CHECK(calls == 2);  // For the first and the last true residual.
+    CHECK(calls == 1);  // For the first residual.
     CHECK(allocation_count(group) == allocations);
   });
 }

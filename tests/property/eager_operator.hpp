@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sharded/solve/cg_method.hpp>
+#include <sharded/solve/cg_recurrence.hpp>
 #include <sharded/solve/csr_operator.hpp>
 
 namespace sharded::test {
@@ -23,10 +23,10 @@ class eager_operator final : public detail::csr_operator<double> {
   [[nodiscard]] bool can_capture() const override { return false; }
 
   /// With Jacobi, an iteration a block.
-  [[nodiscard]] cg_result solve(const place_group& group, const sharded_array<double>& b,
-                                sharded_array<double>& x) const {
+  [[nodiscard]] solve_result solve(const place_group& group, const sharded_array<double>& b,
+                                   sharded_array<double>& x) const {
     const cg_options<double> options{.block_length = 1};
-    return detail::cg_method<double>(group, *this, options).solve(group, *this, options, b, x);
+    return detail::make_cg_driver<double>(group, *this, options).solve(group, *this, options, b, x);
   }
 
   mutable std::size_t products = 0;

@@ -8,6 +8,6 @@
 namespace sharded::cli {
 
 [[nodiscard]] joint_spmv_result run_spmv(const process& self);
-[[nodiscard]] solve_result run_solve(const process& self);
+[[nodiscard]] solve_record run_solve(const process& self);
 
 }  // namespace sharded::cli

@@ -25,13 +25,13 @@ std::string shared_part(const std::variant<request, reply>& parsed) {
     return std::get<reply>(parsed).text;
   }
   const std::vector<std::size_t> cuts = wanted->split.value_or(std::vector<std::size_t>());
-  return fmt::format("{} {} {:?} {} {} {} {:?} {} {} {} {:?} {:?} {} {} {} {}",
+  return fmt::format("{} {} {:?} {} {} {} {:?} {} {} {} {:?} {:?} {} {} {} {} {} {}",
                      static_cast<int>(wanted->action), wanted->json, wanted->matrix, wanted->tile,
                      wanted->transpose, wanted->columns, wanted->vector.value_or(""), cuts,
                      static_cast<int>(wanted->engine), wanted->rebalance, wanted->out.value_or(""),
-                     wanted->trace.value_or(""), wanted->tolerance,
-                     wanted->max_iterations.has_value(), wanted->max_iterations.value_or(0),
-                     to_string(wanted->preconditioner));
+                     wanted->trace.value_or(""), wanted->tolerance, wanted->absolute_tolerance,
+                     to_string(wanted->norm), wanted->max_iterations.has_value(),
+                     wanted->max_iterations.value_or(0), to_string(wanted->preconditioner));
 }
 
 /// Ranks that did different things would wait for each other for ever.
@@ -68,7 +68,7 @@ exit_status execute_together(const request& wanted) {
     return done;
   }
   if (wanted.action == command::solve) {
-    const solve_result result = run_solve(self);
+    const solve_record result = run_solve(self);
     world::on_root([&] { print_report(wanted, group, result); });
     return result.cg.converged() ? done : failed;
   }

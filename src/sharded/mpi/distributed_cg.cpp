@@ -3,7 +3,7 @@
 #include <sharded/mpi/distributed_state.hpp>
 #include <sharded/mpi/process_set.hpp>
 #include <sharded/places/eager_scope.hpp>
-#include <sharded/solve/cg_method.hpp>
+#include <sharded/solve/cg_recurrence.hpp>
 
 #include <memory>
 #include <optional>
@@ -23,6 +23,7 @@ class distributed_operator final : public linear_operator<T> {
 
   [[nodiscard]] std::size_t rows() const override { return matrix_->whole().rows.total(); }
   [[nodiscard]] std::size_t nnz() const override { return matrix_->whole().nnz; }
+  [[nodiscard]] std::size_t first_row() const override { return matrix_->whole().rows.own_first(); }
   [[nodiscard]] std::vector<shard_spec> layout() const override {
     return matrix_->own().interior.row_layout();
   }
@@ -55,6 +56,8 @@ namespace {
 /// What decides the calls that a rank makes.
 struct cg_course {
   double tolerance = 0;
+  double absolute_tolerance = 0;
+  residual_norm norm = residual_norm::both;
   std::optional<std::size_t> max_iterations{};
   std::optional<std::size_t> block_length{};
   std::optional<preconditioner_kind> preconditioner{};  ///< Unset for the caller's own.
@@ -67,6 +70,8 @@ template <sparse_value T>
 cg_course course_of(const cg_options<T>& options) {
   const auto* const kind = std::get_if<preconditioner_kind>(&options.preconditioner);
   return {.tolerance = options.tolerance,
+          .absolute_tolerance = options.absolute_tolerance,
+          .norm = options.norm,
           .max_iterations = options.max_iterations,
           .block_length = options.block_length,
           .preconditioner = kind != nullptr ? std::optional(*kind) : std::nullopt,
@@ -84,10 +89,10 @@ cg_result cg(located<place_group> group, const distributed_csr<T>& A,
   const detail::process_set& processes = state.whole().rows.processes();
   const detail::eager_scope scope(detail::group_access::state(*group), call);
   const detail::distributed_operator<T> matrix(*group, state, options.engine);
-  std::unique_ptr<detail::cg_method<T>> method;
+  std::unique_ptr<detail::krylov_driver<T>> driver;
   processes.together([&] {
     const detail::group_state& places = state.checked_group(*group, call);
-    detail::check_cg_options(options);
+    detail::check_options(options);
     state.check_aligned(call);
     for (const auto& [name, vector] : {std::pair("b", &b), std::pair("x", &std::as_const(x))}) {
       const detail::raw_vector& raw = detail::vector_access::raw(*vector);
@@ -95,7 +100,8 @@ cg_result cg(located<place_group> group, const distributed_csr<T>& A,
       raw.local().check_group(places, call, name);
     }
     state.reserve(group, 1);
-    method = std::make_unique<detail::cg_method<T>>(group, matrix, options);
+    driver =
+        std::make_unique<detail::krylov_driver<T>>(detail::make_cg_driver(group, matrix, options));
   });
   processes.check_same(course_of(options), call, "their options");
 
@@ -108,7 +114,7 @@ cg_result cg(located<place_group> group, const distributed_csr<T>& A,
     });
   };
   sharded_array<T> solution = x.local();
-  return method->solve(group, matrix, shared, b.local(), solution);
+  return driver->solve(group, matrix, shared, b.local(), solution);
 }
 
 template cg_result cg<float>(located<place_group>, const distributed_csr<float>&,

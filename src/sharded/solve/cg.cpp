@@ -1,7 +1,7 @@
 #include <sharded/core/fail.hpp>
 #include <sharded/places/eager_scope.hpp>
 #include <sharded/solve/cg.hpp>
-#include <sharded/solve/cg_method.hpp>
+#include <sharded/solve/cg_recurrence.hpp>
 #include <sharded/solve/csr_operator.hpp>
 
 #include <optional>
@@ -37,14 +37,14 @@ void check_system(const place_group& group, const sharded_csr<T>& A, const shard
 template <sparse_value T>
 struct cg_solver<T>::state {
   cg_options<T> options;
-  std::optional<detail::cg_method<T>> method{};
-  std::uint64_t revision = 0;  ///< Of the matrix that the method was made for.
+  std::optional<detail::krylov_driver<T>> driver{};
+  std::uint64_t revision = 0;  ///< Of the matrix that the driver was made for.
 };
 
 template <sparse_value T>
 cg_solver<T>::cg_solver(cg_options<T> options)
     : state_(std::make_unique<state>(state{.options = std::move(options)})) {
-  detail::check_cg_options(state_->options);
+  detail::check_options(state_->options);
 }
 
 template <sparse_value T>
@@ -61,14 +61,14 @@ cg_result cg_solver<T>::run(located<place_group> group, const sharded_csr<T>& A,
     detail::refuse("cg", "the solver was moved from; assign a new one to it");
   }
   check_system(*group, A, b, x);
-  auto& [options, method, revision] = *state_;
+  auto& [options, driver, revision] = *state_;
   const detail::csr_operator<T> matrix(A, options.engine);
-  if (!method || revision != A.revision()) {
-    method.reset();
+  if (!driver || revision != A.revision()) {
+    driver.reset();
     revision = A.revision();
-    method.emplace(group, matrix, options);
+    driver.emplace(detail::make_cg_driver(group, matrix, options));
   }
-  return method->solve(group, matrix, options, b, x);
+  return driver->solve(group, matrix, options, b, x);
 }
 
 template class cg_solver<float>;

@@ -1,16 +1,18 @@
 #pragma once
 
 #include <sharded/solve/cg_options.hpp>
-#include <sharded/solve/cg_result.hpp>
+#include <sharded/solve/solve_result.hpp>
 #include <sharded/sparse/sharded_csr.hpp>
 
 #include <concepts>
 #include <memory>
 #include <type_traits>
 
-// Conjugate gradients for a symmetric positive definite matrix, as spec/solve.md defines them. All
+// Conjugate gradients for a symmetric definite matrix, as spec/solve.md defines them. All
 // is precompiled. With the native engine, no split, backend or block length changes a bit.
 namespace sharded {
+
+using cg_result = solve_result;
 
 /// Solves one system after another, keeping its working vectors and its graph. It is move-only,
 /// borrows nothing, and is used by one thread at a time.

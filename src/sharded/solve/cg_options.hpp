@@ -23,11 +23,23 @@ enum class preconditioner_kind : std::uint8_t {
   return kind == preconditioner_kind::jacobi ? "jacobi" : "none";
 }
 
-/// Writes z = M r, where M is symmetric, positive definite and near the inverse of the matrix. Both
+/// Which residuals must meet the tolerance.
+enum class residual_norm : std::uint8_t {
+  /// The plain one, and the one with each equation divided by its diagonal entry. A few huge
+  /// equations, such as those that hold boundary values by a penalty, then cannot hide the rest.
+  both,
+  plain,  ///< |b - A x| / |b| alone.
+};
+
+[[nodiscard]] constexpr std::string_view to_string(residual_norm norm) noexcept {
+  return norm == residual_norm::both ? "both" : "plain";
+}
+
+/// Writes z = M r, where M is symmetric, definite and near the inverse of the matrix. Both
 /// arrays are contiguous and split as the rows are.
 ///
-/// Each solve first calls it outside any capture, so it may plan then. Later calls are captured and
-/// replayed, and so must only enqueue. It may run for up to two blocks after the stop.
+/// A solve that iterates first calls it outside any capture, so it may plan then. Later calls are
+/// captured and replayed, and so must only enqueue. It may run for up to two blocks after the stop.
 template <sparse_value T>
 using preconditioner_function =
     std::function<void(const place_group& group, const sharded_array<T>& r, sharded_array<T>& z)>;
@@ -37,9 +49,9 @@ inline constexpr std::size_t max_cg_block_length = 1024;
 
 template <sparse_value T>
 struct cg_options {
-  /// On |b - A x| / |b| in the 2-norm. Finite and not negative.
+  /// On the relative residuals that `norm` names. Finite and not negative.
   double tolerance = std::same_as<T, float> ? 1e-4 : 1e-8;
-  /// By default ten a row, and at least 1,000.
+  /// By default ten per row, and at least 1,000.
   std::optional<std::size_t> max_iterations{};
   std::variant<preconditioner_kind, preconditioner_function<T>> preconditioner =
       preconditioner_kind::jacobi;
@@ -50,6 +62,9 @@ struct cg_options {
   /// Called after each block that did not stop, with the recurrence's residual. What it throws
   /// ends the solve, and x is then as it was.
   std::function<void(std::size_t iterations, double relative_residual)> on_progress{};
+  /// The solve has also converged once |b - A x| is below this. Finite and not negative.
+  double absolute_tolerance = 0;
+  residual_norm norm = residual_norm::both;
 };
 
 }  // namespace sharded

@@ -22,6 +22,8 @@ class linear_operator {
   /// Of the whole matrix.
   [[nodiscard]] virtual std::size_t rows() const = 0;
   [[nodiscard]] virtual std::size_t nnz() const = 0;
+  /// The global index of this process's first row.
+  [[nodiscard]] virtual std::size_t first_row() const { return 0; }
   /// The split of the vectors.
   [[nodiscard]] virtual std::vector<shard_spec> layout() const = 0;
   /// What `apply` and `diagonal` need of the array that they write.

@@ -95,12 +95,12 @@ TEST_CASE("processes solve as one does", "[CLI-25]") {
 
   check_as_one(sh, 4, "solve gen:poisson7:5", "$tested --split 7,7,100");
 
-  // The mirror image of the first odd entry is on another rank, and so is a second zero.
+  // The mirror image of the first odd entry is on another rank, and so is the zero diagonal entry.
   sh.put("odd.mtx",
          "%%MatrixMarket matrix coordinate real general\n4 4 4\n1 1 1\n2 2 1\n2 4 5\n4 2 6\n");
   const joint_run odd = check_as_one(sh, 4, "solve odd.mtx", "--split 1,2,3");
   CHECK(has(odd.ended.err, "entry (2, 4) is 5 and entry (4, 2) is 6"));
-  CHECK(has(odd.ended.err, "row 3 is zero"));
+  CHECK(has(odd.ended.err, "row 4 is zero"));
   // Here both are on rank 1.
   check_as_one(sh, 2, "solve odd.mtx", "--split 1");
 }

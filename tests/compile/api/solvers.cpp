@@ -15,10 +15,12 @@ void solves(const place_group& group, const sharded_csr<double>& A, const double
                                    .preconditioner = own,
                                    .engine = native_engine(),
                                    .block_length = 4,
-                                   .on_progress = [](size_t, double) {}};
+                                   .on_progress = [](size_t, double) {},
+                                   .absolute_tolerance = 1e-12,
+                                   .norm = residual_norm::plain};
   gives<cg_result>(cg(group, A, b, x),
                    cg(group, A, b, x, {.preconditioner = preconditioner_kind::none}));
-  gives<std::string_view>(to_string(preconditioner_kind::jacobi));
+  gives<std::string_view>(to_string(preconditioner_kind::jacobi), to_string(residual_norm::both));
   cg_solver<double> solver;
   solver = cg_solver<double>(options);
   gives<cg_result>(solver.solve(group, A, b, x));
@@ -29,10 +31,10 @@ void results(const cg_result& result) {
   gives<stop_reason>(result.reason, converged, zero_rhs, max_iterations, stagnation, zero_diagonal,
                      indefinite, indefinite_preconditioner, non_finite);
   gives<std::string_view>(to_string(result.reason));
-  gives<size_t>(result.iterations, result.restarts);
-  gives<double>(result.relative_residual);
+  gives<size_t>(result.iterations, result.restarts, result.returned_iteration);
+  gives<double>(result.relative_residual, result.scaled_residual, result.attained_tolerance);
   gives<std::vector<double>>(result.history);
-  gives<bool>(result.converged(), result == cg_result{});
+  gives<bool>(result.converged(), result == solve_result{});
 }
 
 }  // namespace caller

@@ -1,4 +1,4 @@
-#include <sharded/solve/cg_result.hpp>
+#include <sharded/solve/solve_result.hpp>
 
 namespace sharded {
 
