@@ -1,6 +1,8 @@
 // Reductions of 2^27 doubles on two green contexts, against one CUB call on the whole GPU. Exits
-// with status 1 if a result is wrong, or if `sum_into` or `dot_into` is below 0.97 of CUB's speed.
+// with status 1 if a result is wrong, or if `sum_into` or `dot_into` is below 0.97 of CUB's speed,
+// or if a long `norm2` is below 0.95 of the speed of a plain sum of squares.
 #include <sharded/algorithm/min_max.hpp>
+#include <sharded/algorithm/reduce.hpp>
 #include <sharded/algorithm/sum.hpp>
 
 #include "bench/support/cuda_timing.hpp"
@@ -19,6 +21,7 @@ namespace {
 
 constexpr int length = 1 << 27;
 constexpr double target = 0.97;
+constexpr double norm_target = 0.95;
 
 owned<double*> plain_array(std::size_t size) {
   double* data = nullptr;
@@ -47,22 +50,32 @@ struct contest {
   std::function<double()> blocking;
 };
 
+using timed_calls = std::function<void(int)>;
+
+timed_calls repeated(const std::function<void()>& call) {
+  return [call](int calls) {
+    for (int i = 0; i < calls; ++i) {
+      call();
+    }
+  };
+}
+
+/// Calls on the group, after what is on `stream` and before what follows there.
+timed_calls as_sharded(const place_group& group, cudaStream_t stream,
+                       const std::function<void()>& call) {
+  return [&group, stream, several = repeated(call)](int calls) {
+    group.fork_from(stream);
+    several(calls);
+    group.join_into(stream);
+  };
+}
+
 /// Prints a row, and returns the ratio.
 double compare(const place_group& group, cudaStream_t stream, const std::string& name,
-               const std::function<void()>& baseline, const std::function<void()>& ours) {
-  const double theirs = median_microseconds(stream, [&](int calls) {
-    for (int i = 0; i < calls; ++i) {
-      baseline();
-    }
-  });
-  const double mine = median_microseconds(stream, [&](int calls) {
-    group.fork_from(stream);
-    for (int i = 0; i < calls; ++i) {
-      ours();
-    }
-    group.join_into(stream);
-  });
-  std::cout << std::left << std::setw(10) << name << std::right << std::fixed
+               const timed_calls& baseline, const std::function<void()>& ours) {
+  const double theirs = median_microseconds(stream, baseline);
+  const double mine = median_microseconds(stream, as_sharded(group, stream, ours));
+  std::cout << std::left << std::setw(28) << name << std::right << std::fixed
             << std::setprecision(1) << std::setw(10) << theirs << std::setw(12) << mine
             << std::setprecision(3) << std::setw(8) << theirs / mine << '\n';
   return theirs / mine;
@@ -77,8 +90,8 @@ bool passes(const place_group& group, const contest& entry) {
   const auto cub = [&] { check(entry.cub(work.get(), bytes, out.get(), stream.get())); };
 
   device_scalar<double> result(group);
-  const double ratio =
-      compare(group, stream.get(), entry.name + "_into", cub, [&] { entry.enqueued(result); });
+  const double ratio = compare(group, stream.get(), entry.name + "_into", repeated(cub),
+                               [&] { entry.enqueued(result); });
   double theirs = 0;
   double ours = 0;
   const auto blocking_cub = [&] {
@@ -86,7 +99,8 @@ bool passes(const place_group& group, const contest& entry) {
     check(cudaMemcpyAsync(&theirs, out.get(), sizeof(theirs), cudaMemcpyDefault, stream.get()));
     check(cudaStreamSynchronize(stream.get()));
   };
-  compare(group, stream.get(), entry.name, blocking_cub, [&] { ours = entry.blocking(); });
+  compare(group, stream.get(), entry.name, repeated(blocking_cub),
+          [&] { ours = entry.blocking(); });
 
   // CUB adds in another order.
   const bool right = result.get() == entry.expected && ours == entry.expected &&
@@ -97,6 +111,48 @@ bool passes(const place_group& group, const contest& entry) {
     std::cout << entry.name << "_into MISSES its target of " << entry.least_ratio << '\n';
   }
   return right && ratio >= entry.least_ratio;
+}
+
+struct square_of {
+  template <class T>
+  __host__ __device__ T operator()(T value) const {
+    return multiply_rounded(value, value);
+  }
+};
+
+/// Against the sum of squares of `sqrt(dot(x, x))`, with each element loaded once.
+template <class T>
+bool norm_passes(const place_group& group, std::size_t size, double least_ratio) {
+  const std::vector<T> host = test::random_values<T>(size, 3);
+  auto x = sharded_array<T>::allocate(group, size);
+  x.copy_from_host(host);
+  const std::string name =
+      (sizeof(T) == sizeof(float) ? " float " : " double ") + std::to_string(size);
+  const owned<cudaStream_t> stream = make_stream();
+  device_scalar<T> result(group);
+  const double enqueued = compare(
+      group, stream.get(), "norm2_into" + name,
+      as_sharded(group, stream.get(),
+                 [&] { transform_reduce_into(group, x, 0, std::plus(), square_of{}, result); }),
+      [&] { norm2_into(group, x, result); });
+  T plain = 0;
+  T ours = 0;
+  const double blocking = compare(
+      group, stream.get(), "norm2" + name,
+      as_sharded(
+          group, stream.get(),
+          [&] { plain = std::sqrt(transform_reduce(group, x, 0, std::plus(), square_of{})); }),
+      [&] { ours = norm2(group, x); });
+
+  const bool right =
+      ours == std::sqrt(model::dot(host, host)) && ours == plain && ours == result.get();
+  const bool fast = std::min(enqueued, blocking) >= least_ratio;
+  if (!right) {
+    std::cout << "norm2" << name << " is WRONG\n";
+  } else if (!fast) {
+    std::cout << "norm2" << name << " MISSES its target of " << least_ratio << '\n';
+  }
+  return right && fast;
 }
 
 bool run() {
@@ -132,10 +188,17 @@ bool run() {
        [&](device_scalar<double>& out) { max_into(group, x, out); },
        [&] { return sharded::max(group, x); }}};
 
-  std::cout << group.place(0).device_name << "\ncall          CUB us  sharded us   ratio\n";
+  std::cout << group.place(0).device_name
+            << "\ncall                            CUB us  sharded us   ratio\n";
   bool passed = true;
   for (const contest& entry : contests) {
     passed = passes(group, entry) && passed;
+  }
+  std::cout << "call                        squares us    norm2 us   ratio\n";
+  for (const int size : {length, 1 << 14}) {
+    const double least_ratio = size == length ? norm_target : 0;
+    passed = norm_passes<float>(group, static_cast<std::size_t>(size), least_ratio) && passed;
+    passed = norm_passes<double>(group, static_cast<std::size_t>(size), least_ratio) && passed;
   }
   return passed;
 }

@@ -13,6 +13,13 @@
 // The reductions of spec/reductions.md, one step at a time.
 namespace model {
 
+/// The constants of a 2-norm.
+template <std::floating_point T>
+struct squares {
+  static constexpr T least = static_cast<T>(sizeof(T) == 4 ? 0x1p-80 : 0x1p-976);
+  static constexpr T up = static_cast<T>(sizeof(T) == 4 ? 0x1p96 : 0x1p600);
+};
+
 /// The root over one or more terms.
 template <class T, class Op>
 T tree(std::vector<T> level, Op op) {
@@ -42,6 +49,30 @@ T dot(std::vector<T> x, const std::vector<T>& y) {
     x[i] = times(x[i], y[i]);
   }
   return sum(x);
+}
+
+template <std::floating_point T>
+T norm2(const std::vector<T>& x) {
+  struct node {
+    T plain;
+    T up;
+    T down;
+  };
+  const T up = squares<T>::up;
+  const auto lowered = [up](T plain, T down) { return std::isinf(plain) ? down : plain / up / up; };
+  std::vector<node> leaves;
+  for (const T value : x) {
+    const T plain = times(value, value);
+    leaves.push_back(
+        {plain, times(value * up, value * up), lowered(plain, times(value / up, value / up))});
+  }
+  const node root = reduce(leaves, node{}, [&](node a, node b) {
+    return node{a.plain + b.plain, a.up + b.up, lowered(a.plain + b.plain, a.down + b.down)};
+  });
+  if (root.plain < squares<T>::least) {
+    return std::sqrt(root.up) / up;
+  }
+  return std::isinf(root.plain) ? std::sqrt(root.down) * up : std::sqrt(root.plain);
 }
 
 template <class T>

@@ -1,11 +1,14 @@
 #pragma once
 
+#include "spec/model/reductions.hpp"
 #include "spec/model/spmv.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <vector>
 
 // What solvers ask of a matrix, one entry at a time.
@@ -50,13 +53,21 @@ auto diagonal(const Matrix& a) {
   return result;
 }
 
-/// `fold(f(entry) for each entry)` for each row.
+/// `fold(f(entry) for each entry)` for each row, once every entry that repeats a column has been
+/// added to the column's first and made zero.
 template <class Matrix, class Function, class Fold>
 auto fold_rows(const Matrix& a, const Function& f, const Fold& fold) {
-  std::vector<decltype(a.values)> terms(a.rows);
-  for_each_entry(a, [&](std::size_t row, std::size_t, std::size_t k) {
-    terms[row].push_back(f(a.values[k]));
+  auto merged = a.values;
+  std::vector<std::map<std::size_t, std::size_t>> firsts(a.rows);
+  for_each_entry(a, [&](std::size_t row, std::size_t column, std::size_t k) {
+    if (const auto [first, is_new] = firsts[row].emplace(column, k); !is_new) {
+      merged[first->second] += merged[k];
+      merged[k] = 0;
+    }
   });
+  std::vector<decltype(a.values)> terms(a.rows);
+  for_each_entry(
+      a, [&](std::size_t row, std::size_t, std::size_t k) { terms[row].push_back(f(merged[k])); });
   decltype(a.values) result(a.rows);
   std::ranges::transform(terms, result.begin(), fold);
   return result;
@@ -69,8 +80,19 @@ auto one_norms(const Matrix& a) {
 
 template <class Matrix>
 auto two_norms(const Matrix& a) {
-  return fold_rows(
-      a, [](auto v) { return times(v, v); }, [](const auto& t) { return std::sqrt(row_sum(t)); });
+  using T = typename decltype(a.values)::value_type;
+  const auto sum_of_squares = [](std::vector<T> row, T scale) {
+    for (T& value : row) {
+      value = times(value * scale, value * scale);
+    }
+    return row_sum(row);
+  };
+  return fold_rows(a, std::identity(), [&](const std::vector<T>& row) {
+    const T plain = sum_of_squares(row, 1);
+    const T large = std::isinf(plain) ? 1 / squares<T>::up : 1;
+    const T scale = plain < squares<T>::least ? squares<T>::up : large;
+    return std::sqrt(sum_of_squares(row, scale)) / scale;
+  });
 }
 
 template <class Matrix>

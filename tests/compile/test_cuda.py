@@ -16,6 +16,54 @@ CALLS = {
 }
 INCLUDES = "#include <sharded/sharded.hpp>\nusing namespace sharded;\n"
 
+BINARY = {
+    "plus": "+", "minus": "-", "multiplies": "*", "divides": "/", "modulus": "%",
+    "equal_to": "==", "not_equal_to": "!=", "less": "<", "greater": ">", "less_equal": "<=",
+    "greater_equal": ">=", "logical_and": "&&", "logical_or": "||",
+    "bit_and": "&", "bit_or": "|", "bit_xor": "^",
+}
+UNARY = {"negate": "-", "logical_not": "!", "bit_not": "~"}
+
+# Each of the calls hides an operator behind a constexpr function.
+HIDDEN = """
+#include <sharded/algorithm/count.hpp>
+#include <sharded/algorithm/reduce.hpp>
+#include <sharded/algorithm/transform.hpp>
+#include <sharded/places/launch.hpp>
+#include <algorithm>
+using namespace sharded;
+struct key {
+  int value;
+  MARK bool operator<(const key& other) const { return value < other.value; }
+  MARK bool operator==(const key& other) const { return value == other.value; }
+  MARK key operator+(const key& other) const { return {value + other.value}; }
+};
+struct wrapped {
+  key inner;
+  constexpr bool operator==(const wrapped& other) const { return inner == other.inner; }
+};
+void run(place_group& group, sharded_array<key>& a, sharded_array<wrapped>& c, key* p) {
+  (void)reduce(group, a, {}, [] SHARDED_FN(key x, key y) { return std::max(x, y); });
+  transform(group, a, [] SHARDED_FN(key x) { return std::plus<>()(x, x); });
+  for_each(group, a, [] SHARDED_FN(key& x) { x = std::clamp(x, key{0}, key{9}); });
+  launch(group.stream(0), "least", 1, [=] SHARDED_FN(std::size_t) { p[0] = std::min(p[1], p[2]); });
+  (void)count(group, c, {});
+}
+"""
+HIDDEN_CALLS = 5
+
+
+def compile_function_objects(mark: str) -> subprocess.CompletedProcess[str]:
+    members = [f"{mark} int operator{sign}(key) const {{ return 1; }}" for sign in BINARY.values()]
+    members += [f"{mark} int operator{sign}() const {{ return 1; }}" for sign in UNARY.values()]
+    calls = [f"transform(group, a, a, out, std::{name}<>());" for name in BINARY]
+    calls += [f"transform(group, a, out, std::{name}<>());" for name in UNARY]
+    return device_compile(
+        "#include <sharded/algorithm/transform.hpp>\nusing namespace sharded;\n"
+        f"struct key {{ int value; {' '.join(members)} }};\n"
+        f"void run(place_group& group, sharded_array<key>& a, sharded_array<int>& out) {{ {' '.join(calls)} }}\n"
+    )
+
 
 def compile_calls(mark: str) -> subprocess.CompletedProcess[str]:
     functors = "".join(
@@ -46,3 +94,23 @@ class Cuda(unittest.TestCase):
         self.assertNotEqual(refused.returncode, 0)
         for name in CALLS:
             self.assertRegex(refused.stderr, rf"error.*\b{name}::operator ?\(\)")
+
+    def test_an_unmarked_operator_behind_a_standard_function_object_is_named(self) -> None:
+        """[BUILD-5]"""
+        control = compile_function_objects("SHARDED_FN")
+        self.assertEqual(control.returncode, 0, control.stderr)
+        refused = compile_function_objects("")
+        self.assertNotEqual(refused.returncode, 0)
+        for sign in BINARY.values():
+            self.assertRegex(refused.stderr, rf'error.*"key::operator ?{re.escape(sign)}\( *(::)?key')
+        for sign in UNARY.values():
+            self.assertRegex(refused.stderr, rf'error.*"key::operator ?{re.escape(sign)}\(\)')
+
+    def test_an_unmarked_operator_behind_a_standard_function_does_not_compile(self) -> None:
+        """[BUILD-5]"""
+        control = device_compile(HIDDEN.replace("MARK ", "SHARDED_FN "))
+        self.assertEqual(control.returncode, 0, control.stderr)
+        refused = device_compile(HIDDEN.replace("MARK ", ""))
+        self.assertNotEqual(refused.returncode, 0)
+        errors = re.findall(r"error.*Unknown symbol.*not_marked_SHARDED_FN", refused.stderr)
+        self.assertEqual(len(errors), HIDDEN_CALLS, refused.stderr)

@@ -89,3 +89,15 @@ class Reductions(unittest.TestCase):
         members = [f"item::operator {sign}" for sign in ("==", "+", "*")]
         for name in (*members, *(f"{kind}::operator ()" for kind in ("key_of", "larger", "keep"))):
             self.assertTrue(any(name in line for line in errors), f"{name}\n{refused.stderr}")
+
+    def test_an_atomic_on_an_integer_takes_no_floating_point_value(self) -> None:
+        """[SCALAR-4]"""
+        calls = [f"atomic_{name}(p, 2.5)" for name in ("add", "min", "max", "exchange")]
+        calls += ["atomic_compare_exchange(p, 2.5, 1)", "atomic_compare_exchange(p, 1, 2.5)"]
+        code = "#include <sharded/kernels/atomic.hpp>\nusing namespace sharded;\n"
+        code += f"void use(TARGET* p) {{ {'; '.join(calls)}; }}\n"
+        control = host_compile(code.replace("TARGET", "float"), "-fsyntax-only")
+        self.assertEqual(control.returncode, 0, control.stderr)
+        refused = host_compile(code.replace("TARGET", "int"), "-fsyntax-only")
+        errors = [line for line in refused.stderr.splitlines() if "error" in line and "deleted" in line]
+        self.assertEqual(len(errors), len(calls), refused.stderr)

@@ -62,9 +62,21 @@ void check_reductions(trial& on, const std::vector<T>& a, const std::vector<T>& 
   const distributed_vector<T> y = spread(on, b, starts);
   const std::vector<T> found{sum(on.group, x), dot(on.group, x, y), norm2(on.group, x),
                              sharded::min(on.group, x), sharded::max(on.group, x)};
-  CHECK(same_bits(found, {model::sum(a), model::dot(a, b), std::sqrt(model::dot(a, a)),
-                          model::min(a), model::max(a)}));
+  CHECK(same_bits(
+      found, {model::sum(a), model::dot(a, b), model::norm2(a), model::min(a), model::max(a)}));
   CHECK(same_bits<T>({sum(on.group, x.local())}, {model::sum(own_part(a, starts))}));
+}
+
+TEST_CASE("norms over processes neither overflow nor underflow", "[MPI-11]") {
+  run_trials(3, [](trial& on) {
+    for (const int exponent : {-1060, -500, 509, 1000}) {
+      std::vector<double> a = random_values<double>(5000, 1);
+      std::ranges::transform(a, a.begin(), [=](double v) { return std::ldexp(v, exponent); });
+      const double norm = norm2(on.group, spread(on, a, on.draw_starts(a.size())));
+      CHECK(norm == model::norm2(a));
+      CHECK(std::abs(std::ldexp(norm, -exponent) - std::sqrt(5000.0 / 3)) < 1);
+    }
+  });
 }
 
 TEST_CASE("reductions over processes have the bits of one", "[MPI-11]") {

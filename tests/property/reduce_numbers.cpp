@@ -4,6 +4,7 @@
 #include <sharded/algorithm/min_max.hpp>
 #include <sharded/algorithm/reduce.hpp>
 #include <sharded/algorithm/sum.hpp>
+#include <sharded/places/graph.hpp>
 
 #include "spec/model/reductions.hpp"
 #include "tests/property/reduce_support.hpp"
@@ -51,6 +52,67 @@ void check_real_sums(const place_group& group) {
   norm2_into(group, a, norm);
   a.copy_from_host(y);
   PROPERTY_ASSERT(same_bits({total.get(), product.get(), norm.get()}, expected));
+}
+
+/// Runs of zeros and of magnitudes from all over the range, or from near one end of it.
+template <class T>
+std::vector<T> draw_magnitudes() {
+  using limits = std::numeric_limits<T>;
+  constexpr int least = limits::min_exponent - limits::digits;
+  const std::array tops{least + 30, (limits::min_exponent / 2) + 18, limits::min_exponent / 2,
+                        0,          (limits::max_exponent / 2) - 4,  limits::max_exponent - 10};
+  const std::size_t highest = draw(0, tops.size() - 1);
+  std::vector<T> x = draw_numbers<T>(draw_length());
+  for (std::size_t i = 0; i < x.size();) {
+    const std::size_t end = std::min(x.size(), i + draw(1, x.size()));
+    const int exponent =
+        tops[draw(0, 1) == 0 ? highest : draw(0, highest)] + static_cast<int>(draw(0, 8));
+    for (const bool zeros = draw(0, 4) == 0; i < end; ++i) {
+      x[i] = zeros ? 0 : std::ldexp(x[i], exponent);
+    }
+  }
+  return x;
+}
+
+template <class T>
+void check_norms(const place_group& group) {
+  const std::vector<T> x = draw_magnitudes<T>();
+  const auto a = draw_array(group, x);
+  device_scalar<T> norm(group);
+  norm2_into(group, a, norm);
+  PROPERTY_ASSERT(same_bits({norm2(group, a), norm.get()}, std::vector(2, model::norm2(x))));
+
+  using limits = std::numeric_limits<T>;
+  const std::vector<long double> wide(x.begin(), x.end());
+  const long double exact = std::sqrt(model::sum([&] {
+    std::vector<long double> squares = wide;
+    std::ranges::transform(wide, wide, squares.begin(), std::multiplies());
+    return squares;
+  }()));
+  const auto near = static_cast<T>(exact);
+  PROPERTY_ASSERT(norm.get() == near ||
+                  std::abs(norm.get() - near) <=
+                      (near * (10 * limits::epsilon())) + limits::denorm_min());
+}
+
+template <class T>
+void check_norms_at_the_ends(const place_group& group) {
+  using limits = std::numeric_limits<T>;
+  const auto norm = [&](const std::vector<T>& x) { return norm2(group, upload(group, x)); };
+  for (const T unit :
+       {limits::denorm_min(), limits::min(), std::ldexp(T{1}, limits::max_exponent - 3)}) {
+    CHECK(norm({3 * unit, 0, -4 * unit}) == 5 * unit);
+  }
+  CHECK(norm({limits::denorm_min(), -limits::max(), 1}) == limits::max());
+  CHECK(norm({limits::max(), limits::max()}) == limits::infinity());
+  CHECK(norm({1, -limits::infinity(), limits::max()}) == limits::infinity());
+  CHECK(std::isnan(norm({limits::infinity(), 0, limits::quiet_NaN()})));
+  // Each square is in range, or is lost, and their sum is neither.
+  for (const int exponent :
+       {(limits::max_exponent / 2) - 8, (limits::min_exponent / 2) - limits::digits}) {
+    const T value = std::ldexp(T{3}, exponent);
+    CHECK(norm(std::vector(1U << 20U, value)) == 1024 * value);
+  }
 }
 
 template <class T>
@@ -110,6 +172,27 @@ TEST_CASE("floating-point sums have the tree's bits for any split", "[RED-1][RED
   check_on_groups(check_real_sums<float>, 60);
 }
 
+TEST_CASE("norms are right over the whole range, with the same bits for any split",
+          "[RED-1][RED-4]") {
+  check_on_groups(check_norms<double>, 80);
+  check_on_groups(check_norms<float>, 80);
+  with_group(3, check_norms_at_the_ends<double>);
+  with_group(3, check_norms_at_the_ends<float>);
+}
+
+TEST_CASE("a captured norm scales as the data of each launch need", "[RED-4][RED-12]") {
+  with_group(2, [](const place_group& group) {
+    auto x = sharded_array<double>::allocate(group, 2);
+    device_scalar<double> norm(group);
+    const graph recorded = capture(group, [&] { norm2_into(group, x, norm); });
+    for (const double unit : {1.0, 0x1p700, 0x1p-700, 0.0}) {
+      x.copy_from_host(std::vector{3 * unit, 4 * unit});
+      recorded.launch();
+      CHECK(norm.get() == 5 * unit);
+    }
+  });
+}
+
 TEST_CASE("the order of a sum shows in its bits", "[RED-2]") {
   with_group(2, [](const place_group& group) {
     int differing = 0;
@@ -137,7 +220,7 @@ TEST_CASE("sums of nothing, of zeros and of huge values", "[RED-3][RED-4]") {
                     std::vector(3, 0.0)));
     CHECK(same_value(sum(group, upload(group, std::vector(7, -0.0))), -0.0));
     CHECK(norm2(group, upload(group, std::vector{0x3p500, 0x4p500})) == 0x5p500);
-    CHECK(norm2(group, upload(group, std::vector{0x3p600, 0x4p600})) == infinity);
+    CHECK(norm2(group, upload(group, std::vector{0x3p600, 0x4p600})) == 0x5p600);
   });
 }
 

@@ -12,7 +12,9 @@
 #include "tests/support/groups.hpp"
 #include "tests/support/matrices.hpp"
 
+#include <array>
 #include <cmath>
+#include <limits>
 
 namespace sharded::test {
 namespace {
@@ -77,7 +79,19 @@ TEST_CASE("only its own transpose is refreshed", "[ROWS-3]") {
 
 template <sparse_value T>
 void row_summaries_match_model(const place_group& group) {
-  const host_csr<T> host = matrix_with_rows<T>(draw_row_lengths(), draw(0, 40), draw_seed());
+  const columns order = std::array{columns::any, columns::distinct, columns::ascending}[draw(0, 2)];
+  host_csr<T> host = matrix_with_rows<T>(draw_row_lengths(), draw(0, draw(0, 1) == 0 ? 40 : 2000),
+                                         draw_seed(), order);
+  using limits = std::numeric_limits<T>;
+  const int exponent = std::array{0,
+                                  0,
+                                  limits::min_exponent,
+                                  limits::min_exponent / 2,
+                                  limits::max_exponent / 2,
+                                  limits::max_exponent - 16}[draw(0, 5)];
+  for (T& value : host.values) {
+    value = std::ldexp(value, exponent);
+  }
   const sharded_csr matrix(group, host, draw_csr_options(group, host.rows));
   sharded_array<T> out =
       draw(0, 1) == 0 ? matrix.make_row_partitioned() : draw_array<T>(group, host.rows);
@@ -98,14 +112,89 @@ TEST_CASE("diagonals and row norms have the model's bits", "[ROWS-4][ROWS-5]") {
     const sharded_csr matrix(
         group, host_csr<double>{2, 3, {0, 3, 5}, {0, 1, 2, 1, 1}, {1, std::nan(""), 2, -3, -4}});
     sharded_array<double> out = matrix.make_row_partitioned();
-    for (const auto& [kind, norm] :
-         {std::pair(norm_kind::one, 7), {norm_kind::two, 5}, {norm_kind::infinity, 4}}) {
+    for (const norm_kind kind : {norm_kind::one, norm_kind::two, norm_kind::infinity}) {
       row_norms(group, matrix, out, kind);
       CHECK(std::isnan(out.to_host()[0]));
-      CHECK(out.to_host()[1] == norm);
+      CHECK(out.to_host()[1] == 7);
     }
     diagonal(group, matrix, out);
     CHECK(out.to_host() == std::vector<double>{1, -7});
+  });
+}
+
+std::vector<double> norms_of(const place_group& group, const sharded_csr<double>& matrix,
+                             norm_kind kind = norm_kind::two) {
+  sharded_array<double> out = matrix.make_row_partitioned();
+  row_norms(group, matrix, out, kind);
+  return out.to_host();
+}
+
+TEST_CASE("row norms are right over the whole range", "[ROWS-5]") {
+  with_group(2, [](const place_group& group) {
+    for (const double unit : {0x1p-1074, 0x1p-700, 1.0, 0x1p1021}) {
+      const sharded_csr matrix(group,
+                               host_csr<double>{1, 2, {0, 2}, {0, 1}, {3 * unit, -4 * unit}});
+      CHECK(norms_of(group, matrix) == std::vector{5 * unit});
+      CHECK(norms_of(group, matrix, norm_kind::one) == std::vector{7 * unit});
+      CHECK(norms_of(group, matrix, norm_kind::infinity) == std::vector{4 * unit});
+    }
+  });
+}
+
+TEST_CASE("row norms add up repeats, however the matrix came by them", "[ROWS-5][ROWS-8]") {
+  with_group(2, [](const place_group& group) {
+    const host_csr<double> host{2, 2, {0, 2, 5}, {0, 0, 1, 0, 1}, {3, -3, 1, 4, 2}};
+    const std::vector<double> expected{0, 5};
+    sharded_csr matrix(group, host);
+    CHECK(norms_of(group, matrix) == expected);
+    CHECK(norms_of(group, transpose(group, matrix)) == std::vector<double>{4, 3});
+    matrix.repartition(group, {2});
+    CHECK(norms_of(group, matrix) == expected);
+    const csr_on_device<double, std::int64_t> plain(group, group.stream(0), host, host.offsets);
+    CHECK(norms_of(group, plain.import(group, group.stream(0))) == expected);
+
+    sharded_csr edited(group, host_csr<double>{2, 2, {0, 2, 4}, {0, 1, 0, 1}, {3, 4, 3, -4}});
+    sharded_array<std::int32_t>::adopt(group,
+                                       {{.data = edited.shard(1).colinds, .size = 1, .place = 1}})
+        .copy_from_host(std::vector{1});
+    edited.drop_plans();
+    CHECK(norms_of(group, edited) == std::vector<double>{5, 1});
+    prepare(group, edited, upload(group, expected), edited.make_row_partitioned());
+    CHECK(norms_of(group, edited) == std::vector<double>{5, 1});
+  });
+}
+
+TEST_CASE("row norms with repeats are captured, and allocate once", "[ROWS-8]") {
+  for (const captured_by who : {captured_by::library, captured_by::caller}) {
+    const place_group group = make_group(2);
+    const host_csr<double> host = matrix_with_rows<double>({50, 0, 3, 70}, 20, 1);
+    const sharded_csr matrix(group, host, {.color = 1});
+    sharded_array<double> out = matrix.make_row_partitioned();
+    recorded(group, who, [&] {
+      row_norms(group, matrix, out, norm_kind::two, blocking::no);
+    }).launch();
+    CHECK(same_bits(out.to_host(), model::two_norms(host)));
+    row_norms(group, matrix, out);
+    const std::size_t allocations = allocation_count(group);
+    row_norms(group, matrix, out, norm_kind::one);
+    CHECK(allocation_count(group) == allocations);
+    CHECK(same_bits(out.to_host(), model::one_norms(host)));
+  }
+}
+
+TEST_CASE("row norms add up the repeats of a row of millions", "[ROWS-8]") {
+  with_group(1, [](const place_group& group) {
+    // Each of its columns has a 3 and, far away, a -2. The short rows take steps of their own.
+    constexpr std::int32_t cols = (1 << 21) + 1;
+    host_csr<double> host{3, cols, {0, 2, 2 + (2 * cols), 4 + (2 * cols)}, {7, 7}, {1, 1}};
+    for (std::int32_t k = 0; k < 2 * cols; ++k) {
+      host.colinds.push_back(cols - 1 - (k % cols));
+      host.values.push_back(k < cols ? 3 : -2);
+    }
+    host.colinds.insert(host.colinds.end(), {7, 7});
+    host.values.insert(host.values.end(), {5, -1});
+    CHECK(norms_of(group, sharded_csr(group, host), norm_kind::one) ==
+          std::vector<double>{2, cols, 4});
   });
 }
 

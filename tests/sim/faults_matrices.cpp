@@ -194,6 +194,20 @@ TEST_CASE("faults in refreshing a replica that a product is reading", "[SIM-29][
   }
 }
 
+TEST_CASE("faults in row norms that add up repeats", "[SIM-29][SIM-30]") {
+  host_csr<double> host = lower_triangle();
+  std::ranges::fill(host.colinds, 0);
+  real_list lengths(length);
+  std::iota(lengths.begin(), lengths.end(), 1);
+  const fault_sites sites = check_faults([&](place_group& group, const attempt& attempt) {
+    const sharded_csr<double> matrix(group, host, {.color = 1});
+    real_array out = real_array::allocate(group, length);
+    attempt([&] { row_norms(group, matrix, out); });
+    return out.to_host() == lengths;
+  });
+  CHECK((sites.allocations > 0 && sites.submits > 0));
+}
+
 TEST_CASE("faults in rebalancing for an SpMM", "[SIM-29][SIM-30]") {
   const fault_sites sites = check_faults([](place_group& group, const attempt& attempt) {
     sharded_csr<double> matrix(group, lower_triangle(), {.boundaries = {1, 2}});

@@ -2,9 +2,12 @@
 
 #include <sharded/algorithm/reduction.hpp>
 #include <sharded/core/numbers.hpp>
+#include <sharded/core/scalar_argument.hpp>
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <type_traits>
 
 // The plain forms block; the `_into` forms only enqueue.
@@ -25,13 +28,13 @@ bool invoke_on_host(const equals_value<T>& wanted, const T& element) {
 #if defined(__CUDACC__)
 template <class T>
 __device__ bool invoke_on_device(const equals_value<T>& wanted, const T& element) {
-  return element == wanted.value;
+  return device_call<operator_equal>{}(element, wanted.value);
 }
 #endif
 
-/// Precompiled for the `wrapping_t` types.
+/// With no value it counts none. Precompiled for the `wrapping_t` types.
 template <number T>
-void count_numbers(const result_call& call, const raw_array& in, T value);
+void count_numbers(const result_call& call, const raw_array& in, std::optional<T> value);
 
 inline namespace SHARDED_COMPILER_MODE {
 
@@ -43,11 +46,13 @@ void count_matches(const result_call& call, const sharded_array<T>& in,
 }
 
 template <class T>
-void count_equal(const result_call& call, const sharded_array<T>& in, const T& value) {
-  if constexpr (number<T>) {
-    count_numbers(call, array_access::raw(in), static_cast<wrapping_t<T>>(value));
-  } else if constexpr (std::same_as<T, bool>) {
-    count_numbers(call, array_access::raw(in), static_cast<std::uint8_t>(value));
+void count_equal(const result_call& call, const sharded_array<T>& in,
+                 const scalar_argument<T>& value) {
+  if constexpr (built_in_element<T>) {
+    using type = wrapping_t<std::conditional_t<number<T>, T, std::uint8_t>>;
+    count_numbers<type>(
+        call, array_access::raw(in),
+        value.is_exact() ? std::optional(static_cast<type>(value.value())) : std::nullopt);
   } else {
     count_matches(call, in, equals_value<T>{value});
   }
@@ -58,11 +63,11 @@ void count_equal(const result_call& call, const sharded_array<T>& in, const T& v
 
 inline namespace SHARDED_COMPILER_MODE {
 
-/// The elements that are `== value`: never a NaN, and either zero for a zero. Precompiled for the
-/// arithmetic types.
+/// The elements that are `== value`: never a NaN, either zero for a zero, and none for a number
+/// that their type does not hold exactly. Precompiled for the arithmetic types.
 template <std::equality_comparable T>
 [[nodiscard]] std::size_t count(located<place_group> group, const sharded_array<T>& in,
-                                const std::type_identity_t<T>& value) {
+                                const detail::scalar_argument<T>& value) {
   return detail::fetch<std::size_t>(group, "count", [&](const detail::result_call& call) {
     detail::count_equal(call, in, value);
   });
@@ -70,7 +75,7 @@ template <std::equality_comparable T>
 
 template <std::equality_comparable T>
 void count_into(located<place_group> group, const sharded_array<T>& in,
-                const std::type_identity_t<T>& value, device_scalar<std::size_t>& result) {
+                const detail::scalar_argument<T>& value, device_scalar<std::size_t>& result) {
   detail::count_equal(detail::into(group, "count_into", result), in, value);
 }
 

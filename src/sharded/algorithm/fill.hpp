@@ -2,8 +2,11 @@
 
 #include <sharded/algorithm/transform.hpp>
 #include <sharded/core/numbers.hpp>
+#include <sharded/core/scalar_argument.hpp>
 
 #include <bit>
+#include <cmath>
+#include <concepts>
 #include <string_view>
 
 namespace sharded {
@@ -22,21 +25,35 @@ template <number T>
 void sequence_numbers(located<place_group> group, std::string_view call, const raw_array& out,
                       T first, T step, blocking mode);
 
+/// An integer step may be the difference of any two elements, so unsigned ones can count down.
+template <number T>
+[[nodiscard]] wrapping_t<T> checked_step(const given_number<T>& step) {
+  using type = wrapping_t<T>;
+  if constexpr (std::integral<T>) {
+    if (const given_number<type> size = std::abs(step.given());
+        !step.is_exact() && size.is_exact()) {
+      return step.given() < 0 ? static_cast<type>(0U - size.value()) : size.value();
+    }
+  }
+  return static_cast<type>(step.checked("sequence", "the step"));
+}
+
 }  // namespace detail
 
 inline namespace SHARDED_COMPILER_MODE {
 
 /// `out[i] = value`. Precompiled for the arithmetic types.
 template <writable_array Out>
-void fill(located<place_group> group, Out&& out, const element_t<Out>& value,
-          blocking mode = blocking::yes) {
+void fill(located<place_group> group, Out&& out,
+          const detail::scalar_argument<element_t<Out>>& value, blocking mode = blocking::yes) {
   using type = element_t<Out>;
-  if constexpr (number<type> || std::same_as<type, bool>) {
+  const type element = detail::checked_scalar<type>(value, "fill", "the value");
+  if constexpr (detail::built_in_element<type>) {
     detail::fill_numbers(group, detail::array_access::raw(out),
-                         std::bit_cast<detail::unsigned_of_size<sizeof(type)>>(value), mode);
+                         std::bit_cast<detail::unsigned_of_size<sizeof(type)>>(element), mode);
   } else {
     detail::run_elementwise(group, "fill", zip(writes(out)),
-                            detail::assign_result<detail::constant<type>>{{value}}, mode);
+                            detail::assign_result<detail::constant<type>>{{element}}, mode);
   }
 }
 
@@ -45,21 +62,22 @@ void fill(located<place_group> group, Out&& out, const element_t<Out>& value,
 /// `out[i] = first + step * i`, with each step rounded. Integers wrap. Precompiled.
 template <writable_array Out>
   requires number<element_t<Out>>
-void sequence(located<place_group> group, Out&& out, element_t<Out> first = 0,
-              element_t<Out> step = 1, blocking mode = blocking::yes) {
+void sequence(located<place_group> group, Out&& out, detail::given_number<element_t<Out>> first = 0,
+              detail::given_number<element_t<Out>> step = 1, blocking mode = blocking::yes) {
   using type = detail::wrapping_t<element_t<Out>>;
   detail::sequence_numbers(group, "sequence", detail::array_access::raw(out),
-                           static_cast<type>(first), static_cast<type>(step), mode);
+                           static_cast<type>(first.checked("sequence", "first")),
+                           detail::checked_step(step), mode);
 }
 
 /// `sequence` with a step of 1.
 template <writable_array Out>
   requires number<element_t<Out>>
-void iota(located<place_group> group, Out&& out, element_t<Out> first = 0,
+void iota(located<place_group> group, Out&& out, detail::given_number<element_t<Out>> first = 0,
           blocking mode = blocking::yes) {
   using type = detail::wrapping_t<element_t<Out>>;
-  detail::sequence_numbers(group, "iota", detail::array_access::raw(out), static_cast<type>(first),
-                           type{1}, mode);
+  detail::sequence_numbers(group, "iota", detail::array_access::raw(out),
+                           static_cast<type>(first.checked("iota", "first")), type{1}, mode);
 }
 
 }  // namespace sharded

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 
 // Each piece counts into tallies in its own place, and the parts of the result then add them up.
 namespace sharded::detail {
@@ -75,12 +76,23 @@ void enqueue_histogram(const result_call& call, const raw_array& samples, std::s
   }
 }
 
+/// The least double that is not below the bound, and so parts the samples where the bound does.
+double double_from(long double bound) noexcept {
+  const auto nearest = static_cast<double>(bound);
+  return static_cast<long double>(nearest) < bound
+             ? std::nextafter(nearest, std::numeric_limits<double>::infinity())
+             : nearest;
+}
+
 template <class Bound>
-void check_bins(std::string_view call, Bound lower, Bound upper, std::size_t bins) {
+void check_range(std::string_view call, Bound lower, Bound upper) {
   if (!std::isfinite(lower) || !std::isfinite(upper) || lower >= upper) {
     refuse(call, "the range is [", lower, ", ", upper,
            "); give finite bounds, the lower one less than the upper");
   }
+}
+
+void check_bins(std::string_view call, std::size_t bins) {
   if (bins == 0) {
     refuse(call, "there are 0 bins; ask for at least one");
   }
@@ -90,14 +102,34 @@ void check_bins(std::string_view call, Bound lower, Bound upper, std::size_t bin
   }
 }
 
+template <number T, class Bins, class Bound>
+void count_between(const result_call& call, const raw_array& samples, Bound lower, Bound upper,
+                   std::size_t bins) {
+  check_range(call.from.label, lower, upper);
+  if constexpr (std::same_as<Bins, fraction_bins>) {
+    if (!Bins::can_hold(lower, upper)) {
+      refuse(call.from.label, "the bounds ", lower, " and ", upper, " together need more than ",
+             Bins::bits, " bits to bin integers exactly; give bounds nearer to whole samples");
+    }
+  }
+  const precompiled_bins<Bins> bin_of(lower, upper, bins);
+  enqueue_histogram(call, samples, bins, [&](const piece& range, const region& tallies) {
+    return make_entries(tally_twin<T, precompiled_bins<Bins>>{
+        range.parts[0].as<T>(), range.size, bin_of, tallies.as<std::size_t>(), bins});
+  });
+}
+
 template <number T>
 void count_samples(const result_call& call, const even_histogram<T>& job, std::size_t bins) {
-  using binning = precompiled_bins<std::conditional_t<real_number<T>, real_bins, integer_bins>>;
-  const binning bin_of(job.lower, job.upper, bins);
-  enqueue_histogram(call, *job.samples, bins, [&](const piece& range, const region& tallies) {
-    return make_entries(tally_twin<T, binning>{range.parts[0].as<T>(), range.size, bin_of,
-                                               tallies.as<std::size_t>(), bins});
-  });
+  const auto& [samples, lower, upper] = job;
+  if constexpr (real_number<T>) {
+    count_between<T, real_bins>(call, *samples, double_from(lower.given()),
+                                double_from(upper.given()), bins);
+  } else if (lower.is_exact() && upper.is_exact()) {
+    count_between<T, integer_bins>(call, *samples, lower.value(), upper.value(), bins);
+  } else {
+    count_between<T, fraction_bins>(call, *samples, lower.given(), upper.given(), bins);
+  }
 }
 
 }  // namespace
@@ -106,7 +138,7 @@ template <number T>
 std::vector<std::size_t> even_histogram<T>::fetch(located<place_group> group,
                                                   std::size_t bins) const {
   constexpr std::string_view label = "histogram_even";
-  check_bins(label, lower, upper, bins);
+  check_bins(label, bins);
   std::vector<std::size_t> counts(bins);
   fetch_bytes(group, label, std::as_writable_bytes(std::span(counts)),
               [&](const result_call& call) { count_samples(call, *this, bins); });
@@ -116,7 +148,7 @@ std::vector<std::size_t> even_histogram<T>::fetch(located<place_group> group,
 template <number T>
 void even_histogram<T>::into(located<place_group> group, const raw_array& counts) const {
   const result_call call = into_arrays(group, "histogram_even_into", {&counts});
-  check_bins(call.from.label, lower, upper, counts.size());
+  check_bins(call.from.label, counts.size());
   count_samples(call, *this, counts.size());
 }
 

@@ -2,6 +2,7 @@
 
 #include <sharded/algorithm/reduction.hpp>
 #include <sharded/algorithm/zip_outputs.hpp>
+#include <sharded/core/scalar_argument.hpp>
 
 #include <array>
 #include <concepts>
@@ -46,9 +47,10 @@ concept number_array =
 inline namespace SHARDED_COMPILER_MODE {
 
 template <class T, class... Uses, class Op, class Function>
-void reduce_terms(const result_call& call, const zipped<Uses...>& operands, const T& init,
-                  const Op& op, const Function& function) {
+void reduce_terms(const result_call& call, const zipped<Uses...>& operands,
+                  const scalar_argument<T>& given, const Op& op, const Function& function) {
   check_outputs<Function>(operands);
+  const T init = checked_scalar<T>(given, call.from.label, "init");
   const store_result<T> store{call.target<T>()};
   if constexpr (number<T> && standard_operator<Op, std::plus, T>) {
     run_reduction<T>(call, operands, function, init, add_numbers{}, store);
@@ -57,12 +59,12 @@ void reduce_terms(const result_call& call, const zipped<Uses...>& operands, cons
   }
 }
 
-template <class T, class... Uses, class Op, class Function>
+template <class T, class... Uses, class Init, class Op, class Function>
 [[nodiscard]] T fetch_reduced(located<place_group> group, std::string_view name,
-                              const zipped<Uses...>& operands, const T& init, const Op& op,
+                              const zipped<Uses...>& operands, const Init& init, const Op& op,
                               const Function& function) {
   return fetch<T>(group, name, [&](const result_call& call) {
-    reduce_terms(call, operands, init, op, function);
+    reduce_terms<T>(call, operands, static_cast<scalar_argument<T>>(init), op, function);
   });
 }
 
@@ -104,16 +106,16 @@ template <array_value In, class Op, class Term = In, std::convertible_to<Term> I
   requires detail::reduction_operator<Op, T>
 [[nodiscard]] T reduce(located<place_group> group, const sharded_array<In>& in, const Init& init,
                        const Op& op) {
-  return detail::fetch_reduced(group, "reduce", zip(reads(in)), static_cast<T>(init), op,
-                               detail::pass_through{});
+  return detail::fetch_reduced<T>(group, "reduce", zip(reads(in)), init, op,
+                                  detail::pass_through{});
 }
 
 template <array_value In, class Op, array_value T>
   requires detail::reduction_operator<Op, T> && std::convertible_to<In, T>
 void reduce_into(located<place_group> group, const sharded_array<In>& in,
-                 const std::type_identity_t<T>& init, const Op& op, device_scalar<T>& result) {
-  detail::reduce_terms(detail::into(group, "reduce_into", result), zip(reads(in)), init, op,
-                       detail::pass_through{});
+                 const detail::scalar_argument<T>& init, const Op& op, device_scalar<T>& result) {
+  detail::reduce_terms<T>(detail::into(group, "reduce_into", result), zip(reads(in)), init, op,
+                          detail::pass_through{});
 }
 
 /// `reduce` over `function(in[i])`.
@@ -122,17 +124,16 @@ template <array_value In, class Op, class Function, class Term = detail::term_t<
   requires detail::reduction_operator<Op, T>
 [[nodiscard]] T transform_reduce(located<place_group> group, const sharded_array<In>& in,
                                  const Init& init, const Op& op, const Function& function) {
-  return detail::fetch_reduced(group, "transform_reduce", zip(reads(in)), static_cast<T>(init), op,
-                               function);
+  return detail::fetch_reduced<T>(group, "transform_reduce", zip(reads(in)), init, op, function);
 }
 
 template <array_value In, class Op, class Function, array_value T>
   requires detail::reduction_operator<Op, T> && std::convertible_to<detail::term_t<Function, In>, T>
 void transform_reduce_into(located<place_group> group, const sharded_array<In>& in,
-                           const std::type_identity_t<T>& init, const Op& op,
+                           const detail::scalar_argument<T>& init, const Op& op,
                            const Function& function, device_scalar<T>& result) {
-  detail::reduce_terms(detail::into(group, "transform_reduce_into", result), zip(reads(in)), init,
-                       op, function);
+  detail::reduce_terms<T>(detail::into(group, "transform_reduce_into", result), zip(reads(in)),
+                          init, op, function);
 }
 
 /// The same over `function(first[i], second[i])`.
@@ -143,18 +144,19 @@ template <array_value First, array_value Second, class Op, class Function,
 [[nodiscard]] T transform_reduce(located<place_group> group, const sharded_array<First>& first,
                                  const sharded_array<Second>& second, const Init& init,
                                  const Op& op, const Function& function) {
-  return detail::fetch_reduced(group, "transform_reduce", zip(reads(first), reads(second)),
-                               static_cast<T>(init), op, function);
+  return detail::fetch_reduced<T>(group, "transform_reduce", zip(reads(first), reads(second)), init,
+                                  op, function);
 }
 
 template <array_value First, array_value Second, class Op, class Function, array_value T>
   requires detail::reduction_operator<Op, T> &&
            std::convertible_to<detail::term_t<Function, First, Second>, T>
 void transform_reduce_into(located<place_group> group, const sharded_array<First>& first,
-                           const sharded_array<Second>& second, const std::type_identity_t<T>& init,
-                           const Op& op, const Function& function, device_scalar<T>& result) {
-  detail::reduce_terms(detail::into(group, "transform_reduce_into", result),
-                       zip(reads(first), reads(second)), init, op, function);
+                           const sharded_array<Second>& second,
+                           const detail::scalar_argument<T>& init, const Op& op,
+                           const Function& function, device_scalar<T>& result) {
+  detail::reduce_terms<T>(detail::into(group, "transform_reduce_into", result),
+                          zip(reads(first), reads(second)), init, op, function);
 }
 
 /// The same over a `zip`. The function is called once for each index and may write or update
@@ -166,18 +168,17 @@ template <class... Uses, class Op, class Function,
 [[nodiscard]] T transform_reduce(located<place_group> group,
                                  const detail::zipped<Uses...>& operands, const Init& init,
                                  const Op& op, const Function& function) {
-  return detail::fetch_reduced(group, "transform_reduce", operands, static_cast<T>(init), op,
-                               function);
+  return detail::fetch_reduced<T>(group, "transform_reduce", operands, init, op, function);
 }
 
 template <class... Uses, class Op, class Function, array_value T>
   requires detail::reducible_zip<Uses...> && detail::reduction_operator<Op, T> &&
            std::convertible_to<detail::zip_term_t<Function, Uses...>, T>
 void transform_reduce_into(located<place_group> group, const detail::zipped<Uses...>& operands,
-                           const std::type_identity_t<T>& init, const Op& op,
+                           const detail::scalar_argument<T>& init, const Op& op,
                            const Function& function, device_scalar<T>& result) {
-  detail::reduce_terms(detail::into(group, "transform_reduce_into", result), operands, init, op,
-                       function);
+  detail::reduce_terms<T>(detail::into(group, "transform_reduce_into", result), operands, init, op,
+                          function);
 }
 
 /// Several sums in one pass over a `zip`. The function returns a `std::array` of numbers, a term

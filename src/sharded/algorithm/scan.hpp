@@ -2,6 +2,7 @@
 
 #include <sharded/algorithm/transform.hpp>
 #include <sharded/core/numbers.hpp>
+#include <sharded/core/scalar_argument.hpp>
 #include <sharded/kernels/scan.hpp>
 
 #include <string_view>
@@ -44,19 +45,23 @@ void inclusive_scan(located<place_group> group, const sharded_array<element_t<Ou
 /// `out[i] = init op in[0] op … op in[i]`
 template <writable_array Out, detail::binary_operator<Out> Operator>
 void inclusive_scan(located<place_group> group, const sharded_array<element_t<Out>>& in, Out&& out,
-                    const Operator& op, const element_t<Out>& init, blocking mode = blocking::yes) {
+                    const Operator& op, const detail::scalar_argument<element_t<Out>>& init,
+                    blocking mode = blocking::yes) {
+  const auto first = detail::checked_scalar<element_t<Out>>(init, "inclusive_scan", "init");
   detail::scan_elements(group, "inclusive_scan", detail::array_access::raw(in),
                         detail::array_access::raw(out), detail::scan_kind::inclusive,
-                        detail::make_scan_kernels(op, &init), mode);
+                        detail::make_scan_kernels(op, &first), mode);
 }
 
 /// `out[i] = init op in[0] op … op in[i - 1]`
 template <writable_array Out, detail::binary_operator<Out> Operator>
 void exclusive_scan(located<place_group> group, const sharded_array<element_t<Out>>& in, Out&& out,
-                    const element_t<Out>& init, const Operator& op, blocking mode = blocking::yes) {
+                    const detail::scalar_argument<element_t<Out>>& init, const Operator& op,
+                    blocking mode = blocking::yes) {
+  const auto first = detail::checked_scalar<element_t<Out>>(init, "exclusive_scan", "init");
   detail::scan_elements(group, "exclusive_scan", detail::array_access::raw(in),
                         detail::array_access::raw(out), detail::scan_kind::exclusive,
-                        detail::make_scan_kernels(op, &init), mode);
+                        detail::make_scan_kernels(op, &first), mode);
 }
 
 /// The same three, in place.
@@ -68,13 +73,15 @@ void inclusive_scan(located<place_group> group, Array&& array, const Operator& o
 
 template <writable_array Array, detail::binary_operator<Array> Operator>
 void inclusive_scan(located<place_group> group, Array&& array, const Operator& op,
-                    const element_t<Array>& init, blocking mode = blocking::yes) {
+                    const detail::scalar_argument<element_t<Array>>& init,
+                    blocking mode = blocking::yes) {
   sharded::inclusive_scan(group, array, array, op, init, mode);
 }
 
 template <writable_array Array, detail::binary_operator<Array> Operator>
-void exclusive_scan(located<place_group> group, Array&& array, const element_t<Array>& init,
-                    const Operator& op, blocking mode = blocking::yes) {
+void exclusive_scan(located<place_group> group, Array&& array,
+                    const detail::scalar_argument<element_t<Array>>& init, const Operator& op,
+                    blocking mode = blocking::yes) {
   sharded::exclusive_scan(group, array, array, init, op, mode);
 }
 
@@ -93,8 +100,9 @@ void inclusive_sum(located<place_group> group, const sharded_array<element_t<Out
 template <writable_array Out>
   requires number<element_t<Out>>
 void exclusive_sum(located<place_group> group, const sharded_array<element_t<Out>>& in, Out&& out,
-                   element_t<Out> init = 0, blocking mode = blocking::yes) {
-  const auto first = static_cast<detail::wrapping_t<element_t<Out>>>(init);
+                   detail::given_number<element_t<Out>> init = 0, blocking mode = blocking::yes) {
+  const auto first =
+      static_cast<detail::wrapping_t<element_t<Out>>>(init.checked("exclusive_sum", "init"));
   detail::scan_numbers(group, detail::array_access::raw(in), detail::array_access::raw(out), &first,
                        mode);
 }
@@ -108,8 +116,8 @@ void inclusive_sum(located<place_group> group, Array&& array, blocking mode = bl
 
 template <writable_array Array>
   requires number<element_t<Array>>
-void exclusive_sum(located<place_group> group, Array&& array, element_t<Array> init = 0,
-                   blocking mode = blocking::yes) {
+void exclusive_sum(located<place_group> group, Array&& array,
+                   detail::given_number<element_t<Array>> init = 0, blocking mode = blocking::yes) {
   sharded::exclusive_sum(group, array, array, init, mode);
 }
 

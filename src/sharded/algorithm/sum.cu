@@ -1,13 +1,17 @@
 #include <sharded/algorithm/reduction.hpp>
 #include <sharded/algorithm/sum.hpp>
+#include <sharded/kernels/host/square_tree.hpp>
 
-#include <cmath>
+#if defined(__CUDACC__)
+#include <sharded/kernels/cuda/square_tree.cuh>
+#endif
 
 namespace sharded::detail {
 namespace {
 
 /// Gives every kernel here internal linkage.
 struct add_terms : add_numbers {};
+struct add_squares : add_square_sums {};
 
 struct multiply_pair {
   template <number T>
@@ -21,17 +25,10 @@ struct multiply_pair {
   }
 };
 
-struct square_term {
-  template <real_number T>
-  SHARDED_FN T operator()(T value) const {
-    return multiply_rounded(value, value);
-  }
-};
-
 template <real_number T>
 struct store_square_root {
   T* target;
-  SHARDED_FN void operator()(T total) const { *target = std::sqrt(total); }
+  SHARDED_FN void operator()(const square_sum<T>& total) const { *target = total.root(); }
 };
 
 }  // namespace
@@ -52,8 +49,8 @@ void summation<T>::dot(const result_call& call, const raw_array& x, const raw_ar
 
 template <real_number T>
 void norm2_reals(const result_call& call, const sharded_array<T>& in) {
-  run_reduction<T>(call, zip(reads(in)), square_term{}, T{0}, add_terms{},
-                   store_square_root<T>{call.target<T>()});
+  run_reduction<square_sum<T>>(call, zip(reads(in)), square_leaf_with_shortcut{}, square_sum<T>{},
+                               add_squares{}, store_square_root<T>{call.target<T>()});
 }
 
 template struct summation<std::uint8_t>;

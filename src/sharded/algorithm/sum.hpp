@@ -51,8 +51,8 @@ void dot_into(located<place_group> group, const sharded_array<T>& x, const shard
                                                 detail::array_access::raw(y));
 }
 
-/// Exactly `sqrt(dot(in, in))`. Nothing is scaled: it is infinite if the sum of the squares
-/// overflows, and squares that underflow are lost.
+/// The 2-norm, over the whole range of `T`. It has the bits of `sqrt(dot(in, in))` unless that sum
+/// overflows or comes near underflow.
 template <real_number T>
 [[nodiscard]] T norm2(located<place_group> group, const sharded_array<T>& in) {
   return detail::fetch<T>(group, "norm2",

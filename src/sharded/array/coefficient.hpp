@@ -3,6 +3,9 @@
 #include <sharded/array/device_scalar.hpp>
 #include <sharded/core/config.hpp>
 #include <sharded/core/numbers.hpp>
+#include <sharded/core/scalar_argument.hpp>
+
+#include <concepts>
 
 namespace sharded {
 
@@ -16,6 +19,11 @@ class coefficient {
  public:
   // NOLINTBEGIN(*-explicit-*)
   coefficient(T value) noexcept : value_(value) {}
+  /// Refuses a number that would be rounded to infinity or to zero.
+  template <std::floating_point Wider>
+    requires(sizeof(Wider) > sizeof(T))
+  coefficient(Wider value)
+      : value_(detail::given_number<T>(value).checked("coefficient", "alpha or beta")) {}
   coefficient(const device_scalar<T>& scalar) noexcept : scalar_(&scalar) {}
   // NOLINTEND(*-explicit-*)
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sharded/array/sharded_array.hpp>
+#include <sharded/core/scalar_argument.hpp>
 
 #include <array>
 #include <bit>
@@ -34,8 +35,9 @@ class device_scalar {
   explicit device_scalar(located<place_group> group)
       : array_(detail::array_access::allocate<T>(group, {shard_spec{.size = 1}}, "device_scalar")) {
   }
-  device_scalar(located<place_group> group, const T& value) : device_scalar(group) {
-    set(value, group.where());
+  device_scalar(located<place_group> group, const detail::scalar_argument<T>& value)
+      : device_scalar(group) {
+    set(detail::checked_scalar<T>(value, "device_scalar", "the value"), group.where());
   }
 
   /// The value after all earlier calls. Blocks.
@@ -47,8 +49,9 @@ class device_scalar {
   }
 
   /// Takes a copy of the value, and only enqueues the write.
-  void set(const T& value, site where = site::current()) {
-    detail::set_scalar(detail::array_access::raw(array_), std::as_bytes(std::span(&value, 1)),
+  void set(const detail::scalar_argument<T>& value, site where = site::current()) {
+    const T element = detail::checked_scalar<T>(value, "device_scalar::set", "the value");
+    detail::set_scalar(detail::array_access::raw(array_), std::as_bytes(std::span(&element, 1)),
                        {.label = "device_scalar::set", .where = where});
   }
 
@@ -65,6 +68,9 @@ class device_scalar {
   friend struct detail::scalar_access;
   sharded_array<T> array_;
 };
+
+template <array_value T>
+device_scalar(located<place_group>, const T&) -> device_scalar<T>;
 
 namespace detail {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sharded/comm/fold.hpp>
+#include <sharded/core/scalar_argument.hpp>
 #include <sharded/engine/ranges.hpp>
 #include <sharded/engine/totals.hpp>
 
@@ -56,15 +57,17 @@ template <detail::communicator_range Comms, detail::environment_range Environmen
           detail::output_iterators Outputs, detail::fold_operator<detail::pointee_t<Outputs>> Op>
   requires std::convertible_to<detail::pointee_t<Inputs>, detail::pointee_t<Outputs>>
 void reduce(const Comms& communicators, const Environments& environments, const Inputs& inputs,
-            const Sizes& sizes, const Outputs& outputs, const detail::pointee_t<Outputs>& init,
-            const Op& op, std::source_location where = std::source_location::current()) {
+            const Sizes& sizes, const Outputs& outputs,
+            const detail::scalar_argument<detail::pointee_t<Outputs>>& init, const Op& op,
+            std::source_location where = std::source_location::current()) {
   using type = detail::pointee_t<Outputs>;
+  const type first = detail::checked_scalar<type>(init, "reduce", "init");
   const detail::team ranks = detail::make_team(communicators, environments, {"reduce", where});
   const std::vector<std::size_t> ones(ranks.members.size(), 1);
   const auto& join = detail::kernel_operator<type>(op);
   detail::reduce_ranks(ranks, detail::operands_of(ranks, "inputs", inputs, sizes),
                        detail::operands_of(ranks, "outputs", outputs, ones),
-                       detail::make_total_kernels<detail::pointee_t<Inputs>>(join, &init),
+                       detail::make_total_kernels<detail::pointee_t<Inputs>>(join, &first),
                        detail::make_total_folder<type>(communicators, ranks, join));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sharded/comm/fold.hpp>
+#include <sharded/core/scalar_argument.hpp>
 #include <sharded/engine/ranges.hpp>
 #include <sharded/engine/totals.hpp>
 #include <sharded/kernels/scan.hpp>
@@ -57,10 +58,12 @@ template <detail::communicator_range Comms, detail::environment_range Environmen
           detail::outputs_like<Inputs> Outputs, detail::fold_operator<detail::pointee_t<Inputs>> Op>
 void inclusive_scan(const Comms& communicators, const Environments& environments,
                     const Inputs& inputs, const Sizes& sizes, const Outputs& outputs, const Op& op,
-                    const detail::pointee_t<Inputs>& init,
+                    const detail::scalar_argument<detail::pointee_t<Inputs>>& init,
                     std::source_location where = std::source_location::current()) {
+  const auto first =
+      detail::checked_scalar<detail::pointee_t<Inputs>>(init, "inclusive_scan", "init");
   detail::scan_ranges(detail::make_team(communicators, environments, {"inclusive_scan", where}),
-                      inputs, sizes, outputs, detail::scan_kind::inclusive, op, &init);
+                      inputs, sizes, outputs, detail::scan_kind::inclusive, op, &first);
 }
 
 /// `out[i] = init op in[0] op … op in[i - 1]`
@@ -69,10 +72,12 @@ template <detail::communicator_range Comms, detail::environment_range Environmen
           detail::outputs_like<Inputs> Outputs, detail::fold_operator<detail::pointee_t<Inputs>> Op>
 void exclusive_scan(const Comms& communicators, const Environments& environments,
                     const Inputs& inputs, const Sizes& sizes, const Outputs& outputs,
-                    const detail::pointee_t<Inputs>& init, const Op& op,
+                    const detail::scalar_argument<detail::pointee_t<Inputs>>& init, const Op& op,
                     std::source_location where = std::source_location::current()) {
+  const auto first =
+      detail::checked_scalar<detail::pointee_t<Inputs>>(init, "exclusive_scan", "init");
   detail::scan_ranges(detail::make_team(communicators, environments, {"exclusive_scan", where}),
-                      inputs, sizes, outputs, detail::scan_kind::exclusive, op, &init);
+                      inputs, sizes, outputs, detail::scan_kind::exclusive, op, &first);
 }
 
 }  // namespace SHARDED_COMPILER_MODE

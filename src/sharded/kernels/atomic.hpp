@@ -112,4 +112,17 @@ SHARDED_FN T atomic_max(T* target, std::type_identity_t<T> value) noexcept {
   return detail::atomic_keep<detail::extreme::greatest>(target, value);
 }
 
+// A kernel cannot refuse a value, so one that an integer target would truncate does not compile.
+template <std::integral T, std::floating_point Value>
+T atomic_add(T*, Value) = delete;
+template <std::integral T, std::floating_point Value>
+T atomic_min(T*, Value) = delete;
+template <std::integral T, std::floating_point Value>
+T atomic_max(T*, Value) = delete;
+template <std::integral T, std::floating_point Value>
+T atomic_exchange(T*, Value) = delete;
+template <std::integral T, class Expected, class Desired>
+  requires std::floating_point<Expected> || std::floating_point<Desired>
+T atomic_compare_exchange(T*, Expected, Desired) = delete;
+
 }  // namespace sharded

@@ -97,7 +97,7 @@ void invoke_on_host(const with_first<Function, First>& bound, Arguments&... argu
 #if defined(__CUDACC__)
 template <class Function, class... Arguments>
 __device__ decltype(auto) invoke_on_device(const Function& function, Arguments&... arguments) {
-  return function(arguments...);
+  return call_in_kernel(function, arguments...);
 }
 
 template <class Function, class Output, class... Inputs>
@@ -109,7 +109,7 @@ __device__ void invoke_on_device(const assign_result<Function>& assign, Output& 
 template <class Function, class First, class... Arguments>
 __device__ void invoke_on_device(const with_first<Function, First>& bound,
                                  Arguments&... arguments) {
-  static_cast<void>((*bound.function)(*bound.first, arguments...));
+  static_cast<void>(call_in_kernel(*bound.function, *bound.first, arguments...));
 }
 #endif
 

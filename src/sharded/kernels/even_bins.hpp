@@ -3,6 +3,7 @@
 #include <sharded/core/config.hpp>
 #include <sharded/kernels/rounded.hpp>
 
+#include <algorithm>
 #include <cmath>
 #include <concepts>
 #include <cstddef>
@@ -53,13 +54,68 @@ class integer_bins {
   std::uint64_t fraction_;
 };
 
+/// Exact too, for integers between bounds that are not whole or do not fit in 64 bits. It counts in
+/// the largest power of two, up to 1, of which both bounds are multiples.
+class fraction_bins {
+ public:
+  /// The range times the most bins then fits in 128 bits.
+  static constexpr int bits = 98;
+
+  [[nodiscard]] static bool can_hold(long double lower, long double upper) noexcept {
+    const long double largest = std::max({std::abs(lower), std::abs(upper), 1.0L});
+    return std::ldexp(largest, fraction_bits(lower, upper)) < std::ldexp(1.0L, bits);
+  }
+
+  fraction_bins(long double lower, long double upper, std::size_t bins) noexcept
+      : first_(static_cast<wide>(std::ceil(lower))),
+        end_(static_cast<wide>(std::ceil(upper))),
+        one_(wide{1} << fraction_bits(lower, upper)),  // NOLINT(*-signed-bitwise)
+        lower_(static_cast<wide>(lower * static_cast<long double>(one_))),
+        range_(static_cast<wide>(upper * static_cast<long double>(one_)) - lower_),
+        bins_(bins),
+        slope_(static_cast<double>(bins) / static_cast<double>(range_)) {}
+
+  template <std::integral Sample>
+  SHARDED_FN std::size_t operator()(Sample sample) const {
+    const wide value = sample;  // NOLINT(*-signed-char-misuse, cert-str34-c)
+    if (value < first_ || value >= end_) {
+      return bins_;
+    }
+    const wide offset = (value * one_) - lower_;
+    // The estimate is the bin or a neighbour.
+    const auto bin = static_cast<std::size_t>(static_cast<double>(offset) * slope_);
+    const wide excess = (offset * wide{bins_}) - (wide{bin} * range_);
+    return bin + (excess >= range_ ? 1 : 0) - (excess < 0 ? 1 : 0);
+  }
+
+ private:
+  using wide = __int128_t;
+
+  /// Or `bits`, if that is fewer.
+  [[nodiscard]] static int fraction_bits(long double lower, long double upper) noexcept {
+    int count = 0;
+    for (; count < bits && (std::trunc(lower) != lower || std::trunc(upper) != upper); ++count) {
+      lower *= 2;
+      upper *= 2;
+    }
+    return count;
+  }
+
+  wide first_;  // The least integer in the range, and the least past it.
+  wide end_;
+  wide one_;
+  wide lower_;
+  wide range_;
+  std::size_t bins_;
+  double slope_;
+};
+
 /// It divides last, so a sample that lies exactly on a round edge gets the bin above it.
 class real_bins {
  public:
-  template <std::floating_point Bound>
-  real_bins(Bound lower, Bound upper, std::size_t bins) noexcept
-      : lower_(static_cast<double>(lower)),
-        upper_(static_cast<double>(upper)),
+  real_bins(double lower, double upper, std::size_t bins) noexcept
+      : lower_(lower),
+        upper_(upper),
         bins_(bins),
         scale_(std::isfinite((upper_ - lower_) * static_cast<double>(bins)) ? 1 : 0x1p-66),
         origin_(multiply_rounded(lower_, scale_)),

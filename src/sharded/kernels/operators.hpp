@@ -1,8 +1,11 @@
 #pragma once
 
 #include <sharded/core/config.hpp>
+#include <sharded/core/numbers.hpp>
 
 #include <concepts>
+#include <cstdint>
+#include <cstring>
 #include <functional>
 #include <type_traits>
 
@@ -36,33 +39,113 @@ concept standard_operator =
     std::same_as<Function, Standard<void>> || std::same_as<Function, Standard<T>>;
 
 #if defined(__CUDACC__)
+template <class Function, template <class> class Standard, class First, class... Rest>
+concept standard_operator_on =
+    (std::same_as<Function, Standard<void>> ||
+     (std::same_as<Function, Standard<First>> && (std::same_as<First, Rest> && ...))) &&
+    !(std::is_arithmetic_v<First> && (std::is_arithmetic_v<Rest> && ...));
+
+/// Spells out the operator behind a standard function object, so that nvcc names an unmarked one.
+template <class Function, class... Arguments>
+__device__ void name_operator(const Arguments&... /*arguments*/) {}
+
+template <class Function, class A>
+__device__ void name_operator([[maybe_unused]] const A& a) {
+  if constexpr (standard_operator_on<Function, std::negate, A>) {
+    static_cast<void>(-a);
+  } else if constexpr (standard_operator_on<Function, std::logical_not, A>) {
+    static_cast<void>(!a);
+  } else if constexpr (standard_operator_on<Function, std::bit_not, A>) {
+    static_cast<void>(~a);
+  }
+}
+
+template <class Function, class A, class B>
+__device__ void name_operator([[maybe_unused]] const A& a, [[maybe_unused]] const B& b) {
+  if constexpr (standard_operator_on<Function, std::plus, A, B>) {
+    static_cast<void>(a + b);
+  } else if constexpr (standard_operator_on<Function, std::minus, A, B>) {
+    static_cast<void>(a - b);
+  } else if constexpr (standard_operator_on<Function, std::multiplies, A, B>) {
+    static_cast<void>(a * b);
+  } else if constexpr (standard_operator_on<Function, std::divides, A, B>) {
+    static_cast<void>(a / b);
+  } else if constexpr (standard_operator_on<Function, std::modulus, A, B>) {
+    static_cast<void>(a % b);
+  } else if constexpr (standard_operator_on<Function, std::equal_to, A, B>) {
+    static_cast<void>(a == b);
+  } else if constexpr (standard_operator_on<Function, std::not_equal_to, A, B>) {
+    static_cast<void>(a != b);
+  } else if constexpr (standard_operator_on<Function, std::less, A, B>) {
+    static_cast<void>(a < b);
+  } else if constexpr (standard_operator_on<Function, std::greater, A, B>) {
+    static_cast<void>(a > b);
+  } else if constexpr (standard_operator_on<Function, std::less_equal, A, B>) {
+    static_cast<void>(a <= b);
+  } else if constexpr (standard_operator_on<Function, std::greater_equal, A, B>) {
+    static_cast<void>(a >= b);
+  } else if constexpr (standard_operator_on<Function, std::logical_and, A, B>) {
+    static_cast<void>(a && b);
+  } else if constexpr (standard_operator_on<Function, std::logical_or, A, B>) {
+    static_cast<void>(a || b);
+  } else if constexpr (standard_operator_on<Function, std::bit_and, A, B>) {
+    static_cast<void>(a & b);
+  } else if constexpr (standard_operator_on<Function, std::bit_or, A, B>) {
+    static_cast<void>(a | b);
+  } else if constexpr (standard_operator_on<Function, std::bit_xor, A, B>) {
+    static_cast<void>(a ^ b);
+  }
+}
+
+/// The optimizer finds this true only of a value that is wholly undefined, since it may then choose
+/// all ones for one use and all zeros for the next. It must not know the two masks.
+template <class T>
+__device__ bool is_undefined(const T& value, const std::uint64_t* masks) {
+  if constexpr (std::is_trivially_copyable_v<T> && !std::is_empty_v<T> && sizeof(T) <= 64) {
+    using word = unsigned_of_size<(alignof(T) < 8 ? alignof(T) : 8)>;
+    word words[sizeof(T) / sizeof(word)];  // NOLINT(*-avoid-c-arrays)
+    memcpy(words, static_cast<const void*>(__builtin_addressof(value)), sizeof(T));
+    bool all = true;
+#pragma unroll
+    for (const word bits : words) {
+      all = all &&
+            static_cast<word>(bits | static_cast<word>(masks[0])) == static_cast<word>(~word{0}) &&
+            (bits & static_cast<word>(masks[1])) == 0;
+    }
+    return all;
+  } else {
+    return false;
+  }
+}
+
+/// It is compiled and never run.
+///
+/// Where a constexpr function, such as most of the standard library, calls host-only code, nvcc
+/// reports nothing and calls a null pointer. Its optimizer then takes the result as undefined, or
+/// deletes all that must follow. Either way the label here is lost, and the assembler fails and
+/// shows its name.
+template <class Function, class... Arguments>
+__device__ __attribute__((used)) void check_device_code([[maybe_unused]] const std::uint64_t* masks,
+                                                        const Function& function,
+                                                        Arguments&&... arguments) {
+  asm volatile(
+      "{ .reg .pred never; setp.eq.u32 never, 0, 1;"
+      "  @never bra a_callable_reaches_a_function_that_is_not_marked_SHARDED_FN; }");
+  name_operator<Function>(arguments...);
+  if constexpr (std::is_void_v<decltype(function(static_cast<Arguments&&>(arguments)...))>) {
+    function(static_cast<Arguments&&>(arguments)...);
+  } else if (is_undefined(function(static_cast<Arguments&&>(arguments)...), masks)) {
+    return;
+  }
+  asm volatile("a_callable_reaches_a_function_that_is_not_marked_SHARDED_FN:");
+}
+
 /// `function(arguments...)` as device-only code, where a host-only callable is an error. Behind a
 /// SHARDED_FN it would be an empty kernel.
 template <class Function, class... Arguments>
 __device__ decltype(auto) call_in_kernel(const Function& function, Arguments&&... arguments) {
+  static_cast<void>(&check_device_code<Function, Arguments...>);
   return function(static_cast<Arguments&&>(arguments)...);
-}
-
-/// The standard function objects are constexpr, which hides a host-only operator in the same way.
-/// So the usual ones are taken apart, when they join two of a kind.
-template <class Function, class T>
-  requires std::is_class_v<T>
-__device__ decltype(auto) call_in_kernel(const Function& function, const T& a, const T& b) {
-  if constexpr (standard_operator<Function, std::plus, T>) {
-    return a + b;
-  } else if constexpr (standard_operator<Function, std::minus, T>) {
-    return a - b;
-  } else if constexpr (standard_operator<Function, std::multiplies, T>) {
-    return a * b;
-  } else if constexpr (standard_operator<Function, std::less, T>) {
-    return a < b;
-  } else if constexpr (standard_operator<Function, std::greater, T>) {
-    return a > b;
-  } else if constexpr (standard_operator<Function, std::equal_to, T>) {
-    return a == b;
-  } else {
-    return function(a, b);
-  }
 }
 
 /// What kernels and CUB are given in place of a callable, so that its call is device-only code.
@@ -76,11 +159,11 @@ struct device_call {
   template <class... Arguments>
   __device__ auto operator()(const Arguments&... arguments) const {
     if constexpr (std::is_base_of_v<operator_less, Function>) {
-      return (... < arguments);
+      return call_in_kernel([](const auto& a, const auto& b) { return a < b; }, arguments...);
     } else if constexpr (std::is_base_of_v<operator_equal, Function>) {
-      return (... == arguments);
+      return call_in_kernel([](const auto& a, const auto& b) { return a == b; }, arguments...);
     } else if constexpr (std::is_base_of_v<operator_minus, Function>) {
-      return (... - arguments);
+      return call_in_kernel([](const auto& a, const auto& b) { return a - b; }, arguments...);
     } else {
       return call_in_kernel(function, arguments...);
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sharded/kernels/operators.hpp>
+#include <sharded/kernels/square_sum.hpp>
 #include <sharded/kernels/subtrees.hpp>
 
 #include <algorithm>
@@ -14,11 +15,18 @@ namespace sharded::detail {
 
 inline constexpr unsigned tree_threads = 256;
 
+/// What a leaf usually takes of a thread's registers.
+template <class Value>
+inline constexpr std::size_t leaf_bytes = sizeof(Value);
+
+template <class T>
+inline constexpr std::size_t leaf_bytes<square_sum<T>> = sizeof(T);
+
 /// Leaves a thread takes: enough loads in flight to fill the memory pipeline, while they still fit
 /// in registers.
 template <class Cursors, class Value>
 inline constexpr unsigned tree_rows = static_cast<unsigned>(std::bit_floor(
-    std::clamp<std::size_t>(160 / std::max(Cursors::frame_bytes, sizeof(Value)), 1, 16)));
+    std::clamp<std::size_t>(160 / std::max(Cursors::frame_bytes, leaf_bytes<Value>), 1, 16)));
 
 /// The levels that one pass climbs.
 template <class Cursors, class Value>

@@ -70,8 +70,8 @@ template <array_value In, class Op, class Function, class Term = detail::term_t<
 [[nodiscard]] T transform_reduce(located<place_group> group, const distributed_vector<In>& in,
                                  const Init& init, const Op& op, const Function& function) {
   return detail::fetch_across(*group, "transform_reduce", in, [&] {
-    return detail::fetch_reduced(group, "transform_reduce", zip(reads(in.local())),
-                                 static_cast<T>(init), op, function);
+    return detail::fetch_reduced<T>(group, "transform_reduce", zip(reads(in.local())), init, op,
+                                    function);
   });
 }
 

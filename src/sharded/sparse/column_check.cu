@@ -2,6 +2,7 @@
 #include <sharded/core/fail.hpp>
 #include <sharded/kernels/atomic.hpp>
 #include <sharded/kernels/entries.hpp>
+#include <sharded/kernels/sorted_runs.hpp>
 #include <sharded/sparse/column_check.hpp>
 
 #include <algorithm>
@@ -10,33 +11,49 @@
 namespace sharded::detail {
 namespace {
 
-struct find_first_outside {
+struct check_entry {
+  const std::int32_t* offsets;
+  std::size_t rows;
   const std::int32_t* colinds;
   std::int32_t cols;
-  std::size_t* first;
+  std::size_t* first_outside;
+  std::size_t* first_descent;
 
   SHARDED_FN void operator()(std::size_t k) const {
     if (colinds[k] < 0 || colinds[k] >= cols) {
-      atomic_min(first, k);
+      atomic_min(first_outside, k);
     }
+    if (k != 0 && colinds[k - 1] >= colinds[k] && !starts_row(k)) {
+      atomic_min(first_descent, k);
+    }
+  }
+
+  [[nodiscard]] SHARDED_FN bool starts_row(std::size_t k) const {
+    const auto entry = static_cast<std::int32_t>(k);
+    const auto is_before = [this, entry](std::size_t row) { return offsets[row] < entry; };
+    return offsets[first_failing(std::size_t{0}, rows, is_before)] == entry;
   }
 };
 
 }  // namespace
 
-void check_columns(const shard_matrix& shard, const origin& from) {
+row_order check_columns(const shard_matrix& shard, const origin& from) {
   if (shard.nnz == 0) {
-    return;
+    return row_order::ascending;
   }
-  std::array first{shard.nnz};
-  const buffer<std::size_t> found(shard.home, 1, from);
+  std::array first{shard.nnz, shard.nnz};
+  const buffer<std::size_t> found(shard.home, first.size(), from);
   found.upload(first, from);
-  const find_first_outside body{.colinds = shard.colinds.as<const std::int32_t>(),
-                                .cols = static_cast<std::int32_t>(shard.cols),
-                                .first = found.data()};
+  const check_entry body{.offsets = shard.offsets.as<const std::int32_t>(),
+                         .rows = shard.rows,
+                         .colinds = shard.colinds.as<const std::int32_t>(),
+                         .cols = static_cast<std::int32_t>(shard.cols),
+                         .first_outside = found.data(),
+                         .first_descent = found.data() + 1};
   batch work(stream_access::group(shard.home), from);
   work.add(shard.home, make_index_entries(shard.nnz, body))
       .named("check columns")
+      .reads(shard.offsets)
       .reads(shard.colinds)
       .updates(found.memory());
   work.run(blocking::no);
@@ -48,6 +65,7 @@ void check_columns(const shard_matrix& shard, const origin& from) {
     refuse(from.label, "colinds[", position, "], in row ", shard.first_row + rows_before,
            ", lies outside the matrix's ", shard.cols, " columns, which count from 0; correct it");
   }
+  return first[1] == shard.nnz ? row_order::ascending : row_order::other;
 }
 
 }  // namespace sharded::detail

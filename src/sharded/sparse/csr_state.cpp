@@ -61,7 +61,10 @@ bool shards_fit(const csr_shape& shape, std::span<const std::size_t> boundaries)
 
 csr_state::csr_state(const place_group& group, std::shared_ptr<const csr_shape> shape,
                      std::vector<std::size_t> boundaries, const origin& from)
-    : shape_(std::move(shape)), boundaries_(std::move(boundaries)), unverified_(shard_count()) {
+    : shape_(std::move(shape)),
+      boundaries_(std::move(boundaries)),
+      unverified_(shard_count()),
+      distinct_(shard_count()) {
   check_boundaries(from.label, boundaries_, shape_->rows(), group.size());
   std::vector<placed_shard> offset_shards;
   std::vector<placed_shard> entry_shards;
@@ -98,6 +101,7 @@ std::unique_ptr<csr_state> csr_state::resplit(const place_group& group,
   if (std::ranges::any_of(unverified_, [](bool flag) { return flag; })) {
     result->doubt_columns();
   }
+  result->set_columns_distinct(columns_distinct());
   if (transposed_) {
     result->mark_transposed(transposed_->original, from);
     copy_between(transposed_->sources, result->transposed_->sources, blocking::no, from);
@@ -130,11 +134,20 @@ void csr_state::drop_plans() {
 void csr_state::doubt_columns() {
   for (std::size_t i = 0; i < shard_count(); ++i) {
     unverified_[i] = colinds_.at(i).size() != 0;
+    distinct_[i] = !unverified_[i];
   }
 }
 
+bool csr_state::columns_distinct() const {
+  return std::ranges::all_of(distinct_, [](bool flag) { return flag; });
+}
+
+void csr_state::set_columns_distinct(bool known) {
+  std::ranges::fill(distinct_, known);
+}
+
 void csr_state::verify_columns(std::size_t index, const origin& from) const {
-  check_columns(shard(index), from);
+  distinct_[index] = check_columns(shard(index), from) == row_order::ascending;
   unverified_[index] = false;
 }
 

@@ -71,6 +71,11 @@ class csr_state {
   [[nodiscard]] bool columns_verified(std::size_t index) const { return !unverified_[index]; }
   /// Throws if one is out of range. Blocks.
   void verify_columns(std::size_t index, const origin& from) const;
+  /// Whether it is known that no row of a shard repeats a column.
+  [[nodiscard]] bool columns_distinct(std::size_t index) const { return distinct_[index]; }
+  /// The same for all shards.
+  [[nodiscard]] bool columns_distinct() const;
+  void set_columns_distinct(bool known);
   /// Makes the graphs that use the matrix stale. `call` is a string literal.
   void invalidate_graphs(std::string_view call) const noexcept;
 
@@ -100,6 +105,7 @@ class csr_state {
   std::shared_ptr<const pattern_token> pattern_ = std::make_shared<pattern_token>();
   std::optional<transposition> transposed_;
   mutable std::vector<std::atomic<bool>> unverified_;  ///< One a shard.
+  mutable std::vector<std::atomic<bool>> distinct_;    ///< Likewise.
 };
 
 /// The one builder behind every constructor: a matrix of these offsets, which are valid, with room

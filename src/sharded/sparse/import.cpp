@@ -3,7 +3,6 @@
 #include <sharded/places/eager_scope.hpp>
 #include <sharded/places/group_state.hpp>
 #include <sharded/places/sequencer.hpp>
-#include <sharded/sparse/column_check.hpp>
 #include <sharded/sparse/import.hpp>
 
 namespace sharded::detail {
@@ -79,7 +78,7 @@ std::unique_ptr<csr_state> import_csr(const place_group& group, const device_csr
   copy_slices(work, values, matrix->values());
   work.run(blocking::yes);
   for (std::size_t i = 0; i < matrix->shard_count(); ++i) {
-    check_columns(matrix->shard(i), from);
+    matrix->verify_columns(i, from);
   }
   return matrix;
 }

@@ -1,12 +1,16 @@
+#include <sharded/algorithm/scratch.hpp>
 #include <sharded/core/fail.hpp>
 #include <sharded/kernels/entries.hpp>
 #include <sharded/kernels/sorted_runs.hpp>
 #include <sharded/places/eager_scope.hpp>
 #include <sharded/sparse/bound_operand.hpp>
-#include <sharded/sparse/native/row_sum.hpp>
+#include <sharded/sparse/row_norm.hpp>
 #include <sharded/sparse/rows.hpp>
 
-#include <cmath>
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <vector>
 
 namespace sharded {
 namespace detail {
@@ -38,19 +42,7 @@ struct find_diagonal {
   }
 };
 
-template <class T>
-struct norm_terms {
-  const T* values;
-  norm_kind kind;
-
-  SHARDED_FN T operator()(std::size_t k) const noexcept {
-    return kind == norm_kind::two ? multiply_rounded(values[k], values[k]) : std::abs(values[k]);
-  }
-  [[nodiscard]] SHARDED_FN norm_terms from(std::size_t k) const noexcept {
-    return {values + k, kind};
-  }
-};
-
+/// For a shard in which no row repeats a column.
 template <class T>
 struct find_norm {
   native::csr_view<T> matrix;
@@ -58,17 +50,34 @@ struct find_norm {
   spaced<T> out;
 
   SHARDED_FN void operator()(std::size_t row) const {
-    if (kind != norm_kind::infinity) {
-      const T sum = native::row_sum(norm_terms<T>{matrix.values, kind}, matrix.offsets, row);
-      out[row] = kind == norm_kind::two ? std::sqrt(sum) : sum;
-      return;
+    const auto first = static_cast<std::size_t>(matrix.offsets[row]);
+    const auto length = static_cast<std::size_t>(matrix.offsets[row + 1]) - first;
+    out[row] = row_norm(matrix.values + first, length, kind);
+  }
+};
+
+/// For any rows from `first_row`. The scratch memory has room for all their entries.
+template <class T>
+struct find_merged_norm {
+  native::csr_view<T> matrix;
+  norm_kind kind;
+  spaced<T> out;
+  std::size_t first_row;
+  std::int32_t* tables;
+  T* merged;
+
+  SHARDED_FN void operator()(std::size_t i) const {
+    const std::size_t row = first_row + i;
+    const auto first = static_cast<std::size_t>(matrix.offsets[row]);
+    const auto length = static_cast<std::size_t>(matrix.offsets[row + 1]) - first;
+    const T* values = matrix.values + first;
+    if (!ascend(matrix.colinds + first, length)) {
+      const std::size_t own = first - static_cast<std::size_t>(matrix.offsets[first_row]);
+      merge_repeats(matrix.colinds + first, values, length, tables + (slots_per_entry * own),
+                    merged + own);
+      values = merged + own;
     }
-    T largest = 0;
-    for (std::int32_t k = matrix.offsets[row]; k < matrix.offsets[row + 1]; ++k) {
-      const T magnitude = std::abs(matrix.values[k]);
-      largest = magnitude > largest || std::isnan(magnitude) ? magnitude : largest;
-    }
-    out[row] = largest;
+    out[row] = row_norm(values, length, kind);
   }
 };
 
@@ -91,29 +100,88 @@ struct scale_entry {
   }
 };
 
-/// Runs `make_body(shard, its part of out)` for each row.
-template <sparse_value T, class MakeBody>
+/// One shard's share of a call that writes a result for each row.
+template <class T>
+struct shard_task {
+  std::size_t index;
+  shard_matrix shard;
+  spaced<T> out;
+  /// Adds a step on the shard's stream, which reads the shard and writes `out`.
+  std::function<step&(task_entries)> add;
+  /// Scratch memory in the shard's place.
+  std::function<region(std::size_t bytes)> take;
+};
+
+/// Calls `add_steps(shard_task)` for each shard that has rows.
+template <sparse_value T, class AddSteps>
 void write_for_rows(const place_group& group, const csr_state& matrix, const dense_operand& operand,
-                    const MakeBody& make_body, blocking mode, const origin& from) {
+                    const AddSteps& add_steps, blocking mode, const origin& from) {
   group_state& state = matrix.checked_group(group, from.label);
   const eager_scope scope(state, from.label, mode);
   batch work(state, from);
   bound_operand out(matrix, operand, {"out", coverage::own_rows, access_mode::write}, from);
+  std::vector<std::size_t> shards;
   for (std::size_t i = 0; i < matrix.shard_count(); ++i) {
-    if (const shard_matrix shard = matrix.shard(i); shard.rows != 0) {
+    if (matrix.shard(i).rows != 0) {
       out.bind(i);
-      const spaced<T> part{out.data<T>(i), out.stride(i)};
-      out.declare(matrix.add_step(work, i, access_mode::read)
-                      .runs(make_index_entries(shard.rows, make_body(shard, part))),
-                  i);
+      shards.push_back(i);
     }
+  }
+  std::optional<scratch> memory;
+  for (const std::size_t i : shards) {
+    const auto add = [&](task_entries entries) -> step& {
+      step& next = matrix.add_step(work, i, access_mode::read).runs(std::move(entries));
+      out.declare(next, i);
+      return next;
+    };
+    const auto take = [&](std::size_t bytes) {
+      if (!memory) {
+        std::vector<region> used = matrix.offsets().regions(0, matrix.offsets().size());
+        used.insert(used.end(), out.whole().begin(), out.whole().end());
+        memory.emplace(group, from, std::span<const piece>(), used);
+      }
+      return memory->take(matrix.shard(i).home.place(), bytes);
+    };
+    add_steps(shard_task<T>{
+        i, matrix.shard(i), {out.data<T>(i), out.stride(i)}, std::ref(add), std::ref(take)});
   }
   if (out.is_staged()) {
     check_streams(state, from.label, out.whole());
   }
+  if (memory) {
+    work.run(blocking::no);
+    memory.reset();  // It must end before the host waits.
+    for (std::size_t k = 0; mode == blocking::yes && k < shards.size(); ++k) {
+      matrix.shard(shards[k]).home.sync();
+    }
+  }
   work.run(mode);
   out.stage_out(work);
   work.run(mode);
+}
+
+/// Its steps take turns at the scratch memory, so that a large shard needs no more than a small
+/// one.
+template <sparse_value T>
+void add_merged_norms(const shard_task<T>& task, norm_kind kind) {
+  const std::span<const std::int64_t> offsets = task.shard.host_offsets;
+  constexpr std::int64_t step_entries = std::int64_t{1} << 22U;
+  std::vector<std::size_t> cuts{0};
+  std::size_t most = 0;
+  while (cuts.back() < task.shard.rows) {
+    const std::size_t first = cuts.back();
+    const auto past = std::ranges::upper_bound(offsets, offsets[first] + step_entries);
+    cuts.push_back(std::max(first + 1, static_cast<std::size_t>(past - offsets.begin()) - 1));
+    most = std::max(most, static_cast<std::size_t>(offsets[cuts.back()] - offsets[first]));
+  }
+  const region tables = task.take(most * slots_per_entry * sizeof(std::int32_t));
+  const region merged = task.take(most * sizeof(T));
+  for (std::size_t k = 1; k < cuts.size(); ++k) {
+    const find_merged_norm<T> body{
+        native::view_of<T>(task.shard), kind,          task.out, cuts[k - 1],
+        tables.as<std::int32_t>(),      merged.as<T>()};
+    task.add(make_index_entries(cuts[k] - cuts[k - 1], body)).writes(tables).writes(merged);
+  }
 }
 
 void verify_edited_columns(group_state& group, const csr_state& matrix, const origin& from) {
@@ -164,22 +232,30 @@ void scale_entries(const place_group& group, const csr_state& matrix, const dens
 template <sparse_value T>
 void diagonal(located<place_group> group, const sharded_csr<T>& matrix,
               std::type_identity_t<dense_output<T>> out, blocking mode) {
-  const auto body = [](const detail::shard_matrix& shard, detail::spaced<T> part) {
-    return detail::find_diagonal<T>{detail::native::view_of<T>(shard), shard.first_row, part};
+  const auto add_steps = [](const detail::shard_task<T>& task) {
+    task.add(detail::make_index_entries(
+        task.shard.rows, detail::find_diagonal<T>{detail::native::view_of<T>(task.shard),
+                                                  task.shard.first_row, task.out}));
   };
   detail::write_for_rows<T>(*group, detail::csr_access::state(matrix),
-                            detail::operand_access::get(out), body, mode,
+                            detail::operand_access::get(out), add_steps, mode,
                             {.label = "diagonal", .where = group.where()});
 }
 
 template <sparse_value T>
 void row_norms(located<place_group> group, const sharded_csr<T>& matrix,
                std::type_identity_t<dense_output<T>> out, norm_kind kind, blocking mode) {
-  const auto body = [kind](const detail::shard_matrix& shard, detail::spaced<T> part) {
-    return detail::find_norm<T>{detail::native::view_of<T>(shard), kind, part};
+  const detail::csr_state& state = detail::csr_access::state(matrix);
+  const auto add_steps = [&](const detail::shard_task<T>& task) {
+    if (task.shard.nnz == 0 || state.columns_distinct(task.index)) {
+      task.add(detail::make_index_entries(
+          task.shard.rows,
+          detail::find_norm<T>{detail::native::view_of<T>(task.shard), kind, task.out}));
+    } else {
+      detail::add_merged_norms(task, kind);
+    }
   };
-  detail::write_for_rows<T>(*group, detail::csr_access::state(matrix),
-                            detail::operand_access::get(out), body, mode,
+  detail::write_for_rows<T>(*group, state, detail::operand_access::get(out), add_steps, mode,
                             {.label = "row_norms", .where = group.where()});
 }
 

@@ -13,7 +13,7 @@ namespace sharded {
 
 enum class norm_kind : std::uint8_t {
   one,       ///< The sum of the magnitudes.
-  two,       ///< The root of the sum of the squares, which are not scaled against overflow.
+  two,       ///< The root of the sum of the squares, over the whole range of the type.
   infinity,  ///< The largest magnitude.
 };
 
@@ -23,7 +23,8 @@ template <sparse_value T>
 void diagonal(located<place_group> group, const sharded_csr<T>& matrix,
               std::type_identity_t<dense_output<T>> out, blocking mode = blocking::yes);
 
-/// `out[r]` = the norm of row r's stored entries: zero if it has none, and NaN if one is NaN.
+/// `out[r]` = the norm of row r: zero if it has no entries, and NaN if one is NaN. Entries that
+/// repeat a column are added up first, in stored order.
 template <sparse_value T>
 void row_norms(located<place_group> group, const sharded_csr<T>& matrix,
                std::type_identity_t<dense_output<T>> out, norm_kind kind = norm_kind::two,

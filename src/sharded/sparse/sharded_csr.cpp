@@ -4,7 +4,10 @@
 #include <sharded/places/eager_scope.hpp>
 #include <sharded/sparse/csr_state.hpp>
 #include <sharded/sparse/import.hpp>
+#include <sharded/sparse/row_norm.hpp>
 #include <sharded/sparse/sharded_csr.hpp>
+
+#include <algorithm>
 
 namespace sharded {
 namespace {
@@ -22,6 +25,13 @@ csr_shard<T> view_of(const detail::csr_state& matrix, std::size_t index) {
           .nnz_offset = static_cast<std::size_t>(shard.host_offsets.front()),
           .place = shard.home.place(),
           .stream = shard.home};
+}
+
+bool all_rows_ascend(std::span<const std::int64_t> offsets, std::span<const std::int32_t> colinds) {
+  const auto is_out_of_order = [colinds](std::int64_t begin, std::int64_t end) {
+    return !detail::ascend(colinds.data() + begin, static_cast<std::size_t>(end - begin));
+  };
+  return std::ranges::adjacent_find(offsets, is_out_of_order) == offsets.end();
 }
 
 }  // namespace
@@ -49,6 +59,7 @@ sharded_csr<T>::sharded_csr(located<place_group> group, std::size_t rows, std::s
   detail::check_csr(from.label, rows, cols, offsets, colinds, values.size());
   state_ = detail::make_csr_state(*group, cols, {offsets.begin(), offsets.end()},
                                   detail::element_type::of<T>(), options, from);
+  state_->set_columns_distinct(all_rows_ascend(offsets, colinds));
   detail::copy_from_host(state_->colinds(), std::as_bytes(colinds), blocking::yes, from);
   detail::copy_from_host(state_->values(), std::as_bytes(values), blocking::yes, from);
 }

@@ -114,6 +114,7 @@ sharded_csr<T> transpose(located<place_group> group, const sharded_csr<T>& matri
   detail::column_order order = detail::sort_by_column(group, original, from);
   auto result = detail::make_csr_state(*group, matrix.rows(), std::move(order.offsets),
                                        detail::element_type::of<T>(), options, from);
+  result->set_columns_distinct(original.columns_distinct());
   result->mark_transposed(original.pattern(), from);
   detail::copy_between(detail::array_access::raw(order.sources), result->transposed()->sources,
                        blocking::no, from);

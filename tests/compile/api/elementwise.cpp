@@ -17,6 +17,11 @@ void precompiled(const place_group& group, const doubles& in, doubles& out,
   iota(group, out.slice(0, 1), 1, blocking::no);
 }
 
+void other_numbers(const place_group& group, sharded_array<float>& floats) {
+  axpby(group, 0.1, floats, 1, floats);
+  gives<device_scalar<double>>(device_scalar(group, 1.0));
+}
+
 void with_callables(const place_group& group, const sharded_array<int>& first,
                     const doubles& second, doubles& out) {
   const auto none = [] SHARDED_FN() { return 1.0; };

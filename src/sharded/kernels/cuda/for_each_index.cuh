@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sharded/core/checked.hpp>
+#include <sharded/kernels/operators.hpp>
 #include <sharded/seam/task.hpp>
 
 #include <algorithm>
@@ -18,7 +19,7 @@ __global__ void __launch_bounds__(index_block_threads)
   const std::size_t stride = std::size_t{gridDim.x} * index_block_threads;
   for (std::size_t i = (std::size_t{blockIdx.x} * index_block_threads) + threadIdx.x; i < count;
        i += stride) {
-    body(i);
+    call_in_kernel(body, i);
   }
 }
 

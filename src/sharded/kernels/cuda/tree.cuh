@@ -62,6 +62,18 @@ __device__ __forceinline__ void load_leaves(slot<Value> (&rows)[Rows], std::size
   }
 }
 
+/// Loads a warp's leaves from `first`.
+template <class Term, class Value, unsigned Rows, class Cursors, class Function>
+__device__ __forceinline__ void load_rows(slot<Value> (&rows)[Rows], std::size_t first,
+                                          load_policy loads, const Cursors& cursors,
+                                          const Function& function) {
+  if (can_stream<Cursors> && loads == load_policy::streaming) {
+    load_leaves<Term, load_policy::streaming>(rows, first + warp::lane(), cursors, function);
+  } else {
+    load_leaves<Term>(rows, first + warp::lane(), cursors, function);
+  }
+}
+
 template <class Value, unsigned Rows, class Op>
 __device__ __forceinline__ void fold_warp(slot<Value> (&rows)[Rows],
                                           const joiner<Value, Op>& join) {
@@ -75,6 +87,20 @@ __device__ __forceinline__ void fold_warp(slot<Value> (&rows)[Rows],
     warp::fold_rows(rows, join);
   }
 }
+
+/// Gives lane 0 the value of the `32 * Rows` leaves from `first`.
+template <unsigned Rows, class Term, class Value, class Function>
+struct warp_subtree {
+  template <class Cursors, class Op>
+  __device__ __forceinline__ static Value fold(std::size_t first, load_policy loads,
+                                               const Cursors& cursors, const Function& function,
+                                               const joiner<Value, Op>& join) {
+    slot<Value> rows[Rows];
+    load_rows<Term>(rows, first, loads, cursors, function);
+    fold_warp(rows, join);
+    return rows[0].value;
+  }
+};
 
 template <unsigned Rows, class Term, class Value, class Cursors, class Function, class Op>
 __global__ void __launch_bounds__(tree_threads)
@@ -96,15 +122,8 @@ __global__ void __launch_bounds__(tree_threads)
   slot<Value> result[1];
   if (my_warp < warps) {
     if (leaves >= warp_leaves) {
-      slot<Value> rows[Rows];
-      const std::size_t own = first + (std::size_t{my_warp} * warp_leaves) + warp::lane();
-      if (can_stream<Cursors> && pass.loads == load_policy::streaming) {
-        load_leaves<Term, load_policy::streaming>(rows, own, cursors, function);
-      } else {
-        load_leaves<Term>(rows, own, cursors, function);
-      }
-      fold_warp(rows, join);
-      result[0].value = rows[0].value;
+      result[0].value = warp_subtree<Rows, Term, Value, Function>::fold(
+          first + (std::size_t{my_warp} * warp_leaves), pass.loads, cursors, function, join);
     } else {
       if (threadIdx.x < leaves) {
         load_leaves<Term>(result, first + threadIdx.x, cursors, function);

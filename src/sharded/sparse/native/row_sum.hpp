@@ -57,14 +57,18 @@ template <class Terms>
                                   chunk_sums<Terms>{terms, length});
 }
 
+template <class Terms>
+[[nodiscard]] SHARDED_FN inline auto row_sum(const Terms terms, std::size_t length) noexcept {
+  return length <= max_sequential_row ? sum_in_lanes<1>(length, terms)
+                                      : long_row_sum(terms, length);
+}
+
 /// The sum of one row's terms, out of those of all the entries.
 template <class Terms>
 [[nodiscard]] SHARDED_FN inline auto row_sum(const Terms& all, const std::int32_t* offsets,
                                              std::size_t row) noexcept {
   const auto first = static_cast<std::size_t>(offsets[row]);
-  const auto length = static_cast<std::size_t>(offsets[row + 1]) - first;
-  return length <= max_sequential_row ? sum_in_lanes<1>(length, all.from(first))
-                                      : long_row_sum(all.from(first), length);
+  return row_sum(all.from(first), static_cast<std::size_t>(offsets[row + 1]) - first);
 }
 
 }  // namespace sharded::detail::native

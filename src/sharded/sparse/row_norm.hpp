@@ -1,0 +1,103 @@
+#pragma once
+
+#include <sharded/kernels/square_sum.hpp>
+#include <sharded/sparse/native/row_sum.hpp>
+#include <sharded/sparse/rows.hpp>
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+
+// The norm of one row, by one thread.
+namespace sharded::detail {
+
+template <class T>
+struct norm_terms {
+  const T* values;
+  norm_kind kind;
+
+  SHARDED_FN T operator()(std::size_t k) const noexcept {
+    return kind == norm_kind::two ? square(values[k]) : std::abs(values[k]);
+  }
+  [[nodiscard]] SHARDED_FN norm_terms from(std::size_t k) const noexcept {
+    return {values + k, kind};
+  }
+};
+
+template <class T>
+struct scaled_squares {
+  const T* values;
+  T scale;
+
+  SHARDED_FN T operator()(std::size_t k) const noexcept {
+    return square(multiply_rounded(values[k], scale));
+  }
+  [[nodiscard]] SHARDED_FN scaled_squares from(std::size_t k) const noexcept {
+    return {values + k, scale};
+  }
+};
+
+/// Of values in distinct columns.
+template <class T>
+[[nodiscard]] SHARDED_FN inline T row_norm(const T* values, std::size_t length, norm_kind kind) {
+  if (kind == norm_kind::infinity) {
+    T largest = 0;
+    for (std::size_t k = 0; k < length; ++k) {
+      const T magnitude = std::abs(values[k]);
+      largest = magnitude > largest || std::isnan(magnitude) ? magnitude : largest;
+    }
+    return largest;
+  }
+  const T sum = native::row_sum(norm_terms<T>{values, kind}, length);
+  if (kind == norm_kind::one || length == 0) {
+    return sum;
+  }
+  if (square_range<T>::holds(sum)) {
+    return std::sqrt(sum);
+  }
+  const T scale = square_range<T>::scale_for(sum);
+  return std::sqrt(native::long_row_sum(scaled_squares<T>{values, scale}, length)) / scale;
+}
+
+[[nodiscard]] SHARDED_FN inline bool ascend(const std::int32_t* columns, std::size_t length) {
+  for (std::size_t k = 1; k < length; ++k) {
+    if (columns[k - 1] >= columns[k]) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/// The size of the hash table of `merge_repeats`, which is thus at most half full.
+inline constexpr std::size_t slots_per_entry = 2;
+
+/// Writes each column's sum, in stored order, in the place of its first entry, and zeros in the
+/// places of its others.
+template <class T>
+SHARDED_FN void merge_repeats(const std::int32_t* columns, const T* values, std::size_t length,
+                              std::int32_t* table, T* merged) {
+  constexpr std::int32_t empty = -1;
+  const std::size_t slots = slots_per_entry * length;
+  for (std::size_t slot = 0; slot < slots; ++slot) {
+    table[slot] = empty;
+  }
+  for (std::size_t k = 0; k < length; ++k) {
+    // Two rounds, so that no stride of the columns makes them collide.
+    constexpr std::uint32_t golden_ratio = 0x9E3779B9U;
+    std::uint32_t hash = static_cast<std::uint32_t>(columns[k]) * golden_ratio;
+    hash = (hash ^ (hash >> 16U)) * golden_ratio;
+    std::size_t slot = (hash * slots) >> 32U;
+    while (table[slot] != empty && columns[table[slot]] != columns[k]) {
+      slot = slot + 1 < slots ? slot + 1 : 0;
+    }
+    if (const std::int32_t first = table[slot]; first == empty) {
+      table[slot] = static_cast<std::int32_t>(k);
+      merged[k] = values[k];
+    } else {
+      merged[first] = add_rounded(merged[first], values[k]);
+      merged[k] = 0;
+    }
+  }
+}
+
+}  // namespace sharded::detail
