@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 import subprocess
+import tempfile
 import unittest
+from pathlib import Path
 
-from toolchain import cached, cuda_build, device_compile, run
+from toolchain import SOURCES, cached, cuda_build, device_compile, nvcc, run
 
 # Every path from a user's callable to a kernel, each with a functor of its own.
 CALLS = {
@@ -51,6 +53,15 @@ void run(place_group& group, sharded_array<key>& a, sharded_array<wrapped>& c, k
 }
 """
 HIDDEN_CALLS = 5
+
+
+def assemble(code: str) -> subprocess.CompletedProcess[str]:
+    """Past the PTX, since it is the assembler that refuses some calls."""
+    with tempfile.TemporaryDirectory() as directory:
+        source = Path(directory, "code.cu")
+        source.write_text(code, encoding="utf-8")
+        flags = ["-std=c++20", "--extended-lambda", "--expt-relaxed-constexpr", "--cubin"]
+        return run(nvcc(), *flags, "-isystem", SOURCES, source, "-o", source.with_suffix(".cubin"))
 
 
 def compile_function_objects(mark: str) -> subprocess.CompletedProcess[str]:
@@ -108,9 +119,9 @@ class Cuda(unittest.TestCase):
 
     def test_an_unmarked_operator_behind_a_standard_function_does_not_compile(self) -> None:
         """[BUILD-5]"""
-        control = device_compile(HIDDEN.replace("MARK ", "SHARDED_FN "))
+        control = assemble(HIDDEN.replace("MARK ", "SHARDED_FN "))
         self.assertEqual(control.returncode, 0, control.stderr)
-        refused = device_compile(HIDDEN.replace("MARK ", ""))
+        refused = assemble(HIDDEN.replace("MARK ", ""))
         self.assertNotEqual(refused.returncode, 0)
         errors = re.findall(r"error.*Unknown symbol.*not_marked_SHARDED_FN", refused.stderr)
         self.assertEqual(len(errors), HIDDEN_CALLS, refused.stderr)

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <bit>
+#include <concepts>
 #include <cstddef>
 #include <source_location>
 #include <span>
@@ -35,10 +36,14 @@ class device_scalar {
   explicit device_scalar(located<place_group> group)
       : array_(detail::array_access::allocate<T>(group, {shard_spec{.size = 1}}, "device_scalar")) {
   }
-  device_scalar(located<place_group> group, const detail::scalar_argument<T>& value)
-      : device_scalar(group) {
-    set(detail::checked_scalar<T>(value, "device_scalar", "the value"), group.where());
+  device_scalar(located<place_group> group, const T& value) : device_scalar(group) {
+    set(value, group.where());
   }
+  /// Refuses a number that `T` cannot hold, as `set` does.
+  template <std::convertible_to<T> Given>
+    requires detail::built_in_element<T> && (!std::same_as<Given, T>)
+  device_scalar(located<place_group> group, const Given& value)
+      : device_scalar(group, detail::checked_scalar<T>(value, "device_scalar", "the value")) {}
 
   /// The value after all earlier calls. Blocks.
   [[nodiscard]] T get(site where = site::current()) const {
@@ -68,9 +73,6 @@ class device_scalar {
   friend struct detail::scalar_access;
   sharded_array<T> array_;
 };
-
-template <array_value T>
-device_scalar(located<place_group>, const T&) -> device_scalar<T>;
 
 namespace detail {
 

@@ -39,61 +39,72 @@ concept standard_operator =
     std::same_as<Function, Standard<void>> || std::same_as<Function, Standard<T>>;
 
 #if defined(__CUDACC__)
-template <class Function, template <class> class Standard, class First, class... Rest>
+/// The same, for arguments that may have operators of their own.
+template <class Function, template <class> class Standard, class First, class Second = First>
 concept standard_operator_on =
+    !(std::is_scalar_v<First> && std::is_scalar_v<Second> && !std::is_enum_v<First>) &&
     (std::same_as<Function, Standard<void>> ||
-     (std::same_as<Function, Standard<First>> && (std::same_as<First, Rest> && ...))) &&
-    !(std::is_arithmetic_v<First> && (std::is_arithmetic_v<Rest> && ...));
+     (std::same_as<Function, Standard<std::remove_const_t<First>>> &&
+      std::same_as<const First, const Second>));
 
-/// Spells out the operator behind a standard function object, so that nvcc names an unmarked one.
+/// `function(arguments...)`. The standard function objects are constexpr, which hides a host-only
+/// operator from nvcc, so they are taken apart.
 template <class Function, class... Arguments>
-__device__ void name_operator(const Arguments&... /*arguments*/) {}
+__device__ decltype(auto) call_openly(const Function& function, Arguments&... arguments) {
+  return function(arguments...);
+}
 
 template <class Function, class A>
-__device__ void name_operator([[maybe_unused]] const A& a) {
+__device__ auto call_openly([[maybe_unused]] const Function& function, A& a)
+    -> decltype(function(a)) {
   if constexpr (standard_operator_on<Function, std::negate, A>) {
-    static_cast<void>(-a);
+    return -a;
   } else if constexpr (standard_operator_on<Function, std::logical_not, A>) {
-    static_cast<void>(!a);
+    return !a;
   } else if constexpr (standard_operator_on<Function, std::bit_not, A>) {
-    static_cast<void>(~a);
+    return ~a;
+  } else {
+    return function(a);
   }
 }
 
 template <class Function, class A, class B>
-__device__ void name_operator([[maybe_unused]] const A& a, [[maybe_unused]] const B& b) {
+__device__ auto call_openly([[maybe_unused]] const Function& function, A& a, B& b)
+    -> decltype(function(a, b)) {
   if constexpr (standard_operator_on<Function, std::plus, A, B>) {
-    static_cast<void>(a + b);
+    return a + b;
   } else if constexpr (standard_operator_on<Function, std::minus, A, B>) {
-    static_cast<void>(a - b);
+    return a - b;
   } else if constexpr (standard_operator_on<Function, std::multiplies, A, B>) {
-    static_cast<void>(a * b);
+    return a * b;
   } else if constexpr (standard_operator_on<Function, std::divides, A, B>) {
-    static_cast<void>(a / b);
+    return a / b;
   } else if constexpr (standard_operator_on<Function, std::modulus, A, B>) {
-    static_cast<void>(a % b);
+    return a % b;
   } else if constexpr (standard_operator_on<Function, std::equal_to, A, B>) {
-    static_cast<void>(a == b);
+    return a == b;
   } else if constexpr (standard_operator_on<Function, std::not_equal_to, A, B>) {
-    static_cast<void>(a != b);
+    return a != b;
   } else if constexpr (standard_operator_on<Function, std::less, A, B>) {
-    static_cast<void>(a < b);
+    return a < b;
   } else if constexpr (standard_operator_on<Function, std::greater, A, B>) {
-    static_cast<void>(a > b);
+    return a > b;
   } else if constexpr (standard_operator_on<Function, std::less_equal, A, B>) {
-    static_cast<void>(a <= b);
+    return a <= b;
   } else if constexpr (standard_operator_on<Function, std::greater_equal, A, B>) {
-    static_cast<void>(a >= b);
+    return a >= b;
   } else if constexpr (standard_operator_on<Function, std::logical_and, A, B>) {
-    static_cast<void>(a && b);
+    return a && b;
   } else if constexpr (standard_operator_on<Function, std::logical_or, A, B>) {
-    static_cast<void>(a || b);
+    return a || b;
   } else if constexpr (standard_operator_on<Function, std::bit_and, A, B>) {
-    static_cast<void>(a & b);
+    return a & b;
   } else if constexpr (standard_operator_on<Function, std::bit_or, A, B>) {
-    static_cast<void>(a | b);
+    return a | b;
   } else if constexpr (standard_operator_on<Function, std::bit_xor, A, B>) {
-    static_cast<void>(a ^ b);
+    return a ^ b;
+  } else {
+    return function(a, b);
   }
 }
 
@@ -127,14 +138,13 @@ __device__ bool is_undefined(const T& value, const std::uint64_t* masks) {
 template <class Function, class... Arguments>
 __device__ __attribute__((used)) void check_device_code([[maybe_unused]] const std::uint64_t* masks,
                                                         const Function& function,
-                                                        Arguments&&... arguments) {
+                                                        Arguments&... arguments) {
   asm volatile(
       "{ .reg .pred never; setp.eq.u32 never, 0, 1;"
       "  @never bra a_callable_reaches_a_function_that_is_not_marked_SHARDED_FN; }");
-  name_operator<Function>(arguments...);
-  if constexpr (std::is_void_v<decltype(function(static_cast<Arguments&&>(arguments)...))>) {
-    function(static_cast<Arguments&&>(arguments)...);
-  } else if (is_undefined(function(static_cast<Arguments&&>(arguments)...), masks)) {
+  if constexpr (std::is_void_v<decltype(function(arguments...))>) {
+    call_openly(function, arguments...);
+  } else if (is_undefined(call_openly(function, arguments...), masks)) {
     return;
   }
   asm volatile("a_callable_reaches_a_function_that_is_not_marked_SHARDED_FN:");
@@ -143,9 +153,9 @@ __device__ __attribute__((used)) void check_device_code([[maybe_unused]] const s
 /// `function(arguments...)` as device-only code, where a host-only callable is an error. Behind a
 /// SHARDED_FN it would be an empty kernel.
 template <class Function, class... Arguments>
-__device__ decltype(auto) call_in_kernel(const Function& function, Arguments&&... arguments) {
+__device__ decltype(auto) call_in_kernel(const Function& function, Arguments&... arguments) {
   static_cast<void>(&check_device_code<Function, Arguments...>);
-  return function(static_cast<Arguments&&>(arguments)...);
+  return call_openly(function, arguments...);
 }
 
 /// What kernels and CUB are given in place of a callable, so that its call is device-only code.

@@ -11,17 +11,14 @@
 // The norm of one row, by one thread.
 namespace sharded::detail {
 
-template <class T>
+template <norm_kind Kind, class T>
 struct norm_terms {
   const T* values;
-  norm_kind kind;
 
   SHARDED_FN T operator()(std::size_t k) const noexcept {
-    return kind == norm_kind::two ? square(values[k]) : std::abs(values[k]);
+    return Kind == norm_kind::two ? square(values[k]) : std::abs(values[k]);
   }
-  [[nodiscard]] SHARDED_FN norm_terms from(std::size_t k) const noexcept {
-    return {values + k, kind};
-  }
+  [[nodiscard]] SHARDED_FN norm_terms from(std::size_t k) const noexcept { return {values + k}; }
 };
 
 template <class T>
@@ -37,26 +34,31 @@ struct scaled_squares {
   }
 };
 
-/// Of values in distinct columns.
+/// The 2-norm of a row whose plain sum of squares is out of range.
 template <class T>
-[[nodiscard]] SHARDED_FN inline T row_norm(const T* values, std::size_t length, norm_kind kind) {
-  if (kind == norm_kind::infinity) {
+[[nodiscard, gnu::noinline]] SHARDED_FN T scaled_norm(const T* values, std::size_t length,
+                                                      T plain) {
+  const T scale = square_range<T>::scale_for(plain);
+  return std::sqrt(native::row_sum(scaled_squares<T>{values, scale}, length)) / scale;
+}
+
+/// Of values in distinct columns.
+template <norm_kind Kind, class T>
+[[nodiscard]] SHARDED_FN inline T row_norm(const T* values, std::size_t length) {
+  if constexpr (Kind == norm_kind::infinity) {
     T largest = 0;
     for (std::size_t k = 0; k < length; ++k) {
       const T magnitude = std::abs(values[k]);
       largest = magnitude > largest || std::isnan(magnitude) ? magnitude : largest;
     }
     return largest;
+  } else if constexpr (Kind == norm_kind::one) {
+    return native::row_sum(norm_terms<Kind, T>{values}, length);
+  } else {
+    const T sum = native::row_sum(norm_terms<Kind, T>{values}, length);
+    return square_range<T>::holds(sum) || length == 0 ? std::sqrt(sum)
+                                                      : scaled_norm(values, length, sum);
   }
-  const T sum = native::row_sum(norm_terms<T>{values, kind}, length);
-  if (kind == norm_kind::one || length == 0) {
-    return sum;
-  }
-  if (square_range<T>::holds(sum)) {
-    return std::sqrt(sum);
-  }
-  const T scale = square_range<T>::scale_for(sum);
-  return std::sqrt(native::long_row_sum(scaled_squares<T>{values, scale}, length)) / scale;
 }
 
 [[nodiscard]] SHARDED_FN inline bool ascend(const std::int32_t* columns, std::size_t length) {

@@ -43,24 +43,22 @@ struct find_diagonal {
 };
 
 /// For a shard in which no row repeats a column.
-template <class T>
+template <norm_kind Kind, class T>
 struct find_norm {
   native::csr_view<T> matrix;
-  norm_kind kind;
   spaced<T> out;
 
   SHARDED_FN void operator()(std::size_t row) const {
     const auto first = static_cast<std::size_t>(matrix.offsets[row]);
     const auto length = static_cast<std::size_t>(matrix.offsets[row + 1]) - first;
-    out[row] = row_norm(matrix.values + first, length, kind);
+    out[row] = row_norm<Kind>(matrix.values + first, length);
   }
 };
 
 /// For any rows from `first_row`. The scratch memory has room for all their entries.
-template <class T>
+template <norm_kind Kind, class T>
 struct find_merged_norm {
   native::csr_view<T> matrix;
-  norm_kind kind;
   spaced<T> out;
   std::size_t first_row;
   std::int32_t* tables;
@@ -77,7 +75,7 @@ struct find_merged_norm {
                     merged + own);
       values = merged + own;
     }
-    out[row] = row_norm(values, length, kind);
+    out[row] = row_norm<Kind>(values, length);
   }
 };
 
@@ -162,8 +160,8 @@ void write_for_rows(const place_group& group, const csr_state& matrix, const den
 
 /// Its steps take turns at the scratch memory, so that a large shard needs no more than a small
 /// one.
-template <sparse_value T>
-void add_merged_norms(const shard_task<T>& task, norm_kind kind) {
+template <norm_kind Kind, sparse_value T>
+void add_merged_norms(const shard_task<T>& task) {
   const std::span<const std::int64_t> offsets = task.shard.host_offsets;
   constexpr std::int64_t step_entries = std::int64_t{1} << 22U;
   std::vector<std::size_t> cuts{0};
@@ -177,10 +175,19 @@ void add_merged_norms(const shard_task<T>& task, norm_kind kind) {
   const region tables = task.take(most * slots_per_entry * sizeof(std::int32_t));
   const region merged = task.take(most * sizeof(T));
   for (std::size_t k = 1; k < cuts.size(); ++k) {
-    const find_merged_norm<T> body{
-        native::view_of<T>(task.shard), kind,          task.out, cuts[k - 1],
-        tables.as<std::int32_t>(),      merged.as<T>()};
+    const find_merged_norm<Kind, T> body{native::view_of<T>(task.shard), task.out, cuts[k - 1],
+                                         tables.as<std::int32_t>(), merged.as<T>()};
     task.add(make_index_entries(cuts[k] - cuts[k - 1], body)).writes(tables).writes(merged);
+  }
+}
+
+template <norm_kind Kind, sparse_value T>
+void add_norms(const csr_state& matrix, const shard_task<T>& task) {
+  if (task.shard.nnz == 0 || matrix.columns_distinct(task.index)) {
+    task.add(make_index_entries(task.shard.rows,
+                                find_norm<Kind, T>{native::view_of<T>(task.shard), task.out}));
+  } else {
+    add_merged_norms<Kind>(task);
   }
 }
 
@@ -247,12 +254,12 @@ void row_norms(located<place_group> group, const sharded_csr<T>& matrix,
                std::type_identity_t<dense_output<T>> out, norm_kind kind, blocking mode) {
   const detail::csr_state& state = detail::csr_access::state(matrix);
   const auto add_steps = [&](const detail::shard_task<T>& task) {
-    if (task.shard.nnz == 0 || state.columns_distinct(task.index)) {
-      task.add(detail::make_index_entries(
-          task.shard.rows,
-          detail::find_norm<T>{detail::native::view_of<T>(task.shard), kind, task.out}));
+    if (kind == norm_kind::two) {
+      detail::add_norms<norm_kind::two>(state, task);
+    } else if (kind == norm_kind::infinity) {
+      detail::add_norms<norm_kind::infinity>(state, task);
     } else {
-      detail::add_merged_norms(task, kind);
+      detail::add_norms<norm_kind::one>(state, task);
     }
   };
   detail::write_for_rows<T>(*group, state, detail::operand_access::get(out), add_steps, mode,

@@ -19,7 +19,7 @@ void precompiled(const place_group& group, const doubles& in, doubles& out,
 
 void other_numbers(const place_group& group, sharded_array<float>& floats) {
   axpby(group, 0.1, floats, 1, floats);
-  gives<device_scalar<double>>(device_scalar(group, 1.0));
+  gives<device_scalar<double>>(device_scalar(group, 1.0), device_scalar<double>(group, 1));
 }
 
 void with_callables(const place_group& group, const sharded_array<int>& first,
