@@ -19,6 +19,9 @@ target_compile_options(
   sharded PUBLIC "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--expt-relaxed-constexpr>"
           PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 target_link_libraries(sharded PUBLIC Threads::Threads PRIVATE ZLIB::ZLIB)
+# A row's loop is a few instructions, and a quarter slower where it straddles a cache line.
+set_property(SOURCE src/sharded/sparse/rows.cu APPEND
+             PROPERTY COMPILE_OPTIONS $<$<COMPILE_LANGUAGE:CXX>:-falign-loops=32>)
 
 if(SHARDED_ENABLE_CUDA)
   # Not cuda_std_20: CMake 3.25.1 ignores it, and a consumer that has no CUDA language rejects it.

@@ -56,8 +56,10 @@ template <norm_kind Kind, class T>
     return native::row_sum(norm_terms<Kind, T>{values}, length);
   } else {
     const T sum = native::row_sum(norm_terms<Kind, T>{values}, length);
-    return square_range<T>::holds(sum) || length == 0 ? std::sqrt(sum)
-                                                      : scaled_norm(values, length, sum);
+    if (!square_range<T>::holds(sum) && length != 0) [[unlikely]] {
+      return scaled_norm(values, length, sum);
+    }
+    return std::sqrt(sum);
   }
 }
 
