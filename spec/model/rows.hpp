@@ -80,17 +80,17 @@ auto one_norms(const Matrix& a) {
 
 template <class Matrix>
 auto two_norms(const Matrix& a) {
-  using T = typename decltype(a.values)::value_type;
-  const auto sum_of_squares = [](std::vector<T> row, T scale) {
-    for (T& value : row) {
+  using real = typename decltype(a.values)::value_type;
+  const auto sum_of_squares = [](std::vector<real> row, real scale) {
+    for (real& value : row) {
       value = times(value * scale, value * scale);
     }
     return row_sum(row);
   };
-  return fold_rows(a, std::identity(), [&](const std::vector<T>& row) {
-    const T plain = sum_of_squares(row, 1);
-    const T large = std::isinf(plain) ? 1 / squares<T>::up : 1;
-    const T scale = plain < squares<T>::least ? squares<T>::up : large;
+  return fold_rows(a, std::identity(), [&](const std::vector<real>& row) {
+    const real plain = sum_of_squares(row, 1);
+    const real large = std::isinf(plain) ? 1 / squares<real>::up : 1;
+    const real scale = plain < squares<real>::least ? squares<real>::up : large;
     return std::sqrt(sum_of_squares(row, scale)) / scale;
   });
 }

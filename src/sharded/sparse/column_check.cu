@@ -16,15 +16,15 @@ struct check_entry {
   std::size_t rows;
   const std::int32_t* colinds;
   std::int32_t cols;
-  std::size_t* first_outside;
-  std::size_t* first_descent;
+  std::uint32_t* first_outside;
+  std::uint32_t* first_descent;
 
   SHARDED_FN void operator()(std::size_t k) const {
     if (colinds[k] < 0 || colinds[k] >= cols) {
-      atomic_min(first_outside, k);
+      atomic_min(first_outside, static_cast<std::uint32_t>(k));
     }
     if (k != 0 && colinds[k - 1] >= colinds[k] && !starts_row(k)) {
-      atomic_min(first_descent, k);
+      atomic_min(first_descent, static_cast<std::uint32_t>(k));
     }
   }
 
@@ -41,8 +41,9 @@ row_order check_columns(const shard_matrix& shard, const origin& from) {
   if (shard.nnz == 0) {
     return row_order::ascending;
   }
-  std::array first{shard.nnz, shard.nnz};
-  const buffer<std::size_t> found(shard.home, first.size(), from);
+  const auto none = static_cast<std::uint32_t>(shard.nnz);
+  std::array first{none, none};
+  const buffer<std::uint32_t> found(shard.home, first.size(), from);
   found.upload(first, from);
   const check_entry body{.offsets = shard.offsets.as<const std::int32_t>(),
                          .rows = shard.rows,
@@ -58,14 +59,14 @@ row_order check_columns(const shard_matrix& shard, const origin& from) {
       .updates(found.memory());
   work.run(blocking::no);
   found.download(first, from);
-  if (first[0] != shard.nnz) {
+  if (first[0] != none) {
     const std::int64_t position = shard.host_offsets[0] + static_cast<std::int64_t>(first[0]);
     const auto rows_before = static_cast<std::size_t>(
         std::ranges::upper_bound(shard.host_offsets, position) - shard.host_offsets.begin() - 1);
     refuse(from.label, "colinds[", position, "], in row ", shard.first_row + rows_before,
            ", lies outside the matrix's ", shard.cols, " columns, which count from 0; correct it");
   }
-  return first[1] == shard.nnz ? row_order::ascending : row_order::other;
+  return first[1] == none ? row_order::ascending : row_order::other;
 }
 
 }  // namespace sharded::detail
