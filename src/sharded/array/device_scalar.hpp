@@ -1,9 +1,11 @@
 #pragma once
 
 #include <sharded/array/sharded_array.hpp>
+#include <sharded/core/scalar_argument.hpp>
 
 #include <array>
 #include <bit>
+#include <concepts>
 #include <cstddef>
 #include <source_location>
 #include <span>
@@ -37,6 +39,11 @@ class device_scalar {
   device_scalar(located<place_group> group, const T& value) : device_scalar(group) {
     set(value, group.where());
   }
+  /// Refuses a number that `T` cannot hold, as `set` does.
+  template <std::convertible_to<T> Given>
+    requires detail::built_in_element<T> && (!std::same_as<Given, T>)
+  device_scalar(located<place_group> group, const Given& value)
+      : device_scalar(group, detail::checked_scalar<T>(value, "device_scalar", "the value")) {}
 
   /// The value after all earlier calls. Blocks.
   [[nodiscard]] T get(site where = site::current()) const {
@@ -47,8 +54,9 @@ class device_scalar {
   }
 
   /// Takes a copy of the value, and only enqueues the write.
-  void set(const T& value, site where = site::current()) {
-    detail::set_scalar(detail::array_access::raw(array_), std::as_bytes(std::span(&value, 1)),
+  void set(const detail::scalar_argument<T>& value, site where = site::current()) {
+    const T element = detail::checked_scalar<T>(value, "device_scalar::set", "the value");
+    detail::set_scalar(detail::array_access::raw(array_), std::as_bytes(std::span(&element, 1)),
                        {.label = "device_scalar::set", .where = where});
   }
 
