@@ -44,7 +44,7 @@ std::vector<double> read_given_vector(const request& wanted, std::size_t cols,
                 wanted.vector_flag(), path, length, or_more, cols, is_rhs ? "rows" : "columns");
     }
   };
-  read_options options;
+  read_options options{.expected_length = cols};
   options.on_size = [&](const declared_size& size) {
     check_length(size.shape.rows * size.shape.cols);
   };

@@ -43,6 +43,15 @@ TEST_CASE("bad usage and input give status 2", "[CLI-9]") {
   CHECK(has(sh.output("sharded --version"), "sharded "));
 }
 
+TEST_CASE("the matrix tells a blank line from an empty cell", "[CLI-9][IO-30]") {
+  const shell sh;
+  sh.put("gap", "1\n\n3\n");
+  sh.put("spaced", "1\n\n2\n3\n");
+  sh.put("x", "1\n2\n3\n");
+  sh.check_fails(2, "sharded spmv a.mtx --x gap", {"gap, line 2", "empty cell"});
+  CHECK(sh.output("sharded spmv a.mtx --x spaced") == sh.output("sharded spmv a.mtx --x x"));
+}
+
 TEST_CASE("outputs are checked before the matrix is read", "[CLI-10]") {
   const shell sh;
   const std::string matrix = sh.get("a.mtx");
@@ -120,6 +129,29 @@ TEST_CASE("a run that cannot fit is refused from its size", "[CLI-15]") {
   sh.check_fails(2, "sharded spmv cut.mtx --tile 2", {"truncated"});
   sh.check_fails(2, "sharded spmv a.mtx --tile 1000000000", {"--tile", "2147483647"});
 }
+
+#if !defined(__SANITIZE_ADDRESS__)
+// The sanitizer maps more than these limits before the command starts.
+TEST_CASE("the reader counts its scratch memory", "[IO-32]") {
+  const shell sh;
+  const auto put = [&](std::string_view kind, std::string_view first, std::string_view rest) {
+    constexpr std::size_t entries = 2'000'000;
+    std::string text =
+        concat("%%MatrixMarket matrix coordinate pattern ", kind, "\n3 3 ", entries, "\n", first);
+    for (std::size_t k = 1; k < entries; ++k) {
+      text += rest;
+    }
+    sh.put("m.mtx", text);
+  };
+  // 56 MB without the scratch, and 104 MB with it.
+  put("general", "1 2\n", "1 1\n");
+  sh.check_fails(2, "ulimit -d 97000; sharded spmv m.mtx", {"a row of 2000000 entries to sort"});
+  CHECK(has(sh.output("ulimit -d 120000; sharded spmv m.mtx"), "digest"));
+  // 80 MB with the list of positions.
+  put("symmetric", "1 2\n", "3 1\n");
+  sh.check_fails(2, "ulimit -d 75000; sharded spmv m.mtx", {"in both triangles"});
+}
+#endif
 
 }  // namespace
 }  // namespace sharded::test

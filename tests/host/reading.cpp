@@ -133,7 +133,7 @@ TEST_CASE("files as editors save them read as the clean file", "[IO-13]") {
       const std::string& saved :
       {"\xEF\xBB\xBF" + text, dos, dos + "\x1A", unended, unended + "\x1A", "\n  " + text,
        replaced(text, '\n', "\r"), replaced(text, ' ', " \t "), text.substr(1),
-       replaced(text, '\n', " \n\n\t% caf\xE9\n "), replaced(text, '\n', "% note\n"),
+       replaced(text, '\n', " \n\n\t% caf\xE9\n "), replaced(text, '\n', " % note\n"),
        utf16(dos, std::endian::little), utf16(text, std::endian::big), gzip(text),
        gzip(utf16(dos, std::endian::little)), gzip(text) + "\0\0\0"s,
        gzip(text.substr(0, 50)) + gzip("") + gzip(text.substr(50)),
@@ -273,7 +273,7 @@ TEST_CASE("declared sizes and lines have limits", "[IO-9][IO-18]") {
 
 TEST_CASE("vectors are read in each form", "[IO-19]") {
   for (const std::string& text :
-       {"1\n0\n-0\n2.5"s, "# x\r\n% y\r\n1\r\n\r\n0\r\n-0\r\n2.5\r\n"s,
+       {"1\n0\n-0\n2.5"s, "# x\r\n% y\r\n\r\n1\r\n0\r\n-0\r\n2.5\r\n"s,
         file("array real general", "4 1\n1\n0\n-0\n2.5\n"),
         file("array real general", "1 4\n1\n0\n-0\n2.5\n"),
         general("4 1 4\n4 1 2\n1 1 1\n3 1 -0\n4 1 .5\n"),
@@ -283,6 +283,8 @@ TEST_CASE("vectors are read in each form", "[IO-19]") {
   }
   check_throws(error_code::bad_input, {"x.txt, line 2", "2 x 3"},
                [] { read_values(clean_text()); });
+  check_throws(error_code::bad_input, {"line 2", "spreadsheet"},
+               [] { read_values(utf16("1\n#", std::endian::little) + "\x1D\x04/\0\x14\x04"s); });
   check_throws(error_code::bad_input, {"line 2", "one number"}, [] { read_values("1\n2 3\n"); });
 }
 

@@ -3,6 +3,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/errors.hpp"
 
+#include <cmath>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -30,12 +31,110 @@ TEST_CASE("a banner that is out of place does not pass for a comment", "[IO-15][
   check_damaged("%%MatrixMarket\xC2\xA0vector array real general", "x.mtx, line 1:");
 }
 
+template <class T = double>
+std::vector<T> read_text(const std::string& text) {
+  std::istringstream in(text);
+  return read_vector<T>(in, "x");
+}
+
+template <class T = double>
+void check_bad(const std::string& text, std::string_view line, std::string_view cause) {
+  CAPTURE(text);
+  check_throws(error_code::bad_input, {line, cause}, [&] { read_text<T>(text); });
+}
+
+/// Checks that `cell` is refused in a list, in an array and in a coordinate file.
+void check_bad_cell(const std::string& cell, std::string_view cause) {
+  check_bad(cell + "\n2\n", "line 1:", cause);
+  check_bad("1\n " + cell + "\t\n2\n", "line 2:", cause);
+  check_bad("%%MatrixMarket matrix array real general\n1 1\n" + cell, "line 3:", cause);
+  CAPTURE(cell);
+  std::istringstream in("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 " + cell);
+  check_throws(error_code::bad_input, {"line 3:", cause},
+               [&] { static_cast<void>(read_matrix_market<double>(in, "a")); });
+}
+
 TEST_CASE("a spreadsheet's error value does not pass for a comment", "[IO-28]") {
-  for (const std::string cell : {"#N/A", "#DIV/0!", "#NAME?", "#WERT!"}) {
-    check_throws(error_code::bad_input, {"x.mtx, line 2:", cell, "spreadsheet"},
-                 [&] { read_after("1\n " + cell + "\t"); });
+  for (const char* cell : {"#N/A",
+                           "#DIV/0!",
+                           "#NAME?",
+                           "#WERT!",
+                           "#NV",
+                           "#N/D",
+                           "#ЗНАЧ!",
+                           "#Н/Д",
+                           "#¡VALOR!",
+                           "#YOK",
+                           "#GETTING_DATA",
+                           "#N/A N/A",
+                           "#N/A Invalid Security",
+                           "#Error",
+                           "#n/a",
+                           "#NV,",
+                           "#NV\tname",
+                           "##",
+                           "########",
+                           "Err:502",
+                           "\"#NV\""}) {
+    check_bad_cell(cell, "spreadsheet");
   }
-  CHECK(read_after("#\n#!\n####\n#X\n#why?\n# N/A\n#NOTE this!") == std::vector<double>{2, 7, 8});
+  CHECK(read_after("#\n# \n#\tX\n## Title\n#----\n#rhs\n#1.5\n# N/A\n#NOTE this!\n#Made by me") ==
+        std::vector<double>{2, 7, 8});
+}
+
+TEST_CASE("a percent sign does not pass for a comment", "[IO-29]") {
+  for (const char* cell :
+       {"12.5%", "+12%", "1e1% up", "12.5 %", "12 % ", "12 %;", "12 %\tname", "12 % 13 %"}) {
+    check_bad_cell(cell, "percent sign");
+  }
+  check_bad("1\n%12,5\n", "line 2:", "percent sign");
+  CHECK(read_text("% 12\n%1st\n1 % one\n+2\t%two\n3 % 3\n4 % up 5%\n5 %%\n") ==
+        std::vector<double>{1, 2, 3, 4, 5});
+}
+
+TEST_CASE("an empty cell does not pass for a blank line", "[IO-30]") {
+  check_bad("1\n\n3\n", "line 2:", "empty cell");
+  check_bad("1\r\n\r\n3\r\n4\r\n", "line 2:", "empty cell");
+  check_bad("# b\n1\n2\n \n4\n\n", "line 4:", "empty cell");
+  check_bad("1\n\n2\n\n\n\n4\n\n", "line 4:", "empty cell");
+  check_bad("1\n\"\"\n3\n", "line 2:", "empty cell");
+  for (const char* text : {"\n\n1\n2\n3\n\n\n", "# b\n\n1\n\n# more\n\n2\n3\n", "1\n\n2\n\n3\n\n",
+                           "1\r\r\n2\r\r\n3\r\r\n", "1\n\n2\n\n3\n\n# end\n\n"}) {
+    CAPTURE(text);
+    CHECK(read_text(text) == std::vector<double>{1, 2, 3});
+  }
+}
+
+TEST_CASE("a number with more in its cell is refused", "[IO-15]") {
+  for (const char* cell :
+       {"1,234", "1 234", "1'234", "1_234", "1.234.567", "5-", "(5)", "$5", "5 kg", "5f", "1/2",
+        "12:30", "2024-01-02", "NA", "-", "1.#INF", "1+2j"}) {
+    check_bad_cell(cell, "'");
+  }
+}
+
+TEST_CASE("an integer is read exactly or refused", "[IO-31]") {
+  const std::string start = "%%MatrixMarket vector array integer general\n1\n";
+  check_bad(start + "9007199254740993", "line 3:", "a double holds exactly");
+  check_bad(start + "1e23", "line 3:", "a double holds exactly");
+  check_bad<float>(start + "-16777217", "line 3:", "a float holds exactly");
+  for (const char* cell : {"1.00000001", "1e-999", ".5", "inf", "nan"}) {
+    check_bad<float>(start + cell, "line 3:", "not an integer;");
+  }
+  CHECK(read_text(start + "-9007199254740994 ").at(0) == -0x1p53 - 2);
+  CHECK(read_text(start + "18446744073709551616").at(0) == 0x1p64);
+  CHECK(read_text<float>(start + "16777215").at(0) == 16777215);
+  CHECK(read_text<float>(start + "+1.200000000000000000D+02 % x").at(0) == 120);
+  CHECK(read_text<float>(start + "-0.0").at(0) == 0);
+}
+
+TEST_CASE("repeated entries may not overflow", "[IO-31]") {
+  const std::string start = "%%MatrixMarket matrix coordinate real general\n3 1 2\n2 1 1e308\n";
+  check_bad(start + "2 1 1e308\n", "(2, 1)", "overflow");
+  std::istringstream in(start + "2 1 1e308\n");
+  check_throws(error_code::bad_input, {"(2, 1)", "overflow"},
+               [&] { static_cast<void>(read_matrix_market<double>(in, "a")); });
+  CHECK(std::isinf(read_text(start + "2 1 inf\n").at(1)));
 }
 
 }  // namespace

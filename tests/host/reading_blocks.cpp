@@ -110,7 +110,7 @@ TEST_CASE("repeats in different blocks are summed in file order", "[IO-12][IO-26
     std::ostringstream body;
     body.precision(17);
     for (const double value : values) {
-      // Two rows are long enough to share their scratch memory, and some bands are empty.
+      // Two rows are long enough to be sorted one at a time, and some bands are empty.
       const std::size_t row = std::array{rows - 1, rows / 2, 300 + (random() % 600)}[random() % 3];
       const std::size_t col = random() % 20;
       body << row + 1 << ' ' << col + 1 << ' ' << value << '\n';
@@ -142,7 +142,7 @@ TEST_CASE("an array keeps its place from block to block", "[IO-11][IO-26]") {
 TEST_CASE("a block may end at any byte of a line, a comment or a line end", "[IO-13][IO-26]") {
   constexpr std::size_t before = 20'000;
   constexpr std::size_t after = 15'000;
-  const std::string odd = "2 2 5\r\n\n% 1 1 1\r\r\n 2 1 7%\r";
+  const std::string odd = "2 2 5\r\n\n% 1 1 1\r\r\n 2 1 7 %x\r";
   constexpr std::size_t odd_lines = 5;
   const std::string start = heading("general", 2, before + 2 + after) + ones(before);
   const std::string end = ones(after - 1);
@@ -259,9 +259,9 @@ TEST_CASE("a read goes on with the threads that can be started", "[IO-25]") {
 }
 
 TEST_CASE("threads do not take memory that the matrix needs", "[IO-25]") {
-  // Room for one helper of 128 MiB, and not for two.
-  constexpr std::size_t spare = std::size_t{200} << 20U;
-  const std::size_t entries = (host_memory_limit() - spare) / 28;
+  // Room for one helper of 16 MiB, and not for two.
+  constexpr std::size_t spare = std::size_t{24} << 20U;
+  const std::size_t entries = (host_memory_limit() - spare) / (28 + 24);
   std::size_t started = 0;
   read_plan plan = small_blocks(5);
   plan.start_thread = [&](std::function<void()> body) {

@@ -4,6 +4,7 @@
 #include "tests/support/catch.hpp"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -53,6 +54,18 @@ TEST_CASE("a large read uses the cores of its affinity", "[IO-25]") {
   const std::ptrdiff_t confined = threads_started(1'500'000);
   REQUIRE(sched_setaffinity(0, sizeof(allowed), &allowed) == 0);
   CHECK(confined == 0);
+}
+
+TEST_CASE("a read under a resource limit on memory starts no thread", "[IO-32]") {
+  const auto resource = GENERATE(RLIMIT_AS, RLIMIT_DATA);
+  rlimit before{};
+  REQUIRE(getrlimit(resource, &before) == 0);
+  const rlimit finite{.rlim_cur = std::min(before.rlim_cur, rlim_t{1} << 60U),
+                      .rlim_max = before.rlim_max};
+  REQUIRE(setrlimit(resource, &finite) == 0);
+  const std::ptrdiff_t started = threads_started(500'000);
+  REQUIRE(setrlimit(resource, &before) == 0);
+  CHECK(started == 0);
 }
 
 }  // namespace

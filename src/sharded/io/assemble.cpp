@@ -2,6 +2,7 @@
 #include <sharded/io/host_memory.hpp>
 
 #include <algorithm>
+#include <exception>
 #include <mutex>
 #include <numeric>
 #include <span>
@@ -21,6 +22,7 @@ struct ranked_entry {
 template <sparse_value T>
 void sort_row(std::span<std::int32_t> columns, std::span<T> values,
               std::vector<ranked_entry<T>>& scratch) {
+  static_assert(sizeof(ranked_entry<T>) <= sort_bytes<T>);
   scratch.resize(columns.size());
   for (std::size_t k = 0; k < columns.size(); ++k) {
     scratch[k] = {.col = columns[k], .value = values[k], .rank = k};
@@ -60,22 +62,32 @@ host_csr<T> zeroed(matrix_shape shape, std::size_t nnz, thread_team& team) {
 template <sparse_value T>
 class band_assembler {
  public:
-  band_assembler(const triplets<T>& entries, host_csr<T>& matrix)
-      : entries_(&entries), matrix_(&matrix), starts_(entries.bands()) {
+  band_assembler(const triplets<T>& entries, host_csr<T>& matrix, std::string_view where)
+      : entries_(&entries), matrix_(&matrix), where_(where), starts_(entries.bands()) {
     const std::span<const std::size_t> sizes = entries.band_sizes();
     std::exclusive_scan(sizes.begin(), sizes.end(), starts_.begin(), std::size_t{0});
   }
 
   void build(thread_team& team) {
-    team.for_each(starts_.size(), [this](std::size_t band) {
-      group_by_row(band);
-      merge_rows(band);
+    std::vector<std::exception_ptr> failures(starts_.size());
+    team.for_each(starts_.size(), [&](std::size_t band) {
+      try {
+        group_by_row(band);
+        merge_rows(band);
+      } catch (const error&) {
+        failures[band] = std::current_exception();
+      }
     });
+    for (const std::exception_ptr& failure : failures) {
+      if (failure) {
+        std::rethrow_exception(failure);
+      }
+    }
     close_gaps();
   }
 
  private:
-  /// Longer rows take turns with one scratch vector, or memory would grow with the threads.
+  /// Longer rows are sorted one at a time, or memory would grow with the threads.
   static constexpr std::size_t long_row = std::size_t{1} << 15U;
 
   void close_gaps() {
@@ -131,7 +143,12 @@ class band_assembler {
       sort_row(columns, values, scratch);
     } else {
       const std::scoped_lock turn(long_row_mutex_);
-      sort_row(columns, values, long_row_scratch_);
+      require_memory(where_,
+                     concat("this matrix, with a row of ", columns.size(), " entries to sort,"),
+                     assembly_bytes<T>(matrix_->rows, entries_->size()) +
+                         static_cast<double>(columns.size() * sort_bytes<T>));
+      std::vector<ranked_entry<T>> large;
+      sort_row(columns, values, large);
     }
   }
 
@@ -141,38 +158,50 @@ class band_assembler {
     std::vector<ranked_entry<T>> scratch;
     std::size_t next = starts_[band];
     std::size_t kept = next;
+    std::size_t row = band * entries_->band_rows();
     for (std::int64_t& row_end : row_ends(band)) {
       const auto end = static_cast<std::size_t>(row_end);
       order_row(columns.subspan(next, end - next), values.subspan(next, end - next), scratch);
       for (const std::size_t row_start = kept; next < end; ++next) {
         if (kept > row_start && columns[kept - 1] == columns[next]) {
-          values[kept - 1] += values[next];
+          if (!add_repeat(values[kept - 1], values[next])) {
+            reject_sum(where_, row, columns[next]);
+          }
         } else {
           columns[kept] = columns[next];
           values[kept++] = values[next];
         }
       }
       row_end = static_cast<std::int64_t>(kept);
+      ++row;
     }
   }
 
   const triplets<T>* entries_;
   host_csr<T>* matrix_;
+  std::string_view where_;
   std::vector<std::size_t> starts_;
   std::mutex long_row_mutex_;
-  std::vector<ranked_entry<T>> long_row_scratch_;
 };
 
 }  // namespace
 
+void reject_sum(std::string_view where, std::size_t row, std::int32_t col) {
+  fail(error_code::bad_input, where, "the entries at (", row + 1, ", ", col + 1,
+       ") of the matrix declared here overflow when they are summed; scale the values down");
+}
+
 template <sparse_value T>
-host_csr<T> assemble(matrix_shape shape, const triplets<T>& entries, thread_team& team) {
+host_csr<T> assemble(matrix_shape shape, const triplets<T>& entries, thread_team& team,
+                     std::string_view where) {
   host_csr<T> matrix = zeroed<T>(shape, entries.size(), team);
-  band_assembler<T>(entries, matrix).build(team);
+  band_assembler<T>(entries, matrix, where).build(team);
   return matrix;
 }
 
-template host_csr<float> assemble(matrix_shape, const triplets<float>&, thread_team&);
-template host_csr<double> assemble(matrix_shape, const triplets<double>&, thread_team&);
+template host_csr<float> assemble(matrix_shape, const triplets<float>&, thread_team&,
+                                  std::string_view);
+template host_csr<double> assemble(matrix_shape, const triplets<double>&, thread_team&,
+                                   std::string_view);
 
 }  // namespace sharded::detail

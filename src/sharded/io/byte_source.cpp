@@ -74,7 +74,7 @@ byte_source prepend(std::string head, byte_source rest) {
   };
 }
 
-/// One byte for each UTF-16 unit. Outside comments only ASCII is valid, so the rest become '?'.
+/// One byte for each UTF-16 unit. Outside comments only ASCII is valid, so the rest become 0xFF.
 byte_source narrow(byte_source wide, std::endian order) {
   const std::size_t low = order == std::endian::little ? 0 : 1;
   return [wide = std::move(wide), low](std::span<char> buffer) {
@@ -84,7 +84,7 @@ byte_source narrow(byte_source wide, std::endian order) {
     }
     for (std::size_t at = 0; at < units.size(); at += 2) {
       const bool ascii = units[at + 1 - low] == 0 && (units[at + low] & 0x80) == 0;
-      buffer[at / 2] = ascii ? units[at + low] : '?';
+      buffer[at / 2] = ascii ? units[at + low] : '\xFF';
     }
     return units.size() / 2;
   };

@@ -2,6 +2,7 @@
 #include <sharded/io/quote.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <concepts>
 #include <cstdint>
@@ -58,7 +59,35 @@ bool underflows(std::string_view number) {
   return point - static_cast<std::int64_t>(mantissa.find_first_of("123456789")) + exponent < 0;
 }
 
+/// The digits of a number's mantissa, without the zeros at either end.
+std::string significant_digits(std::string_view number) {
+  std::string digits(mantissa_of(number));
+  std::erase_if(digits, [](char c) { return !is_digit(c); });
+  digits.erase(digits.find_last_not_of('0') + 1);
+  return digits.erase(0, digits.find_first_not_of('0'));
+}
+
+/// Whether `value`, which `number` was rounded to, is a whole number and equal to it.
+bool is_exact_integer(std::string_view number, double value) {
+  if (!std::isfinite(value) || value != std::floor(value)) {
+    return false;
+  }
+  std::array<char, std::numeric_limits<double>::max_exponent10 + 2> text{};
+  char* const end =
+      std::to_chars(text.data(), text.data() + text.size(), value, std::chars_format::fixed, 0).ptr;
+  return significant_digits({text.data(), end}) == significant_digits(number);
+}
+
+template <sparse_value T>
+constexpr std::string_view type_name = std::same_as<T, float> ? "float" : "double";
+
 std::string_view advice_for(std::string_view token) {
+  if (token == R"("")") {
+    return "; it is an empty cell, so put a number in it";
+  }
+  if (token.starts_with('#') || token.starts_with("\"#") || token.starts_with("Err:")) {
+    return "; it looks like a spreadsheet's error value, so put a number in its place";
+  }
   if (token.find(',') != none) {
     return "; write a point, not a decimal comma, and no comma between fields or thousands";
   }
@@ -121,12 +150,46 @@ T fields::unusual_real() {
     return value;
   }
   if (!underflows(text)) {
-    lines_->reject("the value ", quote(token), " overflows a ",
-                   std::same_as<T, float> ? "float" : "double", "; write inf if that is meant");
+    lines_->reject("the value ", quote(token), " overflows a ", type_name<T>,
+                   "; write inf if that is meant");
   }
   return text.starts_with('-') ? -T{0} : T{0};
 }
 
+void fields::reject_percent_sign(std::string_view field) const {
+  const std::string_view number = field.substr(0, field.size() - rest_.size());
+  // Many languages put a space before the sign. Then nothing follows it but more cells.
+  const std::string_view after =
+      rest_.substr(std::min(rest_.find_first_not_of(' ', 1), rest_.size()));
+  const bool more_percentages = after.find('%', 1) != none &&
+                                after.find_first_not_of("0123456789+-.,;% \t") == none &&
+                                std::ranges::any_of(after, is_digit);
+  if (!is_blank(number.back()) || after.empty() || after.find_first_of("\t,;") == 0 ||
+      more_percentages) {
+    lines_->reject("the value ", quote(field.substr(0, number.size() + 1)),
+                   " has a percent sign; write it as a plain number, such as 0.125 for 12.5%, ",
+                   "or put a space before the % and text after it if it starts a comment");
+  }
+}
+
+template <sparse_value T>
+void fields::reject_inexact(std::string_view field, T value) const {
+  const std::string_view token(field.begin(), std::ranges::find_if(field, is_blank));
+  constexpr auto exact_below = static_cast<T>(std::uint64_t{1} << std::numeric_limits<T>::digits);
+  const bool small = std::abs(value) < exact_below;
+  if ((small && std::ranges::all_of(token.substr(token.starts_with('-') ? 1 : 0), is_digit)) ||
+      is_exact_integer(in_c_spelling(token), static_cast<double>(value))) {
+    return;
+  }
+  if (small || !std::isfinite(value)) {
+    lines_->reject("the value ", quote(token), " is not an integer; make the banner say real");
+  }
+  lines_->reject("the value ", quote(token), " is not an integer that a ", type_name<T>,
+                 " holds exactly; make the banner say real to have it rounded");
+}
+
+template void fields::reject_inexact(std::string_view, float) const;
+template void fields::reject_inexact(std::string_view, double) const;
 template float fields::unusual_real();
 template double fields::unusual_real();
 

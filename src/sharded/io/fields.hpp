@@ -3,8 +3,10 @@
 #include <sharded/core/host_csr.hpp>
 #include <sharded/io/line_reader.hpp>
 
+#include <algorithm>
 #include <charconv>
 #include <cstddef>
+#include <limits>
 #include <memory>
 #include <string_view>
 #include <system_error>
@@ -38,8 +40,32 @@ class fields {
     T value = 0;
     const char* const begin = std::to_address(rest_.begin());
     const auto [stop, status] = std::from_chars(begin, begin + rest_.size(), value);
-    const bool plain = status == std::errc{} && take(static_cast<std::size_t>(stop - begin));
-    return plain ? value : unusual_real<T>();
+    const auto length = static_cast<std::size_t>(stop - begin);
+    if (status == std::errc{} && length == rest_.size()) {
+      rest_.remove_prefix(length);
+      return value;
+    }
+    const std::string_view field = rest_;
+    if (status != std::errc{} || !take(length)) {
+      value = unusual_real<T>();
+    }
+    if (rest_.starts_with('%')) {
+      reject_percent_sign(field);
+    }
+    return value;
+  }
+
+  /// A whole number that `T` holds exactly.
+  template <sparse_value T>
+  [[nodiscard]] T integer() {
+    const std::string_view field = rest_;
+    const T value = real<T>();
+    const std::string_view token = field.substr(0, field.size() - rest_.size());
+    const auto is_plain = [](char c) { return c <= '9' && c != '.'; };
+    if (token.size() > std::numeric_limits<T>::digits10 || !std::ranges::all_of(token, is_plain)) {
+      reject_inexact(token, value);
+    }
+    return value;
   }
 
   /// Refuses a field that is left. `form` says what the line should hold.
@@ -81,6 +107,10 @@ class fields {
   std::size_t unusual_count(std::string_view what);
   template <sparse_value T>
   T unusual_real();
+  /// Each returns if `field`, which has been taken, is sound.
+  void reject_percent_sign(std::string_view field) const;
+  template <sparse_value T>
+  void reject_inexact(std::string_view field, T value) const;
   [[noreturn]] void reject_extra(std::string_view form) const;
 
   const line_reader* lines_;

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <functional>
 #include <iosfwd>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,9 @@ struct read_options {
   std::function<void(const declared_size&)> on_size{};
   /// Called now and then during a long read. `entries` is 0 if the file declares none.
   std::function<void(std::size_t entries_read, std::size_t entries)> on_progress{};
+  /// How many values a list of numbers should hold. If it does, no blank line in it is taken for
+  /// an empty cell.
+  std::optional<std::size_t> expected_length{};
 };
 
 /// Reads a Matrix Market matrix, plain or gzip. Symmetry is expanded, repeated entries are summed

@@ -2,8 +2,6 @@
 #include <sharded/io/parse_entries.hpp>
 #include <sharded/io/quote.hpp>
 
-#include <cmath>
-
 namespace sharded::detail {
 namespace {
 
@@ -55,12 +53,7 @@ class entry_parser {
   }
 
   T value(fields& line) const {
-    const std::string_view text = line.rest();
-    const T number = line.real<T>();
-    if (banner_.field == market_field::integer && number - std::floor(number) != 0) {
-      lines_->reject("the value ", quote(text), " is not an integer; make the banner say real");
-    }
-    return number;
+    return banner_.field == market_field::integer ? line.integer<T>() : line.real<T>();
   }
 
   const line_reader* lines_;

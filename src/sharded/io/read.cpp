@@ -6,9 +6,12 @@
 #include <sharded/io/read_plan.hpp>
 #include <sharded/io/read_triplets.hpp>
 
+#include <algorithm>
 #include <cerrno>
 #include <fstream>
+#include <optional>
 #include <system_error>
+#include <utility>
 
 namespace sharded {
 namespace detail {
@@ -45,39 +48,127 @@ std::vector<T> read_market_vector(line_reader& lines, const market_banner& banne
   std::vector<T> vector(size);
   std::vector<bool> given(size);
   entries.for_each([&](const triplet<T>& entry) {
-    // Adding the first value to zero would lose the sign of -0.
     const auto at = static_cast<std::size_t>(cols == 1 ? entry.row : entry.col);
-    vector[at] = given[at] ? vector[at] + entry.value : entry.value;
+    // Adding the first value to zero would lose the sign of -0.
+    if (!given[at]) {
+      vector[at] = entry.value;
+    } else if (!add_repeat(vector[at], entry.value)) {
+      reject_sum(lines.where(header.size_line), static_cast<std::size_t>(entry.row), entry.col);
+    }
     given[at] = true;
   });
   return vector;
 }
 
-/// Whether a line that starts with `#` is what a spreadsheet saves for a formula that failed.
+/// Whether a line that starts with `#` may be what a spreadsheet shows in place of a number. Each
+/// language has its own words, such as #N/A, #NV, #¡VALOR! and #ЗНАЧ!, so this goes by their form.
 bool is_error_cell(std::string_view line) {
-  const std::string_view cell = line.substr(0, line.find_last_not_of(" \t") + 1);
-  const std::size_t mark = cell.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ/0", 1);
-  return cell == "#N/A" ||
-         (mark > 1 && mark == cell.size() - 1 && (cell.ends_with('!') || cell.ends_with('?')));
+  std::string_view cell = line.substr(0, line.find_first_of("\t,;"));
+  cell = cell.substr(0, cell.find_last_not_of(' ') + 1);
+  if (cell.find_first_not_of('#') == std::string_view::npos) {
+    return cell.size() > 1;
+  }
+  const std::string_view text = cell.substr(1);
+  const std::string_view word = text.substr(0, text.find(' '));
+  const bool capital = (text[0] >= 'A' && text[0] <= 'Z') || (text[0] & 0x80) != 0;
+  const bool prose = word != text && word.find_first_of("/!?") == std::string_view::npos &&
+                     std::ranges::any_of(text, [](char c) { return c >= 'a' && c <= 'z'; });
+  return (capital && !prose) || word == "n/a";
 }
+
+/// Whether a line is a percentage with its sign in front, as Turkish has it.
+bool is_percentage(std::string_view line) {
+  return line.size() > 1 && line[0] == '%' && line[1] >= '0' && line[1] <= '9' &&
+         line.find_first_not_of("0123456789.,;% \t") == std::string_view::npos;
+}
+
+/// Refuses a line that starts as a comment does and may be something else.
+void check_comment(const line_reader& lines, std::string_view line) {
+  // Taking it for a comment would make the size line the first value.
+  if (resembles_banner(line)) {
+    lines.reject(quote(line), " is a misplaced or damaged banner; make it the first line, with ",
+                 "plain spaces between its words");
+  }
+  if (line.starts_with('#') && is_error_cell(line)) {
+    lines.reject(quote(line), " looks like a spreadsheet's error value; put a number in its ",
+                 "place, or a space after the first # if it is a comment");
+  }
+  if (is_percentage(line)) {
+    lines.reject(quote(line), " has a percent sign; write it as a plain number, or put a space ",
+                 "after the % if it is a comment");
+  }
+}
+
+/// A spreadsheet saves an empty cell of a column as a blank line. So one may stand between two
+/// values only beside a comment, in a file that has as many after every value, or in one that has
+/// the expected length without it.
+class empty_cell_check {
+ public:
+  empty_cell_check(const line_reader& lines, std::optional<std::size_t> length)
+      : lines_(&lines), expected_length_(length) {}
+
+  void comment() { commented_ = true; }
+
+  void value() {
+    if (!std::exchange(commented_, false)) {
+      const std::size_t blanks = lines_->line() - previous_ - 1;
+      if (!spacing_) {
+        spacing_ = blanks;
+        first_gap_ = previous_ + 1;
+      } else if (blanks != *spacing_) {
+        suspect(blanks > *spacing_ ? previous_ + 1 : first_gap_);
+      }
+    }
+    previous_ = lines_->line();
+  }
+
+  void end(std::size_t length) {
+    if (spacing_.value_or(0) > lines_->line() - previous_) {
+      suspect(first_gap_);
+    }
+    if (first_suspect_ && length != expected_length_) {
+      reject();
+    }
+  }
+
+ private:
+  void suspect(std::size_t line) {
+    first_suspect_ = first_suspect_.value_or(line);
+    if (!expected_length_) {
+      reject();
+    }
+  }
+
+  [[noreturn]] void reject() const {
+    fail(error_code::bad_input, lines_->where(*first_suspect_),
+         "a blank line among the values may ",
+         "be an empty cell; put a number there, or remove the line");
+  }
+
+  const line_reader* lines_;
+  std::optional<std::size_t> expected_length_;
+  std::optional<std::size_t> first_suspect_;
+  std::size_t previous_ = 0;  ///< The line of the last value.
+  bool commented_ = true;     ///< Whether a comment, or the start, has come since.
+  std::optional<std::size_t> spacing_;
+  std::size_t first_gap_ = 0;
+};
 
 template <sparse_value T>
 std::vector<T> read_number_list(line_reader& lines, const read_options& options) {
   std::vector<T> vector;
+  empty_cell_check blanks(lines, options.expected_length);
   for (bool more = true; more; more = lines.next()) {
     fields line(lines, lines.text());
-    // Taking it for a comment would make the size line the first value.
-    if (resembles_banner(line.rest())) {
-      lines.reject(quote(line.rest()), " is a misplaced or damaged banner; make it the first ",
-                   "line, with plain spaces between its words");
-    }
-    if (line.rest().starts_with('#') && is_error_cell(line.rest())) {
-      lines.reject(quote(line.rest()), " is a spreadsheet's error value; put a number in its ",
-                   "place, or a space after the # if it is a comment");
-    }
-    if (line.empty() || line.rest().starts_with('#')) {
+    if (line.rest().empty()) {
       continue;
     }
+    if (line.empty() || line.rest().starts_with('#')) {
+      check_comment(lines, line.rest());
+      blanks.comment();
+      continue;
+    }
+    blanks.value();
     if (vector.size() == vector.capacity()) {
       require_memory(lines.where(lines.line()), "a longer vector",
                      static_cast<double>(3 * vector.size() * sizeof(T)));
@@ -88,6 +179,7 @@ std::vector<T> read_number_list(line_reader& lines, const read_options& options)
       options.on_progress(vector.size(), 0);
     }
   }
+  blanks.end(vector.size());
   return vector;
 }
 
@@ -109,7 +201,7 @@ host_csr<T> read_matrix(std::istream& in, std::string_view name, const read_opti
   const market_header header = read_size_line(lines, *banner);
   thread_team team(plan.threads, plan.start_thread);
   return assemble(header.shape, read_triplets<T>(lines, header, options, team, plan.block_bytes),
-                  team);
+                  team, lines.where(header.size_line));
 }
 
 template host_csr<float> read_matrix(std::istream&, std::string_view, const read_options&,

@@ -20,7 +20,7 @@ inline constexpr std::size_t most_reading_threads = 16;
 /// How a read shares out its work. No choice changes its outcome.
 struct read_plan {
   /// The most that may work, the caller among them.
-  std::size_t threads = std::min(available_cores(), most_reading_threads);
+  std::size_t threads = std::min(available_threads(), most_reading_threads);
   /// The text of one task: with its entries, it fits in a core's cache.
   std::size_t block_bytes = std::size_t{1} << 18U;
   thread_starter start_thread = [](std::function<void()> body) {

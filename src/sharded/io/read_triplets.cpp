@@ -1,6 +1,7 @@
 // The calling thread cuts the text into blocks, any thread parses a block, and the calling thread
 // accepts the blocks in file order. All that depends on the lines before a block happens then.
 
+#include <sharded/io/assemble.hpp>
 #include <sharded/io/host_memory.hpp>
 #include <sharded/io/parse_entries.hpp>
 #include <sharded/io/read_triplets.hpp>
@@ -20,8 +21,8 @@ namespace {
 /// Threads would not repay their start in a file of so few blocks.
 constexpr std::size_t blocks_without_helpers = 4;
 
-/// A thread's stack and its arena of `malloc`, which count against `ulimit -v`, and its blocks.
-constexpr double bytes_a_helper = 128 << 20;
+/// The resident memory of a thread: its stack, its blocks and its scratch.
+constexpr double bytes_a_helper = 16 << 20;
 
 /// Aligned so that threads that fill different blocks share no cache line.
 template <sparse_value T>
@@ -46,7 +47,8 @@ class entry_reader {
         options_(&options),
         team_(&team),
         array_row_(top_of_column(0)),
-        entries_(header, team.most_members()) {}
+        entries_(header, team.most_members()),
+        watch_(header.entries) {}
   entry_reader(const entry_reader&) = delete;
   entry_reader& operator=(const entry_reader&) = delete;
   ~entry_reader() { team_->cancel(); }
@@ -81,17 +83,18 @@ class entry_reader {
     return header_.banner.symmetry != market_symmetry::general;
   }
 
-  [[nodiscard]] double bytes_for(std::size_t entries) const {
-    const auto count = static_cast<double>(entries);
-    return csr_bytes<T>(static_cast<double>(header_.shape.rows), count) +
-           (count * sizeof(triplet<T>));
-  }
-
   void require_room(std::size_t entries) const {
     const auto [rows, cols] = header_.shape;
     require_memory(lines_->where(header_.size_line),
                    concat("a ", rows, " x ", cols, " matrix of ", header_.entries, " entries"),
-                   bytes_for(entries));
+                   assembly_bytes<T>(rows, entries));
+  }
+
+  /// The list is freed before the matrix is allocated.
+  void require_room_for_mirror_check(std::size_t stored) const {
+    require_memory(lines_->where(header_.size_line),
+                   concat("a symmetric file of ", header_.entries, " entries in both triangles"),
+                   watch_.bytes() + (static_cast<double>(stored) * sizeof(triplet<T>)));
   }
 
   /// Helpers take only memory that the matrix cannot need.
@@ -99,8 +102,10 @@ class entry_reader {
     if (team_->members() == team_->most_members() || out_of_room_) {
       return;
     }
-    const double needed = bytes_for(header_.entries * (is_mirrored() ? 2 : 1)) +
-                          (bytes_a_helper * static_cast<double>(team_->members()));
+    const double needed =
+        assembly_bytes<T>(header_.shape.rows, header_.entries * (is_mirrored() ? 2 : 1)) +
+        (static_cast<double>(header_.entries) *
+         sort_bytes<T>)+(bytes_a_helper * static_cast<double>(team_->members()));
     out_of_room_ = needed > static_cast<double>(host_memory_limit());
     if (!out_of_room_) {
       team_->grow();
@@ -165,6 +170,9 @@ class entry_reader {
       std::rethrow_exception(block.failure);
     }
     line_reader lines(*lines_, block.text, lines_->line());
+    if (!watch_.lists({}) && watch_.lists(block.used)) {
+      require_room_for_mirror_check(entries_.size() + header_.entries - done_);
+    }
     watch_.add(lines, block.listed, block.used, entries_);
     entries_.append(std::move(block.stored));
     done_ += block.listed.size();
@@ -180,8 +188,12 @@ class entry_reader {
       if (is_mirrored()) {
         const auto mirrors = std::ranges::count_if(
             listed.first(count), [](const triplet<T>& entry) { return entry.row != entry.col; });
-        require_room(entries_.size() + static_cast<std::size_t>(mirrors) +
-                     (header_.entries - done_));
+        const std::size_t stored =
+            entries_.size() + static_cast<std::size_t>(mirrors) + (header_.entries - done_);
+        require_room(stored);
+        if (watch_.lists({})) {
+          require_room_for_mirror_check(stored);
+        }
       }
       if (options_->on_progress) {
         options_->on_progress(done_ + count, header_.entries);

@@ -1,6 +1,7 @@
 #include <sharded/io/thread_team.hpp>
 
 #include <sched.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
@@ -10,7 +11,12 @@
 
 namespace sharded::detail {
 
-std::size_t available_cores() {
+std::size_t available_threads() {
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit limit{}; getrlimit(resource, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY) {
+      return 1;
+    }
+  }
   // One set holds 1,024 CPUs, and Linux allows 8,192.
   std::array<cpu_set_t, 8> sets{};
   if (sched_getaffinity(0, sizeof(sets), sets.data()) != 0) {

@@ -12,8 +12,10 @@
 
 namespace sharded::detail {
 
-/// The cores in the calling thread's CPU affinity.
-[[nodiscard]] std::size_t available_cores();
+/// The cores in the calling thread's CPU affinity, or 1 under `ulimit -v` or `ulimit -d`. A
+/// thread's stack and `malloc` arena count against those, and stay mapped after it ends: with more
+/// threads, a program could fail under a limit higher than one that it runs under.
+[[nodiscard]] std::size_t available_threads();
 
 using thread_starter = std::function<std::thread(std::function<void()>)>;
 

@@ -21,6 +21,7 @@ void triangle_watch<T>::add(line_reader& lines, std::span<const triplet<T>> list
   if (!seen_.lower || !seen_.upper) {
     return;
   }
+  sightings_.reserve(entries_);
   if (before.lower != before.upper) {
     earlier.for_each([&](const triplet<T>& entry) {
       if ((entry.row < entry.col) == before.upper) {

@@ -24,6 +24,14 @@ template <sparse_value T>
 template <sparse_value T>
 class triangle_watch {
  public:
+  explicit triangle_watch(std::size_t entries) : entries_(entries) {}
+
+  /// Whether it keeps a list of `bytes()`, once it has taken in a block in the triangles `used`.
+  [[nodiscard]] bool lists(triangles used) const {
+    return (seen_.lower || used.lower) && (seen_.upper || used.upper);
+  }
+  [[nodiscard]] double bytes() const { return static_cast<double>(entries_) * sizeof(sighting); }
+
   /// Takes in the next block, whose `lines` hold `listed`, in the triangles `used`.
   void add(line_reader& lines, std::span<const triplet<T>> listed, triangles used,
            const triplets<T>& earlier);
@@ -43,6 +51,7 @@ class triangle_watch {
 
   void sight(const triplet<T>& entry, std::size_t line);
 
+  std::size_t entries_;
   triangles seen_;
   std::vector<sighting> sightings_;
 };

@@ -18,7 +18,7 @@ template <sparse_value T>
 triplets<T>::triplets(const market_header& header, std::size_t writers)
     : symmetry_(header.banner.symmetry),
       band_shift_(static_cast<std::size_t>(std::bit_width(header.shape.rows / most_bands))),
-      slab_entries_(std::min(header.entries / writers, most_slab_entries)),
+      share_(header.entries * (symmetry_ == market_symmetry::general ? 1 : 2) / writers),
       slabs_(writers),
       band_sizes_((header.shape.rows + band_rows() - 1) / band_rows()) {}
 
@@ -62,7 +62,13 @@ template <sparse_value T>
 std::span<triplet<T>> triplets<T>::allocate(std::size_t writer, std::size_t count) {
   std::vector<slab>& slabs = slabs_[writer];
   if (slabs.empty() || slabs.back().capacity() - slabs.back().size() < count) {
-    reserve_on_huge_pages(slabs.emplace_back(), std::max(count, slab_entries_));
+    std::size_t stored = 0;
+    for (const slab& full : slabs) {
+      stored += full.size();
+    }
+    const std::size_t expected = stored < share_ ? share_ - stored : share_;
+    reserve_on_huge_pages(slabs.emplace_back(),
+                          std::max(count, std::min(expected, most_slab_entries)));
   }
   slabs.back().resize(slabs.back().size() + count);
   return std::span(slabs.back()).last(count);

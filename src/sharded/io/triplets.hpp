@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sharded/core/host_csr.hpp>
+#include <sharded/io/host_memory.hpp>
 #include <sharded/io/market_header.hpp>
 
 #include <concepts>
@@ -17,6 +18,13 @@ struct triplet {
   std::int32_t col;
   T value;
 };
+
+/// The memory of a matrix and of the triplets that it is made from.
+template <sparse_value T>
+[[nodiscard]] constexpr double assembly_bytes(std::size_t rows, std::size_t entries) {
+  const auto count = static_cast<double>(entries);
+  return csr_bytes<T>(static_cast<double>(rows), count) + (count * sizeof(triplet<T>));
+}
 
 /// The entries of one block of a file, grouped by band and in file order within each.
 template <sparse_value T>
@@ -74,7 +82,7 @@ class triplets {
 
   market_symmetry symmetry_;
   std::size_t band_shift_;
-  std::size_t slab_entries_;
+  std::size_t share_;                     ///< The entries that each writer is expected to store.
   std::vector<std::vector<slab>> slabs_;  ///< Of each writer.
   std::vector<triplet_run<T>> runs_;
   std::vector<std::size_t> band_sizes_;
