@@ -12,6 +12,7 @@
 
 #include <filesystem>
 #include <sstream>
+#include <system_error>
 
 namespace sharded::cli {
 namespace {
@@ -23,11 +24,21 @@ bool same_inode(const std::string& a, const std::string& b) {
          first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-/// Whether both name one existing file or pipe. A terminal or /dev/null may be shared freely, but
-/// not the terminal through which a launcher relays standard output, perhaps to a file.
+/// Whether both name one existing file or pipe. A terminal or /dev/null may be shared freely.
 bool same_file(const std::string& a, const std::string& b) {
-  return same_inode(a, b) && (!std::filesystem::is_character_file(a) ||
-                              (how_launched() != launch::direct && same_inode(a, "/dev/stdout")));
+  return same_inode(a, b) && !std::filesystem::is_character_file(a);
+}
+
+/// Whether `path` is a pipe, socket or terminal that a launcher may have put in place of the user's
+/// own stream. Writes to it succeed whatever becomes of the text.
+bool is_relayed(const std::string& path) {
+  std::error_code nameless;
+  if (how_launched() == launch::direct || !std::filesystem::exists(path, nameless)) {
+    return false;
+  }
+  return std::filesystem::canonical(path, nameless).empty() ||
+         (isatty(STDOUT_FILENO) != 0 && same_inode(path, "/dev/stdout")) ||
+         (isatty(STDERR_FILENO) != 0 && same_inode(path, "/dev/stderr"));
 }
 
 bool is_input(const std::string& path, const std::string& input) {
@@ -56,6 +67,10 @@ void check_output(const request& wanted, std::string_view flag, const std::strin
     if (input && is_input(path, *input)) {
       bad_usage("{}: {:?} is also an input, which would be lost; choose another name", flag, path);
     }
+  }
+  if (is_relayed(path)) {
+    bad_usage("{}: under an MPI launcher, a failed write to {:?} would go unnoticed; name a file",
+              flag, path);
   }
   try {
     output_file::check(path);

@@ -40,6 +40,17 @@ TEST_CASE("the launcher's standard input is not written over", "[CLI-27]") {
   }
 }
 
+TEST_CASE("an output that the launcher would relay is refused", "[CLI-30]") {
+  const shell sh;
+  for (const std::string flags : {"--out - >/dev/full", "--trace -", "--out /dev/stderr"}) {
+    check_all_end(sh, 2, mpirun(2, "sharded spmv a.mtx " + flags), "name a file");
+  }
+  check_all_end(sh, 2, mpirun(1, "sharded spmv a.mtx --out /dev/fd/1"), "name a file");
+  CHECK(has(sh.output(mpirun(2, "sharded spmv a.mtx --out /dev/null")), "digest"));
+  CHECK(has(sh.run(mpirun(1, "sh -c 'sharded spmv a.mtx --out - >y'")).err, "digest"));
+  CHECK(sh.get("y") == "%%MatrixMarket matrix array real general\n2 1\n3.5\n3.375\n");
+}
+
 TEST_CASE("a process is refused for its own share", "[CLI-29]") {
   const shell sh;
   // x and y, twice on the simulator, are 32 bytes a row and column: 2^17 GiB in all.

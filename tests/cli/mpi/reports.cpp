@@ -113,8 +113,8 @@ TEST_CASE("the streams that count are the launcher's", "[CLI-30][CLI-26]") {
   REQUIRE(ioctl(terminal, TIOCSWINSZ, &size) == 0);
   REQUIRE(ptsname_r(terminal, text.data(), text.size()) == 0);
   const int keep_open = open(text.data(), O_RDWR | O_NOCTTY);
-  CHECK(sh.output(mpirun(2, concat("env TERM=xterm sharded spmv a.mtx --out - 2>", text.data()))) ==
-        "%%MatrixMarket matrix array real general\n2 1\n3.5\n3.375\n");
+  CHECK(sh.output(mpirun(2, concat("env TERM=xterm sharded spmv a.mtx >", text.data(), " 2>&1")))
+            .empty());
   std::string shown;
   pollfd ready{.fd = terminal, .events = POLLIN, .revents = 0};
   while (!has(shown, "digest") && poll(&ready, 1, 5000) == 1) {
