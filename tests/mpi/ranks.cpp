@@ -7,6 +7,7 @@
 #include "tests/support/groups.hpp"
 #include "tests/support/verb_checks.hpp"
 
+#include <future>
 #include <new>
 #include <numeric>
 #include <stdexcept>
@@ -246,6 +247,22 @@ TEST_CASE("a failure on some ranks is thrown on all", "[MPI-8]") {
 TEST_CASE("the processes of one machine are numbered from zero", "[MPI-9]") {
   CHECK(rank_on_machine(world()) == static_cast<int>(world_rank()));
   CHECK(rank_on_machine(MPI_COMM_SELF) == 0);
+}
+
+TEST_CASE("a thread that MPI does not allow is refused", "[MPI-22]") {
+  run_trials(1, [](trial& on) {
+    int level = 0;
+    MPI_Query_thread(&level);
+    const auto elsewhere = [&] {
+      return std::async(std::launch::async, [] { return rank_on_machine(MPI_COMM_SELF); }).get();
+    };
+    if (level < MPI_THREAD_SERIALIZED) {
+      check_refused({"rank_on_machine", "MPI_THREAD_SERIALIZED"}, elsewhere);
+    } else {
+      CHECK(elsewhere() == 0);
+    }
+    CHECK(rank_on_machine(world()) == on.comm.rank());
+  });
 }
 
 }  // namespace

@@ -108,7 +108,7 @@ exit_status run_or_complain(int argc, const char* const* argv) {
 
 std::optional<exit_status> run_with_others(int argc, const char* const* argv) {
   int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
   std::optional<exit_status> status;
   if (world::size() > 1) {
     status = run_or_complain(argc, argv);

@@ -22,10 +22,22 @@ bool mpi_is_running() noexcept {
   return begun != 0 && ended == 0;
 }
 
+void check_thread(std::string_view call) {
+  int level = 0;
+  int is_main = 0;
+  MPI_Query_thread(&level);
+  MPI_Is_thread_main(&is_main);
+  if (level < MPI_THREAD_SERIALIZED && is_main == 0) {
+    refuse(call, "only the thread that started MPI may call it; start it with MPI_Init_thread and ",
+           "MPI_THREAD_SERIALIZED");
+  }
+}
+
 void check_processes(MPI_Comm processes, std::string_view call) {
   if (!mpi_is_running()) {
     refuse(call, "MPI is not running; make the call between MPI_Init and MPI_Finalize");
   }
+  check_thread(call);
   if (processes == MPI_COMM_NULL) {
     refuse(call, "the communicator is MPI_COMM_NULL; give one that this process is in");
   }

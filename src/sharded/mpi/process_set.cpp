@@ -26,8 +26,11 @@ process_set::~process_set() {
   }
 }
 
-void process_set::check_gathered(int status, std::string_view call) {
-  check_mpi(status, call, "MPI_Allgather");
+void process_set::all_gather_equal(const void* own, int bytes, void* all,
+                                   std::string_view call) const {
+  check_thread(call);
+  check_mpi(MPI_Allgather(own, bytes, MPI_BYTE, all, bytes, MPI_BYTE, handle_), call,
+            "MPI_Allgather");
 }
 
 void process_set::all_gather_bytes(std::span<const std::byte> own,
@@ -37,6 +40,7 @@ void process_set::all_gather_bytes(std::span<const std::byte> own,
     fail(error_code::too_large, call, "the partial results of all ranks take ", all.size(),
          " bytes, which is more than MPI can gather; reduce a smaller type");
   }
+  check_thread(call);
   std::vector<int> counts;
   std::vector<int> starts;
   for (const std::size_t bytes : sizes) {
@@ -52,6 +56,7 @@ void process_set::all_gather_bytes(std::span<const std::byte> own,
 
 std::vector<std::size_t> process_set::all_to_all(std::span<const std::size_t> own,
                                                  std::string_view call) const {
+  check_thread(call);
   constexpr int bytes = sizeof(std::size_t);
   std::vector<std::size_t> theirs(size_);
   check_mpi(MPI_Alltoall(own.data(), bytes, MPI_BYTE, theirs.data(), bytes, MPI_BYTE, handle_),

@@ -40,8 +40,7 @@ class process_set {
     requires std::is_trivially_copyable_v<T>
   [[nodiscard]] std::vector<T> all_gather(const T& own, std::string_view call) const {
     std::vector<T> all(size_);
-    check_gathered(
-        MPI_Allgather(&own, sizeof(T), MPI_BYTE, all.data(), sizeof(T), MPI_BYTE, handle_), call);
+    all_gather_equal(&own, sizeof(T), all.data(), call);
     return all;
   }
   /// The bytes of each rank, back to back, given how many each has.
@@ -68,7 +67,7 @@ class process_set {
   [[nodiscard]] std::size_t agreed_root(int root, std::string_view call) const;
 
  private:
-  static void check_gathered(int status, std::string_view call);
+  void all_gather_equal(const void* own, int bytes, void* all, std::string_view call) const;
 
   MPI_Comm handle_ = MPI_COMM_NULL;
   std::size_t rank_ = 0;

@@ -20,6 +20,7 @@ transfers::~transfers() {
 }
 
 void transfers::send_bytes(std::size_t peer, std::span<const std::byte> bytes, channel on) {
+  check_thread(call_);
   while (!bytes.empty()) {
     const std::size_t length = std::min(bytes.size(), processes_->message_limit());
     notes_.push_back({.peer = peer, .received = {}});
@@ -32,6 +33,7 @@ void transfers::send_bytes(std::size_t peer, std::span<const std::byte> bytes, c
 }
 
 void transfers::receive_bytes(std::size_t peer, std::span<std::byte> bytes, channel on) {
+  check_thread(call_);
   while (!bytes.empty()) {
     const std::size_t length = std::min(bytes.size(), processes_->message_limit());
     notes_.push_back({.peer = peer, .received = bytes.first(length)});
