@@ -35,6 +35,8 @@ install(CODE "
   sharded_install_headers([[${PROJECT_SOURCE_DIR}/src]] [[${CMAKE_INSTALL_INCLUDEDIR}]]
                           ${sharded_root_headers})")
 
+list(GET OpenMP_CXX_LIB_NAMES 0 sharded_openmp_name)
+cmake_path(GET OpenMP_${sharded_openmp_name}_LIBRARY PARENT_PATH sharded_openmp_directory)
 set(sharded_config ${PROJECT_BINARY_DIR}/package/sharded-config)
 configure_file(cmake/sharded-config.cmake.in ${sharded_config}.cmake @ONLY)
 write_basic_package_version_file(${sharded_config}-version.cmake COMPATIBILITY SameMajorVersion)

@@ -1,5 +1,6 @@
 # The targets that users link: sharded::sharded, sharded::cusparse and sharded::mpi.
 
+find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 
@@ -19,6 +20,9 @@ target_compile_options(
   sharded PUBLIC "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--expt-relaxed-constexpr>"
           PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 target_link_libraries(sharded PUBLIC Threads::Threads PRIVATE ZLIB::ZLIB)
+# The installed package names the runtime that this compiler's code calls, as its user's compiler
+# may have another, or none.
+target_link_libraries(sharded PRIVATE $<BUILD_INTERFACE:OpenMP::OpenMP_CXX>)
 
 if(SHARDED_ENABLE_CUDA)
   # Not cuda_std_20: CMake 3.25.1 ignores it, and a consumer that has no CUDA language rejects it.

@@ -23,7 +23,9 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "cmake (>= 3.25), g++ (>= 4:12) | c++-compiler")
 
 # One file of each thing that a project needs in order to build against these libraries.
-set(CPACK_SHARDED_NEEDED_FILES ${ZLIB_INCLUDE_DIR}/zlib.h)
+find_file(SHARDED_OPENMP_HEADER omp.h HINTS ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES} REQUIRED)
+mark_as_advanced(SHARDED_OPENMP_HEADER)
+set(CPACK_SHARDED_NEEDED_FILES ${ZLIB_INCLUDE_DIR}/zlib.h ${SHARDED_OPENMP_HEADER})
 if(SHARDED_ENABLE_CUDA)
   list(GET CUDAToolkit_INCLUDE_DIRS 0 sharded_toolkit_headers)
   list(APPEND CPACK_SHARDED_NEEDED_FILES ${CUDAToolkit_NVCC_EXECUTABLE}

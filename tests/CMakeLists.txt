@@ -11,7 +11,7 @@ sharded_add_sources(test_support support)
 sharded_set_warnings(test_support)
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/backends)
 target_link_libraries(test_support PUBLIC sharded::sharded Catch2::Catch2 rapidcheck
-                                          nlohmann_json::nlohmann_json ZLIB::ZLIB)
+                                          nlohmann_json::nlohmann_json ZLIB::ZLIB OpenMP::OpenMP_CXX)
 # Optimizing Catch2's macros takes longer than running the tests.
 target_compile_options(test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O0>
                                            $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O0>)

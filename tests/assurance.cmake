@@ -11,7 +11,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=[^ ]*fuzzer")
   add_executable(fuzz_reader)
   sharded_add_sources(fuzz_reader fuzz ../src/sharded/core ../src/sharded/io)
   target_link_options(fuzz_reader PRIVATE -fsanitize=fuzzer)
-  target_link_libraries(fuzz_reader PRIVATE Threads::Threads)
+  target_link_libraries(fuzz_reader PRIVATE OpenMP::OpenMP_CXX Threads::Threads)
 else()
   # Other builds compile its checks, so that they keep up with the library and the lint sees them.
   add_library(fuzz_reader OBJECT)

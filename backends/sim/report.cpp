@@ -1,8 +1,7 @@
 #include "sim/report.hpp"
 
+#include <sharded/core/escape.hpp>
 #include <sharded/core/fail.hpp>
-
-#include "sim/quoting.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -26,11 +25,11 @@ hazard_error hazard(hazard_kind kind, const std::string& summary, const std::str
 }
 
 std::string name(const step& call) {
-  return quote(call.label);
+  return json_string(call.label);
 }
 
 std::string name(const lane& stream) {
-  return concat("stream ", quote(stream.name), " of place ", stream.place);
+  return concat("stream ", json_string(stream.name), " of place ", stream.place);
 }
 
 std::string at(const step& call) {
@@ -38,7 +37,7 @@ std::string at(const step& call) {
     return {};
   }
   // Without its quotation marks, so that an editor can follow it.
-  const std::string file = quote(call.where.file_name());
+  const std::string file = json_string(call.where.file_name());
   return row("", "at ", file.substr(1, file.size() - 2), ':', call.where.line());
 }
 

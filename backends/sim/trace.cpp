@@ -1,8 +1,7 @@
 #include "sim/trace.hpp"
 
+#include <sharded/core/escape.hpp>
 #include <sharded/core/fail.hpp>
-
-#include "sim/quoting.hpp"
 
 #include <array>
 #include <charconv>
@@ -24,15 +23,15 @@ std::string track_of(const lane& stream) {
 
 std::string name_event(std::string_view what, const lane& stream, std::string_view name) {
   return concat(R"({"ph":"M","name":")", what, R"(",)", track_of(stream), R"(,"args":{"name":)",
-                quote(name), "}}");
+                json_string(name), "}}");
 }
 
 std::string work_event(const timed_step& timed) {
   const step& what = *timed.what;
-  return concat(R"({"ph":"X","cat":"modelled","name":)", quote(what.label), ',',
+  return concat(R"({"ph":"X","cat":"modelled","name":)", json_string(what.label), ',',
                 track_of(*what.stream), R"(,"ts":)", microseconds(timed.start), R"(,"dur":)",
                 microseconds(timed.duration), R"(,"args":{"at":)",
-                quote(concat(what.where.file_name(), ':', what.where.line())), "}}");
+                json_string(concat(what.where.file_name(), ':', what.where.line())), "}}");
 }
 
 }  // namespace

@@ -5,51 +5,20 @@
 #include "launcher.hpp"
 #include "settings.hpp"
 
-#include <fcntl.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <initializer_list>
-#include <optional>
 #include <system_error>
 
 namespace sharded::cli {
 namespace {
 
-/// Nothing for what is not a terminal, and 0 for one that has no width.
-std::optional<std::size_t> terminal_width(int descriptor) {
-  winsize size{};
-  return ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? std::optional<std::size_t>(size.ws_col)
-                                                   : std::nullopt;
-}
-
-/// Of the terminal that shows the stream in the end. A launcher relays it through a pipe, or
-/// through a terminal of no width, wherever its own stream goes.
-std::optional<std::size_t> shown_width(std::FILE* stream) {
-  const int own = fileno(stream);
-  std::optional<std::size_t> width = terminal_width(own);
-  if (how_launched() == launch::direct || width.value_or(0) > 0) {
-    return width;
-  }
-  const std::string path = launcher_stream(own);
-  struct stat file{};
-  const bool relayed = width || (fstat(own, &file) == 0 && S_ISFIFO(file.st_mode));
-  if (!relayed || stat(path.c_str(), &file) != 0 || !S_ISCHR(file.st_mode)) {
-    return std::nullopt;
-  }
-  const int theirs = open(path.c_str(), O_WRONLY | O_NOCTTY | O_NONBLOCK);
-  if (theirs < 0) {
-    return std::nullopt;
-  }
-  width = terminal_width(theirs);
-  close(theirs);
-  return width.value_or(0) > 0 ? width : std::nullopt;
-}
-
+/// An MPI launcher gives its processes a terminal even when their output ends in a file.
 bool is_terminal(std::FILE* stream) {
-  return shown_width(stream) && environment("TERM") != "dumb";
+  return isatty(fileno(stream)) != 0 && environment("TERM") != "dumb" &&
+         how_launched() == launch::direct;
 }
 
 bool locale_is_utf8() {
@@ -72,8 +41,8 @@ bool write_all(std::FILE* stream, std::string_view text) {
 display display_of(std::FILE* stream) {
   display found{.unicode = locale_is_utf8(),
                 .color = is_terminal(stream) && environment("NO_COLOR").empty()};
-  if (const std::size_t width = shown_width(stream).value_or(0); width > 0) {
-    found.width = width;
+  if (winsize size{}; ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0) {
+    found.width = size.ws_col;
   }
   return found;
 }

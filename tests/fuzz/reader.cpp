@@ -3,7 +3,7 @@
 
 #include <sharded/core/error.hpp>
 #include <sharded/io/matrix_market.hpp>
-#include <sharded/io/read_plan.hpp>
+#include <sharded/io/reader.hpp>
 
 #include "tests/fuzz/transport.hpp"
 

@@ -152,6 +152,16 @@ TEST_CASE("line ends that straddle blocks count once", "[IO-13][IO-15]") {
   }
 }
 
+TEST_CASE("a UTF-16 surrogate pair may straddle reads", "[IO-13]") {
+  for (const char* start : {"%", "% "}) {
+    std::string text = utf16(start, std::endian::little);
+    for (int k = 0; k < 40'000; ++k) {
+      text += "\x3D\xD8\x01\xDE";
+    }
+    CHECK(read_values(text + utf16("\n7", std::endian::little).substr(2)) == std::vector{7.0});
+  }
+}
+
 TEST_CASE("numbers are read in C and Fortran spellings", "[IO-14]") {
   struct decimal_comma : std::numpunct<char> {
     [[nodiscard]] char do_decimal_point() const override { return ','; }
@@ -249,7 +259,8 @@ TEST_CASE("archives and broken gzip are refused by name", "[IO-17]") {
   check_rejected("\xFD\x37zXZ", 1, "xz");
   check_rejected("\x28\xB5\x2F\xFD", 1, "zstd");
   check_rejected(gzip(gzip(clean_text())), 1, "twice");
-  check_rejected(utf16(clean_text(), std::endian::little) + "x", 1, "UTF-16");
+  check_rejected(utf16(clean_text(), std::endian::little) + "x", 6, "UTF-16");
+  check_rejected(utf16("\n%", std::endian::little) + "\x00\xD8\n\0"s, 2, "UTF-16");
   std::string packed = gzip(clean_text());
   for (std::size_t size = 2; size < packed.size(); ++size) {
     check_rejected(packed.substr(0, size), 1, "gzip data is truncated");

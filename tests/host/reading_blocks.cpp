@@ -1,10 +1,15 @@
 #include <sharded/core/fail.hpp>
 #include <sharded/io/host_memory.hpp>
-#include <sharded/io/read_plan.hpp>
+#include <sharded/io/reader.hpp>
 
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
 #include "tests/support/errors.hpp"
+
+#include <omp.h>
+#include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -13,7 +18,6 @@
 #include <random>
 #include <sstream>
 #include <string>
-#include <system_error>
 #include <thread>
 
 // Apart from reading.cpp's names, as a unity build compiles the two as one.
@@ -31,7 +35,7 @@ constexpr std::size_t border(std::size_t block) {
   return 512 + (block << 16U);
 }
 
-/// A block for each read, and helpers from the first.
+/// A block for each read, and threads from the second.
 read_plan small_blocks(std::size_t threads) {
   return {.threads = threads, .block_bytes = 1};
 }
@@ -237,40 +241,61 @@ TEST_CASE("the caller alone reads the stream, and not far past an error", "[IO-2
   }
 }
 
-/// How many threads a read tries to start, of 4 allowed, if only `possible` can be.
-std::size_t start_attempts(std::size_t possible) {
-  std::size_t attempts = 0;
-  read_plan plan = small_blocks(5);
-  plan.start_thread = [&](std::function<void()> body) {
-    if (attempts++ >= possible) {
-      throw std::system_error(std::make_error_code(std::errc::resource_unavailable_try_again));
-    }
-    return std::thread(std::move(body));
-  };
-  CHECK(read_by(plan, heading("general", 1, 100'000) + ones(100'000)).values ==
-        std::vector<double>{100'000});
-  return attempts;
+/// The threads at the last report of a read that may use five, or 0 if its result is wrong.
+int threads_used(std::size_t declared = 100'000) {
+  int threads = 0;
+  const read_options options{
+      .on_progress = [&](std::size_t, std::size_t) { threads = omp_get_num_threads(); }};
+  try {
+    const std::string text = heading("general", 1, declared) + ones(100'000);
+    return read_by(small_blocks(5), text, options).values == std::vector{1e5} ? threads : 0;
+  } catch (const error& failure) {
+    return std::string_view(failure.what()).find("truncated") != std::string_view::npos ? threads
+                                                                                        : 0;
+  }
 }
 
-TEST_CASE("a read goes on with the threads that can be started", "[IO-25]") {
-  CHECK(start_attempts(0) == 1);
-  CHECK(start_attempts(2) == 3);
-  CHECK(start_attempts(9) == 4);
+TEST_CASE("a read goes on if no thread can be started", "[IO-25]") {
+  CHECK(threads_used() == 5);
+  pthread_attr_t usual;
+  pthread_attr_t huge;
+  REQUIRE(pthread_getattr_default_np(&usual) == 0);
+  pthread_attr_init(&huge);
+  pthread_attr_setstacksize(&huge, std::size_t{1} << 60U);
+  REQUIRE(pthread_setattr_default_np(&huge) == 0);
+  const int threads = threads_used();
+  pthread_setattr_default_np(&usual);
+  pthread_attr_destroy(&huge);
+  pthread_attr_destroy(&usual);
+  CHECK(threads == 1);
 }
 
 TEST_CASE("threads do not take memory that the matrix needs", "[IO-25]") {
-  // Room for one helper of 16 MiB, and not for two.
+  // Room for one more thread of 16 MiB, and not for two.
   constexpr std::size_t spare = std::size_t{24} << 20U;
-  const std::size_t entries = (host_memory_limit() - spare) / (28 + 24);
-  std::size_t started = 0;
-  read_plan plan = small_blocks(5);
-  plan.start_thread = [&](std::function<void()> body) {
-    ++started;
-    return std::thread(std::move(body));
-  };
-  check_throws(error_code::bad_input, {"truncated"},
-               [&] { read_by(plan, heading("general", 1, entries) + ones(100'000)); });
-  CHECK(started == 1);
+  CHECK(threads_used((host_memory_limit() - spare) / (28 + 24)) == 2);
+}
+
+TEST_CASE("a read works in a child that was forked after another", "[IO-33]") {
+  REQUIRE(threads_used() == 5);
+  const pid_t child = fork();
+  REQUIRE(child >= 0);
+  if (child == 0) {
+    alarm(60);
+    _exit(threads_used());
+  }
+  int status = 0;
+  REQUIRE(waitpid(child, &status, 0) == child);
+  CHECK((WIFEXITED(status) && WEXITSTATUS(status) == 5));
+}
+
+TEST_CASE("a read works in an OpenMP region", "[IO-33]") {
+  std::array<int, 3> threads{};
+#pragma omp parallel for num_threads(3)
+  for (int& used : threads) {
+    used = threads_used();
+  }
+  CHECK(std::ranges::count(threads, 0) == 0);
 }
 
 }  // namespace

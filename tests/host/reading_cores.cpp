@@ -3,23 +3,16 @@
 
 #include "tests/support/catch.hpp"
 
+#include <omp.h>
 #include <sched.h>
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <set>
 #include <sstream>
 #include <string>
-#include <thread>
 
 namespace sharded::test {
 namespace {
-
-std::set<std::filesystem::path> live_threads() {
-  const std::filesystem::directory_iterator tasks("/proc/self/task");
-  return {begin(tasks), end(tasks)};
-}
 
 /// The threads that a read of `entries` lines of 4 bytes has started by its last report.
 std::ptrdiff_t threads_started(std::size_t entries) {
@@ -28,14 +21,9 @@ std::ptrdiff_t threads_started(std::size_t entries) {
   for (std::size_t k = 0; k < entries; ++k) {
     text += "1 1\n";
   }
-  // A sanitizer starts a thread of its own along with the first.
-  std::thread([] {}).join();
-  const std::set<std::filesystem::path> before = live_threads();
   std::ptrdiff_t started = -1;
-  const read_options options{.on_progress = [&](std::size_t, std::size_t) {
-    started = std::ranges::count_if(live_threads(),
-                                    [&](const auto& task) { return !before.contains(task); });
-  }};
+  const read_options options{
+      .on_progress = [&](std::size_t, std::size_t) { started = omp_get_num_threads() - 1; }};
   std::istringstream in(text);
   CHECK(read_matrix_market<double>(in, "a.mtx", options).values ==
         std::vector{static_cast<double>(entries)});
@@ -45,7 +33,8 @@ std::ptrdiff_t threads_started(std::size_t entries) {
 TEST_CASE("a large read uses the cores of its affinity", "[IO-25]") {
   cpu_set_t allowed;
   REQUIRE(sched_getaffinity(0, sizeof(allowed), &allowed) == 0);
-  CHECK(threads_started(1'500'000) == std::min(CPU_COUNT(&allowed), 16) - 1);
+  CHECK(threads_started(1'500'000) ==
+        std::min({CPU_COUNT(&allowed), omp_get_max_threads(), 16}) - 1);
   CHECK(threads_started(250'000) == 0);
 
   cpu_set_t one{};

@@ -9,9 +9,11 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cmath>
+#include <csignal>
 #include <limits>
 #include <string>
 
@@ -74,10 +76,28 @@ TEST_CASE("a write that does not finish changes nothing", "[IO-22]") {
   CHECK(scratch.get("y") == "new");
 }
 
+TEST_CASE("a process that is killed while it writes leaves the old file whole", "[IO-22]") {
+  const scratch_directory scratch;
+  scratch.put("y", "old");
+  const pid_t child = fork();
+  REQUIRE(child >= 0);
+  if (child == 0) {
+    output_file out(scratch / "y");
+    out.write(std::string(1 << 20, 'n'));
+    static_cast<void>(std::raise(SIGKILL));
+  }
+  int status = 0;
+  REQUIRE(waitpid(child, &status, 0) == child);
+  CHECK(WIFSIGNALED(status));
+  CHECK(scratch.get("y") == "old");
+}
+
 TEST_CASE("links are followed and permissions kept", "[IO-23]") {
   const scratch_directory scratch;
   fs::create_symlink("y", scratch / "link");
   save(scratch / "link", "first");
+  scratch.put("plain", "");
+  CHECK(fs::status(scratch / "y").permissions() == fs::status(scratch / "plain").permissions());
   constexpr fs::perms secret = fs::perms::owner_read | fs::perms::owner_write;
   fs::permissions(scratch / "y", secret);
   save(scratch / "link", "second");

@@ -2,7 +2,10 @@
 #include <sharded/io/host_memory.hpp>
 
 #include <algorithm>
+#include <atomic>
+#include <cmath>
 #include <exception>
+#include <functional>
 #include <mutex>
 #include <numeric>
 #include <span>
@@ -10,6 +13,36 @@
 
 namespace sharded::detail {
 namespace {
+
+/// Calls `work` with each index below `count`, and then throws what the lowest that failed threw.
+void parallel_for(std::size_t count, std::size_t threads,
+                  const std::function<void(std::size_t)>& work) {
+  std::vector<std::exception_ptr> failures(count);
+  std::atomic<std::size_t> next = 0;
+  const auto take_turns = [&] {
+    for (std::size_t index = next++; index < count; index = next++) {
+      try {
+        work(index);
+      } catch (...) {
+        failures[index] = std::current_exception();
+      }
+    }
+  };
+  if (threads == 1) {
+    take_turns();
+  } else {
+    // With a task for each index, libgomp would find them too many and run all on this thread.
+#pragma omp taskloop grainsize(1) shared(take_turns)
+    for (std::size_t thread = 0; thread < threads; ++thread) {
+      take_turns();
+    }
+  }
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) {
+      std::rethrow_exception(failure);
+    }
+  }
+}
 
 template <sparse_value T>
 struct ranked_entry {
@@ -38,16 +71,16 @@ void sort_row(std::span<std::int32_t> columns, std::span<T> values,
 
 /// A matrix of zeros. One thread must clear each vector, but all can take its page faults.
 template <sparse_value T>
-host_csr<T> zeroed(matrix_shape shape, std::size_t nnz, thread_team& team) {
+host_csr<T> zeroed(matrix_shape shape, std::size_t nnz, std::size_t threads) {
   host_csr<T> matrix = with_room<T>(shape.rows, shape.cols, nnz);
-  if (const std::size_t parts = team.members(); parts > 1) {
-    team.for_each(parts, [&](std::size_t part) {
-      populate_pages(matrix.values.data(), nnz * sizeof(T), part, parts);
-      populate_pages(matrix.colinds.data(), nnz * sizeof(std::int32_t), part, parts);
-      populate_pages(matrix.offsets.data(), shape.rows * sizeof(std::int64_t), part, parts);
+  if (threads > 1) {
+    parallel_for(threads, threads, [&](std::size_t part) {
+      populate_pages(matrix.values.data(), nnz * sizeof(T), part, threads);
+      populate_pages(matrix.colinds.data(), nnz * sizeof(std::int32_t), part, threads);
+      populate_pages(matrix.offsets.data(), shape.rows * sizeof(std::int64_t), part, threads);
     });
   }
-  team.for_each(2, [&](std::size_t half) {
+  parallel_for(2, threads, [&](std::size_t half) {
     if (half == 0) {
       matrix.values.resize(nnz);
     } else {
@@ -68,21 +101,11 @@ class band_assembler {
     std::exclusive_scan(sizes.begin(), sizes.end(), starts_.begin(), std::size_t{0});
   }
 
-  void build(thread_team& team) {
-    std::vector<std::exception_ptr> failures(starts_.size());
-    team.for_each(starts_.size(), [&](std::size_t band) {
-      try {
-        group_by_row(band);
-        merge_rows(band);
-      } catch (const error&) {
-        failures[band] = std::current_exception();
-      }
+  void build(std::size_t threads) {
+    parallel_for(starts_.size(), threads, [this](std::size_t band) {
+      group_by_row(band);
+      merge_rows(band);
     });
-    for (const std::exception_ptr& failure : failures) {
-      if (failure) {
-        std::rethrow_exception(failure);
-      }
-    }
     close_gaps();
   }
 
@@ -152,6 +175,15 @@ class band_assembler {
     }
   }
 
+  void add_repeat(T& sum, T value, std::size_t row, std::int32_t col) const {
+    const bool finite = std::isfinite(sum) && std::isfinite(value);
+    sum += value;
+    if (finite && !std::isfinite(sum)) {
+      fail(error_code::bad_input, where_, "the entries at (", row + 1, ", ", col + 1,
+           ") of the matrix declared here overflow when they are summed; scale the values down");
+    }
+  }
+
   void merge_rows(std::size_t band) {
     const std::span columns(matrix_->colinds);
     const std::span values(matrix_->values);
@@ -164,9 +196,7 @@ class band_assembler {
       order_row(columns.subspan(next, end - next), values.subspan(next, end - next), scratch);
       for (const std::size_t row_start = kept; next < end; ++next) {
         if (kept > row_start && columns[kept - 1] == columns[next]) {
-          if (!add_repeat(values[kept - 1], values[next])) {
-            reject_sum(where_, row, columns[next]);
-          }
+          add_repeat(values[kept - 1], values[next], row, columns[next]);
         } else {
           columns[kept] = columns[next];
           values[kept++] = values[next];
@@ -186,22 +216,17 @@ class band_assembler {
 
 }  // namespace
 
-void reject_sum(std::string_view where, std::size_t row, std::int32_t col) {
-  fail(error_code::bad_input, where, "the entries at (", row + 1, ", ", col + 1,
-       ") of the matrix declared here overflow when they are summed; scale the values down");
-}
-
 template <sparse_value T>
-host_csr<T> assemble(matrix_shape shape, const triplets<T>& entries, thread_team& team,
+host_csr<T> assemble(matrix_shape shape, const triplets<T>& entries, std::size_t threads,
                      std::string_view where) {
-  host_csr<T> matrix = zeroed<T>(shape, entries.size(), team);
-  band_assembler<T>(entries, matrix, where).build(team);
+  host_csr<T> matrix = zeroed<T>(shape, entries.size(), threads);
+  band_assembler<T>(entries, matrix, where).build(threads);
   return matrix;
 }
 
-template host_csr<float> assemble(matrix_shape, const triplets<float>&, thread_team&,
+template host_csr<float> assemble(matrix_shape, const triplets<float>&, std::size_t,
                                   std::string_view);
-template host_csr<double> assemble(matrix_shape, const triplets<double>&, thread_team&,
+template host_csr<double> assemble(matrix_shape, const triplets<double>&, std::size_t,
                                    std::string_view);
 
 }  // namespace sharded::detail

@@ -1,12 +1,17 @@
 #include <sharded/core/fail.hpp>
 #include <sharded/io/byte_source.hpp>
 
+#include <iconv.h>
+
 #include <algorithm>
 #include <array>
-#include <bit>
+#include <cerrno>
+#include <cstdint>
 #include <istream>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 namespace sharded::detail {
@@ -74,19 +79,26 @@ byte_source prepend(std::string head, byte_source rest) {
   };
 }
 
-/// One byte for each UTF-16 unit. Outside comments only ASCII is valid, so the rest become 0xFF.
-byte_source narrow(byte_source wide, std::endian order) {
-  const std::size_t low = order == std::endian::little ? 0 : 1;
-  return [wide = std::move(wide), low](std::span<char> buffer) {
-    const std::string units = take(wide, 2 * buffer.size());
-    if (units.size() % 2 != 0) {
-      throw source_fault("the UTF-16 text is truncated in the middle of a character");
+/// UTF-16 that starts with a byte-order mark, as UTF-8.
+byte_source from_utf16(byte_source wide) {
+  iconv_t opened = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<std::intptr_t>(opened) == -1) {
+    throw source_fault(concat("cannot decode UTF-16: ", std::generic_category().message(errno)));
+  }
+  return [wide = std::move(wide), converter = std::shared_ptr<void>(opened, iconv_close),
+          input = std::string()](std::span<char> buffer) mutable {
+    // Two bytes become at most three.
+    input += take(wide, (buffer.size() / 2) - input.size());
+    char* from = input.data();
+    char* to = buffer.data();
+    std::size_t unread = input.size();
+    std::size_t unfilled = buffer.size();
+    iconv(converter.get(), &from, &unread, &to, &unfilled);
+    input.erase(0, input.size() - unread);
+    if (unfilled == buffer.size() && unread != 0) {
+      throw source_fault("the UTF-16 text is damaged, or truncated in the middle of a character");
     }
-    for (std::size_t at = 0; at < units.size(); at += 2) {
-      const bool ascii = units[at + 1 - low] == 0 && (units[at + low] & 0x80) == 0;
-      buffer[at / 2] = ascii ? units[at + low] : '\xFF';
-    }
-    return units.size() / 2;
+    return buffer.size() - unfilled;
   };
 }
 
@@ -106,8 +118,7 @@ byte_source text_of(std::istream& in) {
     }
   }
   if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF")) {
-    const std::endian order = head.starts_with('\xFF') ? std::endian::little : std::endian::big;
-    return narrow(prepend(head.substr(2), std::move(source)), order);
+    return from_utf16(prepend(head, std::move(source)));
   }
   constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
   while (head.starts_with(utf8_mark)) {

@@ -1,5 +1,5 @@
+#include <sharded/core/escape.hpp>
 #include <sharded/io/fields.hpp>
-#include <sharded/io/quote.hpp>
 
 #include <algorithm>
 #include <array>

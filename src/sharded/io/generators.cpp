@@ -1,8 +1,8 @@
 #include <sharded/core/csr_checks.hpp>
+#include <sharded/core/escape.hpp>
 #include <sharded/core/fail.hpp>
 #include <sharded/io/generators.hpp>
 #include <sharded/io/host_memory.hpp>
-#include <sharded/io/quote.hpp>
 #include <sharded/io/row_source.hpp>
 
 #include <algorithm>

@@ -1,5 +1,5 @@
+#include <sharded/core/escape.hpp>
 #include <sharded/io/line_reader.hpp>
-#include <sharded/io/quote.hpp>
 
 #include <algorithm>
 

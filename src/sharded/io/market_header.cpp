@@ -1,6 +1,6 @@
+#include <sharded/core/escape.hpp>
 #include <sharded/io/fields.hpp>
 #include <sharded/io/market_header.hpp>
-#include <sharded/io/quote.hpp>
 
 #include <algorithm>
 #include <initializer_list>

@@ -9,7 +9,7 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <functional>
+#include <cstdlib>
 #include <string>
 #include <utility>
 
@@ -33,6 +33,7 @@ class output_file::state {
     }
     if (!temporary_.empty()) {
       unlink(temporary_.c_str());
+      rmdir(temporary_.parent_path().c_str());
     }
   }
 
@@ -70,14 +71,7 @@ class output_file::state {
       return;
     }
     expect(fsync(descriptor_) == 0);
-    if (temporary_.empty()) {
-      const std::string self = detail::concat("/proc/self/fd/", descriptor_);
-      name_temporary([&self](const char* name) {
-        return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW);
-      });
-    }
     expect(std::rename(temporary_.c_str(), target_.path.c_str()) == 0);
-    temporary_.clear();
   }
 
  private:
@@ -87,34 +81,17 @@ class output_file::state {
     }
   }
 
-  /// A file without a name vanishes even if the process is killed. Not every file system has them.
+  /// In a directory of its own, so that it gets the permissions of any new file. `mkstemp` would
+  /// make it private, and a library cannot read the umask without changing it for other threads.
   void open_temporary() {
-    constexpr mode_t before_umask = 0666;
-    if (access("/proc/self/fd", X_OK) == 0) {
-      descriptor_ =
-          open(target_.path.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, before_umask);
-    }
-    if (descriptor_ < 0) {
-      descriptor_ = name_temporary([](const char* name) {
-        return open(name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, before_umask);
-      });
-    }
+    std::string directory = target_.path.parent_path() / ".sharded-XXXXXX";
+    expect(mkdtemp(directory.data()) != nullptr);
+    temporary_ = fs::path(directory) / target_.path.filename();
+    descriptor_ = open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+    expect(descriptor_ >= 0);
     if (target_.what == target_kind::old_file) {
       // This fails only where the file system has no permissions to keep.
       fchmod(descriptor_, static_cast<mode_t>(target_.permissions));
-    }
-  }
-
-  /// Calls `create` with names beside the target until one is free, and returns its result.
-  int name_temporary(const std::function<int(const char*)>& create) {
-    for (int attempt = 0;; ++attempt) {
-      fs::path name =
-          target_.path.parent_path() / detail::concat(".sharded-", getpid(), "-", attempt, ".tmp");
-      if (const int result = create(name.c_str()); result >= 0) {
-        temporary_ = std::move(name);
-        return result;
-      }
-      expect(errno == EEXIST);
     }
   }
 

@@ -1,6 +1,6 @@
+#include <sharded/core/escape.hpp>
 #include <sharded/core/fail.hpp>
 #include <sharded/io/output_target.hpp>
-#include <sharded/io/quote.hpp>
 
 #include <fcntl.h>
 #include <unistd.h>

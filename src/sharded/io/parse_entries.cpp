@@ -1,6 +1,6 @@
+#include <sharded/core/escape.hpp>
 #include <sharded/io/fields.hpp>
 #include <sharded/io/parse_entries.hpp>
-#include <sharded/io/quote.hpp>
 
 namespace sharded::detail {
 namespace {

@@ -1,10 +1,8 @@
-#include <sharded/io/assemble.hpp>
+#include <sharded/core/escape.hpp>
 #include <sharded/io/fields.hpp>
 #include <sharded/io/host_memory.hpp>
 #include <sharded/io/matrix_market.hpp>
-#include <sharded/io/quote.hpp>
-#include <sharded/io/read_plan.hpp>
-#include <sharded/io/read_triplets.hpp>
+#include <sharded/io/reader.hpp>
 
 #include <algorithm>
 #include <cerrno>
@@ -41,22 +39,15 @@ std::vector<T> read_market_vector(line_reader& lines, const market_banner& banne
   }
   const std::size_t size = rows * cols;
   require_memory(lines.where(lines.line()), concat("a vector of ", size, " values"),
-                 static_cast<double>(size * (sizeof(T) + 1)));
-  const read_plan plan;
-  thread_team team(plan.threads, plan.start_thread);
-  const triplets<T> entries = read_triplets<T>(lines, header, options, team, plan.block_bytes);
+                 static_cast<double>(size * sizeof(T)));
+  const host_csr<T> matrix = read_entries<T>(lines, header, options, {});
   std::vector<T> vector(size);
-  std::vector<bool> given(size);
-  entries.for_each([&](const triplet<T>& entry) {
-    const auto at = static_cast<std::size_t>(cols == 1 ? entry.row : entry.col);
-    // Adding the first value to zero would lose the sign of -0.
-    if (!given[at]) {
-      vector[at] = entry.value;
-    } else if (!add_repeat(vector[at], entry.value)) {
-      reject_sum(lines.where(header.size_line), static_cast<std::size_t>(entry.row), entry.col);
+  std::size_t k = 0;
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (; std::cmp_less(k, matrix.offsets[row + 1]); ++k) {
+      vector[row + static_cast<std::size_t>(matrix.colinds[k])] = matrix.values[k];
     }
-    given[at] = true;
-  });
+  }
   return vector;
 }
 
@@ -199,9 +190,7 @@ host_csr<T> read_matrix(std::istream& in, std::string_view name, const read_opti
     lines.reject("the banner's object is vector, and a matrix is needed here");
   }
   const market_header header = read_size_line(lines, *banner);
-  thread_team team(plan.threads, plan.start_thread);
-  return assemble(header.shape, read_triplets<T>(lines, header, options, team, plan.block_bytes),
-                  team, lines.where(header.size_line));
+  return read_entries<T>(lines, header, options, plan);
 }
 
 template host_csr<float> read_matrix(std::istream&, std::string_view, const read_options&,

@@ -47,11 +47,12 @@ void triangle_watch<T>::sight(const triplet<T>& entry, std::size_t line) {
 
 template <sparse_value T>
 void triangle_watch<T>::reject_mirrored_pairs(const line_reader& file) {
-  std::ranges::sort(sightings_);
-  const auto pair = std::ranges::adjacent_find(sightings_, [](const auto& a, const auto& b) {
+  std::vector<sighting> sorted = std::move(sightings_);
+  std::ranges::sort(sorted);
+  const auto pair = std::ranges::adjacent_find(sorted, [](const auto& a, const auto& b) {
     return a.row == b.row && a.col == b.col && a.upper != b.upper;
   });
-  if (pair != sightings_.end()) {
+  if (pair != sorted.end()) {
     fail(error_code::bad_input, file.where(pair[1].line), "both (", pair->row + 1, ", ",
          pair->col + 1, ") and (", pair->col + 1, ", ", pair->row + 1,
          ") are listed, which symmetry would count twice; if the file holds both triangles, ",

@@ -36,6 +36,7 @@ class triangle_watch {
   void add(line_reader& lines, std::span<const triplet<T>> listed, triangles used,
            const triplets<T>& earlier);
 
+  /// Frees the list.
   void reject_mirrored_pairs(const line_reader& file);
 
  private:

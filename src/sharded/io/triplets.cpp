@@ -15,11 +15,11 @@ constexpr std::size_t most_slab_entries = std::size_t{1} << 21U;
 }  // namespace
 
 template <sparse_value T>
-triplets<T>::triplets(const market_header& header, std::size_t writers)
+triplets<T>::triplets(const market_header& header)
     : symmetry_(header.banner.symmetry),
       band_shift_(static_cast<std::size_t>(std::bit_width(header.shape.rows / most_bands))),
-      share_(header.entries * (symmetry_ == market_symmetry::general ? 1 : 2) / writers),
-      slabs_(writers),
+      most_entries_(header.entries * (symmetry_ == market_symmetry::general ? 1 : 2)),
+      slabs_(1),
       band_sizes_((header.shape.rows + band_rows() - 1) / band_rows()) {}
 
 template <sparse_value T>
@@ -66,7 +66,8 @@ std::span<triplet<T>> triplets<T>::allocate(std::size_t writer, std::size_t coun
     for (const slab& full : slabs) {
       stored += full.size();
     }
-    const std::size_t expected = stored < share_ ? share_ - stored : share_;
+    const std::size_t share = most_entries_ / slabs_.size();
+    const std::size_t expected = stored < share ? share - stored : share;
     reserve_on_huge_pages(slabs.emplace_back(),
                           std::max(count, std::min(expected, most_slab_entries)));
   }

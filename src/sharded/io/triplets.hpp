@@ -39,8 +39,11 @@ struct triplet_run {
 template <sparse_value T>
 class triplets {
  public:
-  triplets(const market_header& header, std::size_t writers);
+  explicit triplets(const market_header& header);
   triplets(triplets&&) noexcept = default;
+
+  /// Lets that many threads call `store`, in place of one.
+  void set_writers(std::size_t writers) { slabs_.resize(writers); }
 
   /// Copies what a block lists into `writer`'s memory. Writers may do so at once, and during
   /// `append`.
@@ -82,7 +85,7 @@ class triplets {
 
   market_symmetry symmetry_;
   std::size_t band_shift_;
-  std::size_t share_;                     ///< The entries that each writer is expected to store.
+  std::size_t most_entries_;
   std::vector<std::vector<slab>> slabs_;  ///< Of each writer.
   std::vector<triplet_run<T>> runs_;
   std::vector<std::size_t> band_sizes_;

@@ -4,14 +4,22 @@
 #include <sharded/io/assemble.hpp>
 #include <sharded/io/host_memory.hpp>
 #include <sharded/io/parse_entries.hpp>
-#include <sharded/io/read_triplets.hpp>
+#include <sharded/io/reader.hpp>
 #include <sharded/io/triangle_watch.hpp>
 
+#include <omp.h>
+#include <sched.h>
+#include <sys/resource.h>
+
 #include <algorithm>
+#include <array>
 #include <exception>
-#include <future>
+#include <functional>
 #include <list>
+#include <mutex>
 #include <span>
+#include <system_error>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -19,17 +27,83 @@ namespace sharded::detail {
 namespace {
 
 /// Threads would not repay their start in a file of so few blocks.
-constexpr std::size_t blocks_without_helpers = 4;
+constexpr std::size_t serial_blocks = 4;
+
+/// One thread reads the stream, and it cannot feed more.
+constexpr std::size_t most_threads = 16;
 
 /// The resident memory of a thread: its stack, its blocks and its scratch.
-constexpr double bytes_a_helper = 16 << 20;
+constexpr double bytes_per_thread = 16 << 20;
+
+std::size_t default_threads() {
+  // One set holds 1,024 CPUs, and Linux allows 8,192.
+  std::array<cpu_set_t, 8> sets{};
+  if (omp_in_parallel() != 0 || sched_getaffinity(0, sizeof(sets), sets.data()) != 0) {
+    return 1;
+  }
+  const int cores = CPU_COUNT_S(sizeof(sets), sets.data());
+  return std::min(static_cast<std::size_t>(std::min(cores, omp_get_max_threads())), most_threads);
+}
+
+/// How many of `wanted` threads leave the matrix the memory that it may need. A thread's stack and
+/// `malloc` arena count against `ulimit -v` and `ulimit -d` even after it ends, so under those a
+/// second one could make the program fail where a lower limit would not.
+std::size_t threads_that_fit(std::size_t wanted, double matrix_bytes) {
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit limit{}; getrlimit(resource, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY) {
+      return 1;
+    }
+  }
+  const double spare = std::max(static_cast<double>(host_memory_limit()) - matrix_bytes, 0.0);
+  return std::min(wanted, 1 + static_cast<std::size_t>(spare / bytes_per_thread));
+}
+
+/// OpenMP ends the process if it cannot start a thread, so this tries first. It counts on half of
+/// those that start, as a thread still counts against the system's limits just after it is joined.
+std::size_t threads_that_start(std::size_t wanted) {
+  std::mutex gate;
+  std::vector<std::jthread> trial;
+  const std::scoped_lock closed(gate);
+  try {
+    while (trial.size() < 2 * (wanted - 1)) {
+      trial.emplace_back([&gate] { const std::scoped_lock pass(gate); });
+    }
+  } catch (const std::system_error&) {
+    return 1 + (trial.size() / 2);
+  }
+  return wanted;
+}
+
+/// Runs `body` on the calling thread, in a team of `threads` that run the tasks that it makes.
+void with_threads(std::size_t threads, const std::function<void()>& body) {
+  if (threads == 1) {
+    body();
+    return;
+  }
+  const auto team_size = static_cast<int>(threads);
+  std::exception_ptr failure;
+  // The threads of a nested region end with it. Those of an outermost one would be the program's
+  // own pool in libgomp, and a child forked later would wait for them for ever.
+#pragma omp parallel num_threads(1)
+#pragma omp parallel num_threads(team_size)
+#pragma omp masked
+  {
+    try {
+      body();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  }
+  if (failure) {
+    std::rethrow_exception(failure);
+  }
+}
 
 /// Aligned so that threads that fill different blocks share no cache line.
 template <sparse_value T>
 struct alignas(128) entry_block {
   std::vector<char> buffer;
   std::string_view text;
-  std::future<void> parsed;
   std::vector<triplet<T>> listed;
   std::size_t lines = 0;
   triangles used;
@@ -41,33 +115,50 @@ template <sparse_value T>
 class entry_reader {
  public:
   entry_reader(line_reader& lines, const market_header& header, const read_options& options,
-               thread_team& team)
+               std::size_t block_bytes)
       : lines_(&lines),
         header_(header),
         options_(&options),
-        team_(&team),
+        block_bytes_(block_bytes),
         array_row_(top_of_column(0)),
-        entries_(header, team.most_members()),
+        entries_(header),
         watch_(header.entries) {}
-  entry_reader(const entry_reader&) = delete;
-  entry_reader& operator=(const entry_reader&) = delete;
-  ~entry_reader() { team_->cancel(); }
 
-  triplets<T> read_all(std::size_t block_bytes) && {
+  /// Reads the first few blocks on the calling thread. False if the text ends among them.
+  [[nodiscard]] bool start() {
     require_room(header_.entries);
     if (options_->on_size) {
       options_->on_size({header_.shape, header_.entries, header_.size_line});
     }
-    while (submit_block(block_bytes)) {
-      // Two blocks a thread keep the helpers busy while this thread reads or parses.
-      while (!pending_.empty() &&
-             (pending_.size() >= (2 * team_->members()) - 1 || is_ready(pending_.front().parsed))) {
+    while (submit_block()) {
+      accept_first();
+      if (bytes_read_ > serial_blocks * block_bytes_) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /// The most memory that the matrix can need, whatever its entries are.
+  [[nodiscard]] double most_bytes() const {
+    return assembly_bytes<T>(header_.shape.rows, header_.entries * (is_mirrored() ? 2 : 1)) +
+           (static_cast<double>(header_.entries) * sort_bytes<T>);
+  }
+
+  /// Reads the rest, within `with_threads`. If it throws, tasks use this until their team ends.
+  [[nodiscard]] triplets<T> finish(std::size_t threads) {
+    threads_ = threads;
+    entries_.set_writers(threads);
+    while (submit_block()) {
+      // Two blocks a thread keep the others busy while this one reads or parses.
+      if (pending_.size() == (2 * threads) - 1) {
         accept_first();
       }
     }
     while (!pending_.empty()) {
       accept_first();
     }
+    spare_.clear();
     // No line is left, but this throws any fault that ended the text.
     if (!lines_->next() && done_ < header_.entries) {
       lines_->reject("the file is truncated: it ends after ", done_, " of the ", header_.entries,
@@ -97,65 +188,56 @@ class entry_reader {
                    watch_.bytes() + (static_cast<double>(stored) * sizeof(triplet<T>)));
   }
 
-  /// Helpers take only memory that the matrix cannot need.
-  void add_helper() {
-    if (team_->members() == team_->most_members() || out_of_room_) {
-      return;
-    }
-    const double needed =
-        assembly_bytes<T>(header_.shape.rows, header_.entries * (is_mirrored() ? 2 : 1)) +
-        (static_cast<double>(header_.entries) *
-         sort_bytes<T>)+(bytes_a_helper * static_cast<double>(team_->members()));
-    out_of_room_ = needed > static_cast<double>(host_memory_limit());
-    if (!out_of_room_) {
-      team_->grow();
-    }
-  }
-
   /// False at the end of the text.
-  bool submit_block(std::size_t block_bytes) {
+  bool submit_block() {
     if (spare_.empty()) {
       spare_.emplace_back();
     }
     entry_block<T>& block = spare_.front();
-    const std::span<char> raw = lines_->take_block(block.buffer, block_bytes);
+    const std::span<char> raw = lines_->take_block(block.buffer, block_bytes_);
     if (raw.empty()) {
       return false;
     }
     bytes_read_ += raw.size();
-    if (bytes_read_ > blocks_without_helpers * block_bytes) {
-      add_helper();
-    }
     pending_.splice(pending_.end(), spare_, spare_.begin());
-    block.parsed = team_->submit([this, &block, raw](std::size_t member) {
-      block.text = unify_line_ends(raw);
-      parse(block, member, 0, header_.entries);
-    });
+    if (threads_ == 1) {
+      parse_ahead(block, raw, 0);
+    } else {
+      entry_block<T>* const own = &block;
+#pragma omp task firstprivate(own, raw) depend(out : *own)
+      parse_ahead(*own, raw, static_cast<std::size_t>(omp_get_thread_num()));
+    }
     return true;
   }
 
-  /// The only part that helpers run.
-  void parse(entry_block<T>& block, std::size_t member, std::size_t lines_before,
+  /// The only part that other threads run.
+  void parse_ahead(entry_block<T>& block, std::span<char> raw, std::size_t thread) {
+    block.text = unify_line_ends(raw);
+    parse(block, thread, 0, header_.entries);
+  }
+
+  void parse(entry_block<T>& block, std::size_t thread, std::size_t lines_before,
              std::size_t most) {
     block.listed.clear();
     block.failure = nullptr;
-    line_reader lines(*lines_, block.text, lines_before);
     try {
+      line_reader lines(*lines_, block.text, lines_before);
       parse_entries(lines, header_, most, block.listed);
-    } catch (const error&) {
+      block.lines = lines.line() - lines_before;
+      if (!is_array()) {
+        block.used = is_mirrored() ? triangles_of<T>(block.listed) : triangles{};
+        block.stored = entries_.store(thread, block.listed);
+      }
+    } catch (...) {
       block.failure = std::current_exception();
-      return;
-    }
-    block.lines = lines.line() - lines_before;
-    if (!is_array()) {
-      block.used = is_mirrored() ? triangles_of<T>(block.listed) : triangles{};
-      block.stored = entries_.store(member, block.listed);
     }
   }
 
   void accept_first() {
     entry_block<T>& block = pending_.front();
-    team_->wait(block.parsed);
+    if (threads_ > 1) {
+#pragma omp taskwait depend(in : block)
+    }
     if (const std::size_t most = header_.entries - done_;
         block.failure || block.listed.size() > most) {
       // Only now is it known which line is the first at fault, and what its number is.
@@ -222,12 +304,12 @@ class entry_reader {
   line_reader* lines_;
   market_header header_;
   const read_options* options_;
-  thread_team* team_;
+  std::size_t block_bytes_;
+  std::size_t threads_ = 1;
   std::int32_t array_row_;
   std::int32_t array_col_ = 0;
   std::size_t bytes_read_ = 0;
   std::size_t done_ = 0;
-  bool out_of_room_ = false;
   triplets<T> entries_;
   triangle_watch<T> watch_;
   std::list<entry_block<T>> pending_;  ///< In file order.
@@ -237,14 +319,24 @@ class entry_reader {
 }  // namespace
 
 template <sparse_value T>
-triplets<T> read_triplets(line_reader& lines, const market_header& header,
-                          const read_options& options, thread_team& team, std::size_t block_bytes) {
-  return entry_reader<T>(lines, header, options, team).read_all(block_bytes);
+host_csr<T> read_entries(line_reader& lines, const market_header& header,
+                         const read_options& options, const read_plan& plan) {
+  entry_reader<T> reader(lines, header, options, plan.block_bytes);
+  std::size_t threads = 1;
+  if (reader.start()) {
+    const std::size_t wanted = plan.threads ? *plan.threads : default_threads();
+    threads = threads_that_start(threads_that_fit(wanted, reader.most_bytes()));
+  }
+  host_csr<T> matrix;
+  with_threads(threads, [&] {
+    matrix = assemble(header.shape, reader.finish(threads), threads, lines.where(header.size_line));
+  });
+  return matrix;
 }
 
-template triplets<float> read_triplets(line_reader&, const market_header&, const read_options&,
-                                       thread_team&, std::size_t);
-template triplets<double> read_triplets(line_reader&, const market_header&, const read_options&,
-                                        thread_team&, std::size_t);
+template host_csr<float> read_entries(line_reader&, const market_header&, const read_options&,
+                                      const read_plan&);
+template host_csr<double> read_entries(line_reader&, const market_header&, const read_options&,
+                                       const read_plan&);
 
 }  // namespace sharded::detail

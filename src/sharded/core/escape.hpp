@@ -1,5 +1,7 @@
 #pragma once
 
+// Any bytes as text that is safe in a message and on a terminal.
+
 #include <string>
 #include <string_view>
 
@@ -11,5 +13,8 @@ namespace sharded::detail {
 /// The start of a piece of input in quotes, with every byte outside ASCII spelled out too: a
 /// no-break space or a typographic minus would otherwise look like what it should have been.
 [[nodiscard]] std::string quote(std::string_view token);
+
+/// `text` as a JSON string, in which a byte that is not UTF-8 becomes U+FFFD.
+[[nodiscard]] std::string json_string(std::string_view text);
 
 }  // namespace sharded::detail

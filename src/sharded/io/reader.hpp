@@ -1,32 +1,31 @@
 #pragma once
 
 #include <sharded/core/host_csr.hpp>
+#include <sharded/io/line_reader.hpp>
+#include <sharded/io/market_header.hpp>
 #include <sharded/io/matrix_market.hpp>
-#include <sharded/io/thread_team.hpp>
 
-#include <algorithm>
 #include <cstddef>
-#include <functional>
 #include <iosfwd>
+#include <optional>
 #include <string_view>
-#include <thread>
-#include <utility>
 
 namespace sharded::detail {
 
-/// One thread reads the stream, and it cannot feed more.
-inline constexpr std::size_t most_reading_threads = 16;
+inline constexpr std::size_t entries_between_reports = std::size_t{1} << 16U;
 
 /// How a read shares out its work. No choice changes its outcome.
 struct read_plan {
-  /// The most that may work, the caller among them.
-  std::size_t threads = std::min(available_threads(), most_reading_threads);
+  /// The most that may work, the caller among them. By default, one for each core.
+  std::optional<std::size_t> threads{};
   /// The text of one task: with its entries, it fits in a core's cache.
   std::size_t block_bytes = std::size_t{1} << 18U;
-  thread_starter start_thread = [](std::function<void()> body) {
-    return std::thread(std::move(body));
-  };
 };
+
+/// The matrix in the lines that follow `header`.
+template <sparse_value T>
+[[nodiscard]] host_csr<T> read_entries(line_reader& lines, const market_header& header,
+                                       const read_options& options, const read_plan& plan);
 
 /// `read_matrix_market`, by a given plan.
 template <sparse_value T>
