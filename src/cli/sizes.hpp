@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sharded/io/matrix_shape.hpp>
+#include <sharded/core/host_csr.hpp>
 #include <sharded/seam/place.hpp>
 
 #include "request.hpp"

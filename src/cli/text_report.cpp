@@ -1,4 +1,4 @@
-#include <sharded/io/matrix_shape.hpp>
+#include <sharded/core/host_csr.hpp>
 
 #include "machine.hpp"
 #include "process_table.hpp"

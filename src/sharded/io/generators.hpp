@@ -1,7 +1,6 @@
 #pragma once
 
 #include <sharded/core/host_csr.hpp>
-#include <sharded/io/matrix_shape.hpp>
 
 #include <cstddef>
 #include <string_view>

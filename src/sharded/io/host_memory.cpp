@@ -94,7 +94,7 @@ void populate_pages(void* start, std::size_t bytes, std::size_t part, std::size_
 }
 
 template <sparse_value T>
-host_csr<T> with_room(std::size_t rows, std::size_t cols, std::size_t nnz) {
+host_csr<T> reserve_csr(std::size_t rows, std::size_t cols, std::size_t nnz) {
   host_csr<T> matrix{.rows = rows, .cols = cols};
   reserve_on_huge_pages(matrix.offsets, rows + 1);
   reserve_on_huge_pages(matrix.colinds, nnz);
@@ -102,8 +102,8 @@ host_csr<T> with_room(std::size_t rows, std::size_t cols, std::size_t nnz) {
   return matrix;
 }
 
-template host_csr<float> with_room(std::size_t, std::size_t, std::size_t);
-template host_csr<double> with_room(std::size_t, std::size_t, std::size_t);
+template host_csr<float> reserve_csr(std::size_t, std::size_t, std::size_t);
+template host_csr<double> reserve_csr(std::size_t, std::size_t, std::size_t);
 
 }  // namespace detail
 

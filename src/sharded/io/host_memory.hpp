@@ -43,7 +43,7 @@ void reserve_on_huge_pages(std::vector<T>& vector, std::size_t count) {
 
 /// A matrix with no entries yet and room for `nnz`.
 template <sparse_value T>
-[[nodiscard]] host_csr<T> with_room(std::size_t rows, std::size_t cols, std::size_t nnz);
+[[nodiscard]] host_csr<T> reserve_csr(std::size_t rows, std::size_t cols, std::size_t nnz);
 
 }  // namespace detail
 }  // namespace sharded

@@ -1,19 +1,72 @@
 #pragma once
 
+// From the bytes of a stream to numbered lines of text.
+
+#include <sharded/core/error.hpp>
 #include <sharded/core/fail.hpp>
-#include <sharded/io/block_reader.hpp>
 
 #include <cstddef>
+#include <exception>
+#include <functional>
 #include <iosfwd>
 #include <optional>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace sharded::detail {
 
-/// Splits the text of a stream at LF, CRLF or CR, in bounded memory, and says where a fault is.
+/// Fills the start of a buffer and returns how many bytes it gave, which is zero only at the end.
+using byte_source = std::function<std::size_t(std::span<char>)>;
+
+inline constexpr std::size_t max_line_bytes = std::size_t{1} << 20U;
+
+/// Why the line after the blocks that were given out cannot be read.
+struct text_error : std::runtime_error {
+  text_error(error_code kind, const std::string& cause) : std::runtime_error(cause), code(kind) {}
+
+  error_code code;
+};
+
+/// Cuts the text of a stream into blocks of whole lines. It looks at little but their borders, so
+/// that the work on each line can be left to other threads.
+class block_reader {
+ public:
+  explicit block_reader(std::istream& in) : in_(&in) {}
+
+  /// The next `bytes` or more, held in `buffer`, with every line ended by LF, CRLF or CR. There are
+  /// fewer only where the text ends or fails, and none after that.
+  [[nodiscard]] std::span<char> next(std::vector<char>& buffer, std::size_t bytes);
+
+  /// Throws the `text_error`, or the stream's own exception, that cut the text short. It waits for
+  /// this call because an error in the blocks before it comes first.
+  void throw_any_error() const;
+
+ private:
+  /// Offsets in a buffer: whole lines are in `[begin, whole)`, and the start of one up to `end`.
+  struct extent {
+    std::size_t begin = 0;
+    std::size_t whole = 0;
+    std::size_t end = 0;
+  };
+
+  std::size_t read(std::span<char> storage);
+  void extend(std::span<char> buffer, extent& text);
+
+  std::istream* in_;
+  byte_source source_;
+  std::string unfinished_line_;
+  std::exception_ptr error_;
+  bool after_cr_ = false;
+  bool ended_ = false;
+};
+
+/// Rewrites CRLF and CR as LF, in place.
+[[nodiscard]] std::string_view unify_line_ends(std::span<char> block);
+
+/// Splits the text of a stream at LF, CRLF or CR, in bounded memory, and says where an error is.
 class line_reader {
  public:
   /// Messages start with `call` and `name`.
@@ -35,7 +88,7 @@ class line_reader {
   }
 
   /// Hands the next lines over unsplit, as `block_reader::next` does. Once all are counted with
-  /// `skip`, `next` throws any fault that ended them.
+  /// `skip`, `next` throws any error that ended them.
   [[nodiscard]] std::span<char> take_block(std::vector<char>& buffer, std::size_t bytes);
 
   void skip(std::size_t lines) noexcept { line_ += lines; }

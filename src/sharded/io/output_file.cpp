@@ -1,6 +1,6 @@
+#include <sharded/core/escape.hpp>
 #include <sharded/core/fail.hpp>
 #include <sharded/io/output_file.hpp>
-#include <sharded/io/output_target.hpp>
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -8,19 +8,100 @@
 #include <zlib.h>
 
 #include <cerrno>
+#include <charconv>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
+#include <memory>
+#include <optional>
 #include <string>
+#include <system_error>
 #include <utility>
 
 namespace sharded {
 
 namespace fs = std::filesystem;
-using target_kind = detail::output_target::kind;
+
+namespace detail {
+
+/// What a path to be written names, once its symbolic links are followed.
+struct output_target {
+  enum class kind : std::uint8_t { new_file, old_file, device, descriptor };
+
+  kind what;
+  fs::path path;
+  int descriptor = -1;
+  fs::perms permissions{};  ///< Of an old file.
+};
+
+}  // namespace detail
+
+namespace {
+
+using detail::output_target;
+using target_kind = output_target::kind;
+
+/// N, for /dev/fd/N under any name. Following that link would replace the file that a shell has
+/// redirected the descriptor to, and opening it would write over what is already there.
+std::optional<int> descriptor_named(const fs::path& path) {
+  std::error_code ignored;
+  const std::string name = path.filename();
+  const char* const end = std::to_address(name.end());
+  int number = 0;
+  const auto [stop, status] = std::from_chars(name.data(), end, number);
+  if (status != std::errc{} || stop != end ||
+      !fs::equivalent(path.parent_path(), "/proc/self/fd", ignored)) {
+    return std::nullopt;
+  }
+  return number;
+}
+
+/// Throws `write_failed` for an `errno` value.
+[[noreturn]] void fail_to_write(const fs::path& path, int cause) {
+  detail::fail(error_code::write_failed,
+               detail::concat("cannot write '", detail::printable(path.native()), "'"),
+               std::generic_category().message(cause));
+}
+
+/// Refuses a directory, and anything that exists and may not be written.
+output_target find_output_target(const fs::path& path) {
+  using enum output_target::kind;
+  std::error_code failure;
+  const fs::file_status status = fs::status(path, failure);
+  if (path.empty() || (failure && failure != std::errc::no_such_file_or_directory)) {
+    fail_to_write(path, failure.value());
+  }
+  if (fs::is_directory(status) || !path.has_filename()) {
+    fail_to_write(path, EISDIR);
+  }
+  // A loop of links has failed above.
+  fs::path end = fs::absolute(path, failure);
+  for (; fs::is_symlink(end, failure); end = end.parent_path() / fs::read_symlink(end, failure)) {
+    if (const std::optional<int> number = descriptor_named(end)) {
+      if ((fcntl(*number, F_GETFL) & O_ACCMODE) == O_RDONLY) {
+        fail_to_write(path, EBADF);
+      }
+      return {.what = descriptor, .path = end, .descriptor = *number};
+    }
+  }
+  if (!fs::exists(status)) {
+    return {.what = new_file, .path = end};
+  }
+  if (access(path.c_str(), W_OK) != 0) {
+    fail_to_write(path, errno);
+  }
+  if (!fs::is_regular_file(status)) {
+    return {.what = device, .path = path};
+  }
+  return {.what = old_file, .path = end, .permissions = status.permissions() & fs::perms::all};
+}
+
+}  // namespace
 
 class output_file::state {
  public:
-  explicit state(const fs::path& path) : path_(path), target_(detail::find_output_target(path)) {}
+  explicit state(const fs::path& path) : path_(path), target_(find_output_target(path)) {}
   state(const state&) = delete;
   state& operator=(const state&) = delete;
 
@@ -56,7 +137,7 @@ class output_file::state {
     stream_ = gzdopen(lent, path_.extension() == ".gz" ? "w" : "wT");
     if (stream_ == nullptr) {
       close(lent);
-      detail::fail_to_write(path_, ENOMEM);
+      fail_to_write(path_, ENOMEM);
     }
     gzbuffer(stream_, 1U << 16U);
   }
@@ -77,7 +158,7 @@ class output_file::state {
  private:
   void expect(bool succeeded) const {
     if (!succeeded) {
-      detail::fail_to_write(path_, errno);
+      fail_to_write(path_, errno);
     }
   }
 
@@ -96,7 +177,7 @@ class output_file::state {
   }
 
   fs::path path_;
-  detail::output_target target_;
+  output_target target_;
   fs::path temporary_;
   int descriptor_ = -1;
   gzFile stream_ = nullptr;

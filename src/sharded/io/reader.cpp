@@ -1,11 +1,11 @@
 // The calling thread cuts the text into blocks, any thread parses a block, and the calling thread
 // accepts the blocks in file order. All that depends on the lines before a block happens then.
 
-#include <sharded/io/assemble.hpp>
 #include <sharded/io/host_memory.hpp>
-#include <sharded/io/parse_entries.hpp>
+#include <sharded/io/line_reader.hpp>
+#include <sharded/io/parser.hpp>
 #include <sharded/io/reader.hpp>
-#include <sharded/io/triangle_watch.hpp>
+#include <sharded/io/triplets.hpp>
 
 #include <omp.h>
 #include <sched.h>
@@ -13,10 +13,14 @@
 
 #include <algorithm>
 #include <array>
+#include <compare>
+#include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <list>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <system_error>
 #include <thread>
@@ -99,6 +103,105 @@ void with_threads(std::size_t threads, const std::function<void()>& body) {
   }
 }
 
+/// Which sides of the diagonal hold entries.
+struct triangles {
+  bool lower = false;
+  bool upper = false;
+};
+
+template <sparse_value T>
+triangles triangles_of(std::span<const triplet<T>> listed) {
+  return {.lower = std::ranges::any_of(listed, [](const auto& at) { return at.row > at.col; }),
+          .upper = std::ranges::any_of(listed, [](const auto& at) { return at.row < at.col; })};
+}
+
+/// Finds an entry that a symmetric file lists along with its mirror image.
+template <sparse_value T>
+class mirror_check {
+ public:
+  explicit mirror_check(std::size_t entries) : entries_(entries) {}
+
+  /// Whether it keeps a list of `bytes()`, once it has taken in a block in the triangles `used`.
+  [[nodiscard]] bool lists(triangles used) const {
+    return (seen_.lower || used.lower) && (seen_.upper || used.upper);
+  }
+  [[nodiscard]] double bytes() const {
+    return static_cast<double>(entries_) * sizeof(folded_position);
+  }
+
+  /// Takes in the next block, whose `lines` hold `listed`, in the triangles `used`.
+  void add(line_reader& lines, std::span<const triplet<T>> listed, triangles used,
+           const triplets<T>& earlier);
+
+  /// Frees the list.
+  void reject_mirrored_pairs(const line_reader& file);
+
+ private:
+  /// An entry off the diagonal, folded into the lower triangle.
+  struct folded_position {
+    std::int32_t row;
+    std::int32_t col;
+    std::size_t line;
+    bool upper;
+
+    friend auto operator<=>(const folded_position&, const folded_position&) = default;
+  };
+
+  void record(const triplet<T>& entry, std::size_t line);
+
+  std::size_t entries_;
+  triangles seen_;
+  std::vector<folded_position> positions_;
+};
+
+template <sparse_value T>
+void mirror_check<T>::add(line_reader& lines, std::span<const triplet<T>> listed, triangles used,
+                          const triplets<T>& earlier) {
+  const triangles before = std::exchange(
+      seen_, {.lower = seen_.lower || used.lower, .upper = seen_.upper || used.upper});
+  // Nearly every file keeps to one triangle, so positions are kept only once one has not.
+  if (!seen_.lower || !seen_.upper) {
+    return;
+  }
+  positions_.reserve(entries_);
+  if (before.lower != before.upper) {
+    earlier.for_each([&](const triplet<T>& entry) {
+      if ((entry.row < entry.col) == before.upper) {
+        record(entry, 0);
+      }
+    });
+  }
+  for (const triplet<T>& entry : listed) {
+    static_cast<void>(next_fields(lines));
+    record(entry, lines.line());
+  }
+}
+
+template <sparse_value T>
+void mirror_check<T>::record(const triplet<T>& entry, std::size_t line) {
+  if (entry.row != entry.col) {
+    positions_.push_back({.row = std::max(entry.row, entry.col),
+                          .col = std::min(entry.row, entry.col),
+                          .line = line,
+                          .upper = entry.row < entry.col});
+  }
+}
+
+template <sparse_value T>
+void mirror_check<T>::reject_mirrored_pairs(const line_reader& file) {
+  std::vector<folded_position> sorted = std::move(positions_);
+  std::ranges::sort(sorted);
+  const auto pair = std::ranges::adjacent_find(sorted, [](const auto& a, const auto& b) {
+    return a.row == b.row && a.col == b.col && a.upper != b.upper;
+  });
+  if (pair != sorted.end()) {
+    fail(error_code::bad_input, file.where(pair[1].line), "both (", pair->row + 1, ", ",
+         pair->col + 1, ") and (", pair->col + 1, ", ", pair->row + 1,
+         ") are listed, which symmetry would count twice; if the file holds both triangles, ",
+         "make the banner say general");
+  }
+}
+
 /// Aligned so that threads that fill different blocks share no cache line.
 template <sparse_value T>
 struct alignas(128) entry_block {
@@ -122,11 +225,25 @@ class entry_reader {
         block_bytes_(block_bytes),
         array_row_(top_of_column(0)),
         entries_(header),
-        watch_(header.entries) {}
+        mirrors_(header.entries) {}
 
+  [[nodiscard]] host_csr<T> read(std::optional<std::size_t> allowed_threads) {
+    if (start()) {
+      const std::size_t wanted = allowed_threads ? *allowed_threads : default_threads();
+      threads_ = threads_that_start(threads_that_fit(wanted, most_bytes()));
+      entries_.set_writers(threads_);
+    }
+    host_csr<T> matrix;
+    with_threads(threads_, [&] {
+      matrix = assemble(header_.shape, finish(), threads_, lines_->where(header_.size_line));
+    });
+    return matrix;
+  }
+
+ private:
   /// Reads the first few blocks on the calling thread. False if the text ends among them.
   [[nodiscard]] bool start() {
-    require_room(header_.entries);
+    require_matrix_memory(header_.entries);
     if (options_->on_size) {
       options_->on_size({header_.shape, header_.entries, header_.size_line});
     }
@@ -145,13 +262,11 @@ class entry_reader {
            (static_cast<double>(header_.entries) * sort_bytes<T>);
   }
 
-  /// Reads the rest, within `with_threads`. If it throws, tasks use this until their team ends.
-  [[nodiscard]] triplets<T> finish(std::size_t threads) {
-    threads_ = threads;
-    entries_.set_writers(threads);
+  /// Reads the rest, within `with_threads`. If it throws, tasks may run until their team ends.
+  [[nodiscard]] triplets<T> finish() {
     while (submit_block()) {
       // Two blocks a thread keep the others busy while this one reads or parses.
-      if (pending_.size() == (2 * threads) - 1) {
+      if (pending_.size() == (2 * threads_) - 1) {
         accept_first();
       }
     }
@@ -159,22 +274,21 @@ class entry_reader {
       accept_first();
     }
     spare_.clear();
-    // No line is left, but this throws any fault that ended the text.
+    // No line is left, but this throws any error that ended the text.
     if (!lines_->next() && done_ < header_.entries) {
       lines_->reject("the file is truncated: it ends after ", done_, " of the ", header_.entries,
                      " entries that line ", header_.size_line, " declares");
     }
-    watch_.reject_mirrored_pairs(*lines_);
+    mirrors_.reject_mirrored_pairs(*lines_);
     return std::move(entries_);
   }
 
- private:
   [[nodiscard]] bool is_array() const { return header_.banner.format == market_format::array; }
   [[nodiscard]] bool is_mirrored() const {
     return header_.banner.symmetry != market_symmetry::general;
   }
 
-  void require_room(std::size_t entries) const {
+  void require_matrix_memory(std::size_t entries) const {
     const auto [rows, cols] = header_.shape;
     require_memory(lines_->where(header_.size_line),
                    concat("a ", rows, " x ", cols, " matrix of ", header_.entries, " entries"),
@@ -182,10 +296,10 @@ class entry_reader {
   }
 
   /// The list is freed before the matrix is allocated.
-  void require_room_for_mirror_check(std::size_t stored) const {
+  void require_mirror_check_memory(std::size_t stored) const {
     require_memory(lines_->where(header_.size_line),
                    concat("a symmetric file of ", header_.entries, " entries in both triangles"),
-                   watch_.bytes() + (static_cast<double>(stored) * sizeof(triplet<T>)));
+                   mirrors_.bytes() + (static_cast<double>(stored) * sizeof(triplet<T>)));
   }
 
   /// False at the end of the text.
@@ -252,10 +366,10 @@ class entry_reader {
       std::rethrow_exception(block.failure);
     }
     line_reader lines(*lines_, block.text, lines_->line());
-    if (!watch_.lists({}) && watch_.lists(block.used)) {
-      require_room_for_mirror_check(entries_.size() + header_.entries - done_);
+    if (!mirrors_.lists({}) && mirrors_.lists(block.used)) {
+      require_mirror_check_memory(entries_.size() + header_.entries - done_);
     }
-    watch_.add(lines, block.listed, block.used, entries_);
+    mirrors_.add(lines, block.listed, block.used, entries_);
     entries_.append(std::move(block.stored));
     done_ += block.listed.size();
     lines_->skip(block.lines);
@@ -272,9 +386,9 @@ class entry_reader {
             listed.first(count), [](const triplet<T>& entry) { return entry.row != entry.col; });
         const std::size_t stored =
             entries_.size() + static_cast<std::size_t>(mirrors) + (header_.entries - done_);
-        require_room(stored);
-        if (watch_.lists({})) {
-          require_room_for_mirror_check(stored);
+        require_matrix_memory(stored);
+        if (mirrors_.lists({})) {
+          require_mirror_check_memory(stored);
         }
       }
       if (options_->on_progress) {
@@ -311,7 +425,7 @@ class entry_reader {
   std::size_t bytes_read_ = 0;
   std::size_t done_ = 0;
   triplets<T> entries_;
-  triangle_watch<T> watch_;
+  mirror_check<T> mirrors_;
   std::list<entry_block<T>> pending_;  ///< In file order.
   std::list<entry_block<T>> spare_;
 };
@@ -321,17 +435,7 @@ class entry_reader {
 template <sparse_value T>
 host_csr<T> read_entries(line_reader& lines, const market_header& header,
                          const read_options& options, const read_plan& plan) {
-  entry_reader<T> reader(lines, header, options, plan.block_bytes);
-  std::size_t threads = 1;
-  if (reader.start()) {
-    const std::size_t wanted = plan.threads ? *plan.threads : default_threads();
-    threads = threads_that_start(threads_that_fit(wanted, reader.most_bytes()));
-  }
-  host_csr<T> matrix;
-  with_threads(threads, [&] {
-    matrix = assemble(header.shape, reader.finish(threads), threads, lines.where(header.size_line));
-  });
-  return matrix;
+  return entry_reader<T>(lines, header, options, plan.block_bytes).read(plan.threads);
 }
 
 template host_csr<float> read_entries(line_reader&, const market_header&, const read_options&,

@@ -2,8 +2,8 @@
 
 #include <sharded/core/host_csr.hpp>
 #include <sharded/io/line_reader.hpp>
-#include <sharded/io/market_header.hpp>
 #include <sharded/io/matrix_market.hpp>
+#include <sharded/io/parser.hpp>
 
 #include <cstddef>
 #include <iosfwd>

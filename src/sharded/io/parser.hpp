@@ -1,15 +1,20 @@
 #pragma once
 
+// The syntax of Matrix Market: fields and numbers, the header, and the entries.
+
 #include <sharded/core/host_csr.hpp>
 #include <sharded/io/line_reader.hpp>
 
 #include <algorithm>
 #include <charconv>
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <system_error>
+#include <vector>
 
 namespace sharded::detail {
 
@@ -126,5 +131,51 @@ class fields {
   }
   return {lines, ""};
 }
+
+enum class market_object : std::uint8_t { matrix, vector };
+enum class market_format : std::uint8_t { coordinate, array };
+enum class market_field : std::uint8_t { real, integer, pattern };
+enum class market_symmetry : std::uint8_t { general, symmetric, skew };
+
+/// The first line of a Matrix Market file.
+struct market_banner {
+  market_object object;
+  market_format format;
+  market_field field;
+  market_symmetry symmetry;
+};
+
+/// The banner and the size line. A vector object has one column.
+struct market_header {
+  market_banner banner;
+  matrix_shape shape;
+  std::size_t entries;  ///< How many the file says it lists.
+  std::size_t size_line;
+};
+
+/// The next line that is not blank, without its indent. An empty file is refused.
+[[nodiscard]] std::string_view first_line(line_reader& lines);
+
+/// Nothing if `line` is no banner. One that is malformed, or that says complex, is refused.
+[[nodiscard]] std::optional<market_banner> parse_banner(const line_reader& lines,
+                                                        std::string_view line);
+
+/// Whether the line begins as a banner does, whatever follows.
+[[nodiscard]] bool resembles_banner(std::string_view line);
+
+[[nodiscard]] market_header read_size_line(line_reader& lines, const market_banner& banner);
+
+template <sparse_value T>
+struct triplet {
+  std::int32_t row;
+  std::int32_t col;
+  T value;
+};
+
+/// Appends the entry on each of the remaining lines to `listed`, zero-based, and refuses more than
+/// `most`. Those before a refusal stay. An array's entries are left at (0, 0).
+template <sparse_value T>
+void parse_entries(line_reader& lines, const market_header& header, std::size_t most,
+                   std::vector<triplet<T>>& listed);
 
 }  // namespace sharded::detail
