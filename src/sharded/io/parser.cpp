@@ -7,6 +7,7 @@
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
+#include <limits>
 #include <string>
 #include <utility>
 
@@ -273,23 +274,22 @@ void fields::reject_percent_sign(std::string_view field) const {
 }
 
 template <sparse_value T>
-void fields::reject_inexact(std::string_view field, T value) const {
-  const std::string_view token(field.begin(), std::ranges::find_if(field, is_blank));
-  constexpr auto exact_below = static_cast<T>(std::uint64_t{1} << std::numeric_limits<T>::digits);
-  const bool small = std::abs(value) < exact_below;
-  if ((small && std::ranges::all_of(token.substr(token.starts_with('-') ? 1 : 0), is_digit)) ||
-      is_exact_integer(in_c_spelling(token), static_cast<double>(value))) {
-    return;
+T fields::unusual_integer() {
+  const std::string_view token = fields(*this).word("value");
+  const T value = real<T>();
+  if (is_exact_integer(in_c_spelling(token), static_cast<double>(value))) {
+    return value;
   }
-  if (small || !std::isfinite(value)) {
+  constexpr auto exact_below = static_cast<T>(std::uint64_t{1} << std::numeric_limits<T>::digits);
+  if (std::abs(value) < exact_below || !std::isfinite(value)) {
     lines_->reject("the value ", quote(token), " is not an integer; make the banner say real");
   }
   lines_->reject("the value ", quote(token), " is not an integer that a ", type_name<T>,
                  " holds exactly; make the banner say real to have it rounded");
 }
 
-template void fields::reject_inexact(std::string_view, float) const;
-template void fields::reject_inexact(std::string_view, double) const;
+template float fields::unusual_integer();
+template double fields::unusual_integer();
 template float fields::unusual_real();
 template double fields::unusual_real();
 

@@ -5,7 +5,6 @@
 #include <sharded/core/host_csr.hpp>
 #include <sharded/io/line_reader.hpp>
 
-#include <algorithm>
 #include <charconv>
 #include <cstddef>
 #include <cstdint>
@@ -64,13 +63,14 @@ class fields {
   template <sparse_value T>
   [[nodiscard]] T integer() {
     const std::string_view field = rest_;
-    const T value = real<T>();
-    const std::string_view token = field.substr(0, field.size() - rest_.size());
-    const auto is_plain = [](char c) { return c <= '9' && c != '.'; };
-    if (token.size() > std::numeric_limits<T>::digits10 || !std::ranges::all_of(token, is_plain)) {
-      reject_inexact(token, value);
+    const bool negative = rest_.starts_with('-');
+    rest_.remove_prefix(negative ? 1 : 0);
+    constexpr std::size_t exact_up_to = std::size_t{1} << std::numeric_limits<T>::digits;
+    if (std::size_t size = 0; take_digits(size) && size <= exact_up_to && !rest_.starts_with('%')) {
+      return negative ? -static_cast<T>(size) : static_cast<T>(size);
     }
-    return value;
+    rest_ = field;
+    return unusual_integer<T>();
   }
 
   /// Refuses a field that is left. `form` says what the line should hold.
@@ -112,10 +112,10 @@ class fields {
   std::size_t unusual_count(std::string_view what);
   template <sparse_value T>
   T unusual_real();
-  /// Each returns if `field`, which has been taken, is sound.
-  void reject_percent_sign(std::string_view field) const;
   template <sparse_value T>
-  void reject_inexact(std::string_view field, T value) const;
+  T unusual_integer();
+  /// Returns if the `%` after `field`, which has been taken, starts a comment.
+  void reject_percent_sign(std::string_view field) const;
   [[noreturn]] void reject_extra(std::string_view form) const;
 
   const line_reader* lines_;

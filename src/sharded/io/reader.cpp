@@ -5,25 +5,20 @@
 #include <sharded/io/line_reader.hpp>
 #include <sharded/io/parser.hpp>
 #include <sharded/io/reader.hpp>
+#include <sharded/io/threads.hpp>
 #include <sharded/io/triplets.hpp>
 
-#include <omp.h>
-#include <sched.h>
-#include <sys/resource.h>
-
 #include <algorithm>
-#include <array>
 #include <compare>
+#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <exception>
-#include <functional>
 #include <list>
 #include <mutex>
 #include <optional>
 #include <span>
-#include <system_error>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -32,76 +27,6 @@ namespace {
 
 /// Threads would not repay their start in a file of so few blocks.
 constexpr std::size_t serial_blocks = 4;
-
-/// One thread reads the stream, and it cannot feed more.
-constexpr std::size_t most_threads = 16;
-
-/// The resident memory of a thread: its stack, its blocks and its scratch.
-constexpr double bytes_per_thread = 16 << 20;
-
-std::size_t default_threads() {
-  // One set holds 1,024 CPUs, and Linux allows 8,192.
-  std::array<cpu_set_t, 8> sets{};
-  if (omp_in_parallel() != 0 || sched_getaffinity(0, sizeof(sets), sets.data()) != 0) {
-    return 1;
-  }
-  const int cores = CPU_COUNT_S(sizeof(sets), sets.data());
-  return std::min(static_cast<std::size_t>(std::min(cores, omp_get_max_threads())), most_threads);
-}
-
-/// How many of `wanted` threads leave the matrix the memory that it may need. A thread's stack and
-/// `malloc` arena count against `ulimit -v` and `ulimit -d` even after it ends, so under those a
-/// second one could make the program fail where a lower limit would not.
-std::size_t threads_that_fit(std::size_t wanted, double matrix_bytes) {
-  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
-    if (rlimit limit{}; getrlimit(resource, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY) {
-      return 1;
-    }
-  }
-  const double spare = std::max(static_cast<double>(host_memory_limit()) - matrix_bytes, 0.0);
-  return std::min(wanted, 1 + static_cast<std::size_t>(spare / bytes_per_thread));
-}
-
-/// OpenMP ends the process if it cannot start a thread, so this tries first. It counts on half of
-/// those that start, as a thread still counts against the system's limits just after it is joined.
-std::size_t threads_that_start(std::size_t wanted) {
-  std::mutex gate;
-  std::vector<std::jthread> trial;
-  const std::scoped_lock closed(gate);
-  try {
-    while (trial.size() < 2 * (wanted - 1)) {
-      trial.emplace_back([&gate] { const std::scoped_lock pass(gate); });
-    }
-  } catch (const std::system_error&) {
-    return 1 + (trial.size() / 2);
-  }
-  return wanted;
-}
-
-/// Runs `body` on the calling thread, in a team of `threads` that run the tasks that it makes.
-void with_threads(std::size_t threads, const std::function<void()>& body) {
-  if (threads == 1) {
-    body();
-    return;
-  }
-  const auto team_size = static_cast<int>(threads);
-  std::exception_ptr failure;
-  // The threads of a nested region end with it. Those of an outermost one would be the program's
-  // own pool in libgomp, and a child forked later would wait for them for ever.
-#pragma omp parallel num_threads(1)
-#pragma omp parallel num_threads(team_size)
-#pragma omp masked
-  {
-    try {
-      body();
-    } catch (...) {
-      failure = std::current_exception();
-    }
-  }
-  if (failure) {
-    std::rethrow_exception(failure);
-  }
-}
 
 /// Which sides of the diagonal hold entries.
 struct triangles {
@@ -206,6 +131,8 @@ void mirror_check<T>::reject_mirrored_pairs(const line_reader& file) {
 template <sparse_value T>
 struct alignas(128) entry_block {
   std::vector<char> buffer;
+  std::span<char> raw;
+  bool parsed = false;
   std::string_view text;
   std::vector<triplet<T>> listed;
   std::size_t lines = 0;
@@ -228,16 +155,25 @@ class entry_reader {
         mirrors_(header.entries) {}
 
   [[nodiscard]] host_csr<T> read(std::optional<std::size_t> allowed_threads) {
+    std::size_t threads = 1;
     if (start()) {
       const std::size_t wanted = allowed_threads ? *allowed_threads : default_threads();
-      threads_ = threads_that_start(threads_that_fit(wanted, most_bytes()));
-      entries_.set_writers(threads_);
+      threads = threads_that_start(threads_that_fit(wanted, most_bytes()));
+      entries_.set_writers(threads);
+      std::exception_ptr failure;
+      run_on_threads(threads, [&](std::size_t thread) {
+        if (thread == 0) {
+          failure = produce(threads);
+        } else {
+          consume(thread);
+        }
+      });
+      if (failure) {
+        std::rethrow_exception(failure);
+      }
     }
-    host_csr<T> matrix;
-    with_threads(threads_, [&] {
-      matrix = assemble(header_.shape, finish(), threads_, lines_->where(header_.size_line));
-    });
-    return matrix;
+    finish();
+    return assemble(header_.shape, entries_, threads, lines_->where(header_.size_line));
   }
 
  private:
@@ -262,17 +198,40 @@ class entry_reader {
            (static_cast<double>(header_.entries) * sort_bytes<T>);
   }
 
-  /// Reads the rest, within `with_threads`. If it throws, tasks may run until their team ends.
-  [[nodiscard]] triplets<T> finish() {
-    while (submit_block()) {
-      // Two blocks a thread keep the others busy while this one reads or parses.
-      if (pending_.size() == (2 * threads_) - 1) {
+  /// Reads the rest of the text, sends the other threads away, and returns any failure.
+  [[nodiscard]] std::exception_ptr produce(std::size_t threads) {
+    std::exception_ptr failure;
+    try {
+      while (submit_block()) {
+        // Two blocks a thread keep the others busy while this one reads or parses.
+        while (!pending_.empty() && (pending_.size() >= (2 * threads) - 1 || first_is_parsed())) {
+          accept_first();
+        }
+      }
+      while (!pending_.empty()) {
         accept_first();
       }
+    } catch (...) {
+      failure = std::current_exception();
     }
-    while (!pending_.empty()) {
-      accept_first();
+    const std::scoped_lock lock(mutex_);
+    closed_ = true;
+    block_queued_.notify_all();
+    return failure;
+  }
+
+  /// Threads sleep here between blocks. Waiting for OpenMP tasks, they would spin instead.
+  void consume(std::size_t thread) {
+    for (std::unique_lock lock(mutex_); !closed_;) {
+      if (queue_.empty()) {
+        block_queued_.wait(lock);
+      } else {
+        parse_next(lock, thread);
+      }
     }
+  }
+
+  void finish() {
     spare_.clear();
     // No line is left, but this throws any error that ended the text.
     if (!lines_->next() && done_ < header_.entries) {
@@ -280,7 +239,6 @@ class entry_reader {
                      " entries that line ", header_.size_line, " declares");
     }
     mirrors_.reject_mirrored_pairs(*lines_);
-    return std::move(entries_);
   }
 
   [[nodiscard]] bool is_array() const { return header_.banner.format == market_format::array; }
@@ -308,26 +266,33 @@ class entry_reader {
       spare_.emplace_back();
     }
     entry_block<T>& block = spare_.front();
-    const std::span<char> raw = lines_->take_block(block.buffer, block_bytes_);
-    if (raw.empty()) {
+    block.raw = lines_->take_block(block.buffer, block_bytes_);
+    if (block.raw.empty()) {
       return false;
     }
-    bytes_read_ += raw.size();
+    bytes_read_ += block.raw.size();
+    block.parsed = false;
     pending_.splice(pending_.end(), spare_, spare_.begin());
-    if (threads_ == 1) {
-      parse_ahead(block, raw, 0);
-    } else {
-      entry_block<T>* const own = &block;
-#pragma omp task firstprivate(own, raw) depend(out : *own)
-      parse_ahead(*own, raw, static_cast<std::size_t>(omp_get_thread_num()));
-    }
+    const std::scoped_lock lock(mutex_);
+    queue_.push_back(&block);
+    block_queued_.notify_one();
     return true;
   }
 
-  /// The only part that other threads run.
-  void parse_ahead(entry_block<T>& block, std::span<char> raw, std::size_t thread) {
-    block.text = unify_line_ends(raw);
+  void parse_next(std::unique_lock<std::mutex>& lock, std::size_t thread) {
+    entry_block<T>& block = *queue_.front();
+    queue_.pop_front();
+    lock.unlock();
+    block.text = unify_line_ends(block.raw);
     parse(block, thread, 0, header_.entries);
+    lock.lock();
+    block.parsed = true;
+    block_parsed_.notify_one();
+  }
+
+  [[nodiscard]] bool first_is_parsed() {
+    const std::scoped_lock lock(mutex_);
+    return pending_.front().parsed;
   }
 
   void parse(entry_block<T>& block, std::size_t thread, std::size_t lines_before,
@@ -349,8 +314,12 @@ class entry_reader {
 
   void accept_first() {
     entry_block<T>& block = pending_.front();
-    if (threads_ > 1) {
-#pragma omp taskwait depend(in : block)
+    for (std::unique_lock lock(mutex_); !block.parsed;) {
+      if (queue_.empty()) {
+        block_parsed_.wait(lock);
+      } else {
+        parse_next(lock, 0);
+      }
     }
     if (const std::size_t most = header_.entries - done_;
         block.failure || block.listed.size() > most) {
@@ -419,7 +388,6 @@ class entry_reader {
   market_header header_;
   const read_options* options_;
   std::size_t block_bytes_;
-  std::size_t threads_ = 1;
   std::int32_t array_row_;
   std::int32_t array_col_ = 0;
   std::size_t bytes_read_ = 0;
@@ -428,6 +396,11 @@ class entry_reader {
   mirror_check<T> mirrors_;
   std::list<entry_block<T>> pending_;  ///< In file order.
   std::list<entry_block<T>> spare_;
+  std::mutex mutex_;  ///< For what follows, and for the `parsed` of a pending block.
+  std::deque<entry_block<T>*> queue_;
+  bool closed_ = false;
+  std::condition_variable block_queued_;
+  std::condition_variable block_parsed_;
 };
 
 }  // namespace

@@ -1,12 +1,10 @@
 #include <sharded/io/host_memory.hpp>
+#include <sharded/io/threads.hpp>
 #include <sharded/io/triplets.hpp>
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
 #include <cmath>
-#include <exception>
-#include <functional>
 #include <mutex>
 #include <numeric>
 #include <span>
@@ -18,36 +16,6 @@ namespace {
 
 constexpr std::size_t most_buckets = 256;
 constexpr std::size_t most_chunk_entries = std::size_t{1} << 21U;
-
-/// Calls `work` with each index below `count`, and then throws what the lowest that failed threw.
-void parallel_for(std::size_t count, std::size_t threads,
-                  const std::function<void(std::size_t)>& work) {
-  std::vector<std::exception_ptr> failures(count);
-  std::atomic<std::size_t> next = 0;
-  const auto take_turns = [&] {
-    for (std::size_t index = next++; index < count; index = next++) {
-      try {
-        work(index);
-      } catch (...) {
-        failures[index] = std::current_exception();
-      }
-    }
-  };
-  if (threads == 1) {
-    take_turns();
-  } else {
-    // With a task for each index, libgomp would find them too many and run all on this thread.
-#pragma omp taskloop grainsize(1) shared(take_turns)
-    for (std::size_t thread = 0; thread < threads; ++thread) {
-      take_turns();
-    }
-  }
-  for (const std::exception_ptr& failure : failures) {
-    if (failure) {
-      std::rethrow_exception(failure);
-    }
-  }
-}
 
 template <sparse_value T>
 struct ranked_entry {
@@ -78,15 +46,16 @@ void sort_row(std::span<std::int32_t> columns, std::span<T> values,
 template <sparse_value T>
 host_csr<T> zeroed(matrix_shape shape, std::size_t nnz, std::size_t threads) {
   host_csr<T> matrix = reserve_csr<T>(shape.rows, shape.cols, nnz);
-  if (threads > 1) {
-    parallel_for(threads, threads, [&](std::size_t part) {
-      populate_pages(matrix.values.data(), nnz * sizeof(T), part, threads);
-      populate_pages(matrix.colinds.data(), nnz * sizeof(std::int32_t), part, threads);
-      populate_pages(matrix.offsets.data(), shape.rows * sizeof(std::int64_t), part, threads);
-    });
-  }
-  parallel_for(2, threads, [&](std::size_t half) {
-    if (half == 0) {
+  T* const values = matrix.values.data();
+  std::int32_t* const colinds = matrix.colinds.data();
+  std::int64_t* const offsets = matrix.offsets.data();
+  const std::size_t parts = threads > 1 ? threads : 0;
+  parallel_for(parts + 2, threads, [&](std::size_t step) {
+    if (step < parts) {
+      populate_pages(values, nnz * sizeof(T), step, parts);
+      populate_pages(colinds, nnz * sizeof(std::int32_t), step, parts);
+      populate_pages(offsets, shape.rows * sizeof(std::int64_t), step, parts);
+    } else if (step == parts) {
       matrix.values.resize(nnz);
     } else {
       matrix.colinds.resize(nnz);

@@ -36,7 +36,8 @@ template <sparse_value T>
 class triplets {
  public:
   explicit triplets(const market_header& header);
-  triplets(triplets&&) noexcept = default;
+  triplets(const triplets&) = delete;
+  triplets& operator=(const triplets&) = delete;
 
   /// Lets that many threads call `store`, in place of one.
   void set_writers(std::size_t writers) { chunks_.resize(writers); }
@@ -93,8 +94,7 @@ template <sparse_value T>
 inline constexpr std::size_t sort_bytes = (2 * sizeof(T)) + sizeof(std::size_t);
 
 /// Rows with ascending columns. Entries of one position are summed in the order given.
-/// With several `threads`, it makes OpenMP tasks for the team that it is called in. Messages start
-/// with `where`.
+/// Messages start with `where`.
 template <sparse_value T>
 [[nodiscard]] host_csr<T> assemble(matrix_shape shape, const triplets<T>& entries,
                                    std::size_t threads, std::string_view where);
