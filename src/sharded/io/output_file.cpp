@@ -26,6 +26,7 @@ namespace fs = std::filesystem;
 namespace detail {
 
 /// What a path to be written names, once its symbolic links are followed.
+// NOLINTNEXTLINE(misc-use-internal-linkage): output_file::state, which is external, holds one.
 struct output_target {
   enum class kind : std::uint8_t { new_file, old_file, device, descriptor };
 

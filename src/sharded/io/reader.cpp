@@ -378,7 +378,7 @@ class entry_reader {
     for (triplet<T>& entry : listed) {
       entry.row = array_row_;
       entry.col = array_col_;
-      if (static_cast<std::size_t>(++array_row_) == header_.shape.rows) {
+      if (std::cmp_equal(++array_row_, header_.shape.rows)) {
         array_row_ = top_of_column(++array_col_);
       }
     }
