@@ -1,5 +1,6 @@
 # The targets that users link: sharded::sharded, sharded::cusparse and sharded::mpi.
 
+find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 
@@ -22,6 +23,9 @@ target_link_libraries(sharded PUBLIC Threads::Threads PRIVATE ZLIB::ZLIB)
 # A row's loop is a few instructions, and a quarter slower where it straddles a cache line.
 set_property(SOURCE src/sharded/sparse/rows.cu APPEND
              PROPERTY COMPILE_OPTIONS $<$<COMPILE_LANGUAGE:CXX>:-falign-loops=32>)
+# The installed package names the runtime that this compiler's code calls, as its user's compiler
+# may have another, or none.
+target_link_libraries(sharded PRIVATE $<BUILD_INTERFACE:OpenMP::OpenMP_CXX>)
 
 if(SHARDED_ENABLE_CUDA)
   # Not cuda_std_20: CMake 3.25.1 ignores it, and a consumer that has no CUDA language rejects it.

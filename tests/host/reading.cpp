@@ -133,7 +133,7 @@ TEST_CASE("files as editors save them read as the clean file", "[IO-13]") {
       const std::string& saved :
       {"\xEF\xBB\xBF" + text, dos, dos + "\x1A", unended, unended + "\x1A", "\n  " + text,
        replaced(text, '\n', "\r"), replaced(text, ' ', " \t "), text.substr(1),
-       replaced(text, '\n', " \n\n\t% caf\xE9\n "), replaced(text, '\n', "% note\n"),
+       replaced(text, '\n', " \n\n\t% caf\xE9\n "), replaced(text, '\n', " % note\n"),
        utf16(dos, std::endian::little), utf16(text, std::endian::big), gzip(text),
        gzip(utf16(dos, std::endian::little)), gzip(text) + "\0\0\0"s,
        gzip(text.substr(0, 50)) + gzip("") + gzip(text.substr(50)),
@@ -149,6 +149,16 @@ TEST_CASE("line ends that straddle blocks count once", "[IO-13][IO-15]") {
   for (const char* shift : {"", " "}) {
     check_rejected(general(shift + replaced(std::string(70000, '\n'), '\n', "\r\n") + "x"), 70002,
                    "'x'");
+  }
+}
+
+TEST_CASE("a UTF-16 surrogate pair may straddle reads", "[IO-13]") {
+  for (const char* start : {"%", "% "}) {
+    std::string text = utf16(start, std::endian::little);
+    for (int k = 0; k < 40'000; ++k) {
+      text += "\x3D\xD8\x01\xDE";
+    }
+    CHECK(read_values(text + utf16("\n7", std::endian::little).substr(2)) == std::vector{7.0});
   }
 }
 
@@ -249,7 +259,8 @@ TEST_CASE("archives and broken gzip are refused by name", "[IO-17]") {
   check_rejected("\xFD\x37zXZ", 1, "xz");
   check_rejected("\x28\xB5\x2F\xFD", 1, "zstd");
   check_rejected(gzip(gzip(clean_text())), 1, "twice");
-  check_rejected(utf16(clean_text(), std::endian::little) + "x", 1, "UTF-16");
+  check_rejected(utf16(clean_text(), std::endian::little) + "x", 6, "UTF-16");
+  check_rejected(utf16("\n%", std::endian::little) + "\x00\xD8\n\0"s, 2, "UTF-16");
   std::string packed = gzip(clean_text());
   for (std::size_t size = 2; size < packed.size(); ++size) {
     check_rejected(packed.substr(0, size), 1, "gzip data is truncated");
@@ -273,7 +284,7 @@ TEST_CASE("declared sizes and lines have limits", "[IO-9][IO-18]") {
 
 TEST_CASE("vectors are read in each form", "[IO-19]") {
   for (const std::string& text :
-       {"1\n0\n-0\n2.5"s, "# x\r\n% y\r\n1\r\n\r\n0\r\n-0\r\n2.5\r\n"s,
+       {"1\n0\n-0\n2.5"s, "# x\r\n% y\r\n\r\n1\r\n0\r\n-0\r\n2.5\r\n"s,
         file("array real general", "4 1\n1\n0\n-0\n2.5\n"),
         file("array real general", "1 4\n1\n0\n-0\n2.5\n"),
         general("4 1 4\n4 1 2\n1 1 1\n3 1 -0\n4 1 .5\n"),
@@ -283,6 +294,8 @@ TEST_CASE("vectors are read in each form", "[IO-19]") {
   }
   check_throws(error_code::bad_input, {"x.txt, line 2", "2 x 3"},
                [] { read_values(clean_text()); });
+  check_throws(error_code::bad_input, {"line 2", "spreadsheet"},
+               [] { read_values(utf16("1\n#", std::endian::little) + "\x1D\x04/\0\x14\x04"s); });
   check_throws(error_code::bad_input, {"line 2", "one number"}, [] { read_values("1\n2 3\n"); });
 }
 
