@@ -6,6 +6,7 @@
 #include "cuda/gpu_graph.hpp"
 #include "cuda/gpu_memory.hpp"
 #include "cuda/handles.hpp"
+#include "cuda/reach.hpp"
 #include "cuda/scopes.hpp"
 
 #include <nvtx3/nvToolsExt.h>
@@ -53,6 +54,10 @@ class cuda_backend final : public backend {
     return std::make_unique<context_scope>(places_.at(place).context());
   }
 
+  std::unique_ptr<handle> activate_device(std::size_t place) override {
+    return std::make_unique<context_scope>(places_.at(place).primary());
+  }
+
   void* allocate(stream_handle& stream, std::size_t bytes, std::size_t alignment,
                  const origin& from) override {
     const gpu_stream& on = as_gpu(stream);
@@ -63,7 +68,7 @@ class cuda_backend final : public backend {
   void free(stream_handle& stream, void* memory, const origin& from) noexcept override {
     const unsafe_call_scope scope(as_gpu(stream).primary());
     try {
-      memory_.free(as_gpu(stream).get(), memory, from.label);
+      memory_.free(as_gpu(stream), memory, from.label);
     } catch (const std::exception&) {
       const std::scoped_lock lock(mutex_);
       pending_ = pending_ ? pending_ : std::current_exception();
@@ -86,23 +91,21 @@ class cuda_backend final : public backend {
     memory_.unmap(memory);
   }
 
-  void check_reach(std::span<const std::byte> memory, const origin& from) override {
-    const unsafe_call_scope scope(places_.front().primary());
-    if (!memory.empty()) {
-      for (const std::byte* address : {&memory.front(), &memory.back()}) {
-        cudaPointerAttributes attributes{};
-        check(cudaPointerGetAttributes(&attributes, address), from.label,
-              "cudaPointerGetAttributes");
-        if (attributes.type == cudaMemoryTypeUnregistered) {
-          refuse(from.label, "the ", memory.size(), " bytes at ", memory.data(),
-                 " are not memory that a GPU can reach; use allocate and copy_from_host");
-        }
+  void check_reach(std::span<const std::byte> memory, std::optional<std::size_t> place,
+                   const origin& from) override {
+    // The green contexts of a device have the addresses of its primary context.
+    CUcontext asked = nullptr;
+    for (const gpu_place& where :
+         std::span(places_).subspan(place.value_or(0), place ? 1 : places_.size())) {
+      if (std::exchange(asked, where.primary()) != where.primary()) {
+        const unsafe_call_scope scope(asked);
+        require_reach(memory, where.description().device, from.label);
       }
     }
   }
 
   std::unique_ptr<handle> adopt(std::span<const std::byte> memory, const origin& from) override {
-    check_reach(memory, from);
+    check_reach(memory, {}, from);
     return std::make_unique<handle>();
   }
 
@@ -120,8 +123,8 @@ class cuda_backend final : public backend {
   std::unique_ptr<stream_handle> borrow_stream(native_stream stream,
                                                std::optional<std::size_t> place) override {
     const gpu_place* const where = place ? &places_.at(*place) : nullptr;
-    return std::make_unique<gpu_stream>(
-        stream, place ? where->primary() : primary_context(cuda_current_device()), where);
+    return std::make_unique<gpu_stream>(stream, place ? where->primary() : callers_context(),
+                                        where);
   }
 
   std::unique_ptr<event_handle> make_event(stream_handle& stream, event_timing timing) override {
@@ -224,6 +227,17 @@ class cuda_backend final : public backend {
   }
 
  private:
+  /// That of the current device. A thread that has chosen none says 0, whose context is not made
+  /// for a group that is elsewhere.
+  [[nodiscard]] CUcontext callers_context() const {
+    CUcontext current = nullptr;
+    driver().context_current(&current);
+    const int device = cuda_current_device();
+    return current != nullptr || std::ranges::count(descriptions_, device, &place::device) != 0
+               ? primary_context(device)
+               : places_.front().primary();
+  }
+
   std::vector<gpu_place> places_;
   std::vector<place> descriptions_;
   gpu_memory memory_;

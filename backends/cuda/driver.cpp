@@ -37,6 +37,7 @@ driver_api load_driver() {
   load(api.map, "cuMemMap", 10020);
   load(api.unmap, "cuMemUnmap", 10020);
   load(api.set_access, "cuMemSetAccess", 10020);
+  load(api.pointer_attribute, "cuPointerGetAttribute", 4000);
   return api;
 }
 

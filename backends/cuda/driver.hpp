@@ -33,6 +33,7 @@ struct driver_api {
   PFN_cuMemMap_v10020 map;
   PFN_cuMemUnmap_v10020 unmap;
   PFN_cuMemSetAccess_v10020 set_access;
+  PFN_cuPointerGetAttribute_v4000 pointer_attribute;
 };
 
 /// Throws `error_code::unsupported` if the driver is too old.

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <set>
 #include <utility>
 
 namespace sharded::detail::gpu {
@@ -20,10 +21,37 @@ bool zeroes_mappings() {
   return value != nullptr && std::string_view(value) == "1";
 }
 
+/// The memory of all the groups of the process.
+struct memory_register {
+  std::mutex mutex;
+  std::set<gpu_memory*> members;
+};
+
+memory_register& all_memory() {
+  // Never destroyed, since a group may be a static object that is older.
+  static auto* const all = new memory_register();  // NOLINT(*-owning-memory, *-non-const-global-*)
+  return *all;
+}
+
 }  // namespace
 
 gpu_memory::gpu_memory(std::span<const gpu_place> places, std::vector<int> devices)
-    : places_(places), devices_(std::move(devices)) {}
+    : places_(places), devices_(std::move(devices)) {
+  const std::scoped_lock lock(all_memory().mutex);
+  all_memory().members.insert(this);
+}
+
+gpu_memory::~gpu_memory() {
+  const std::scoped_lock lock(all_memory().mutex);
+  all_memory().members.erase(this);
+}
+
+void gpu_memory::trim() {
+  frees_.await();
+  for (const gpu_place& place : places_) {
+    ignore(cudaMemPoolTrimTo(place.pool(), 0));
+  }
+}
 
 template <class Attempt>
 void* gpu_memory::with_trim(const Attempt& attempt) {
@@ -34,8 +62,13 @@ void* gpu_memory::with_trim(const Attempt& attempt) {
       throw;
     }
   }
-  for (const gpu_place& place : places_) {
-    ignore(cudaMemPoolTrimTo(place.pool(), 0));
+  {
+    const std::scoped_lock lock(all_memory().mutex);
+    for (gpu_memory* other : all_memory().members) {
+      if (std::ranges::find_first_of(devices_, other->devices_) != devices_.end()) {
+        other->trim();
+      }
+    }
   }
   return attempt();
 }
@@ -62,18 +95,22 @@ void* gpu_memory::allocate(const gpu_place& where, cudaStream_t stream, std::siz
   return aligned;
 }
 
-void gpu_memory::free(cudaStream_t stream, void* memory, std::string_view call) {
+void gpu_memory::free(const gpu_stream& on, void* memory, std::string_view call) {
+  const bool capturing = !ask_stream(on.get()).idle();
   const std::scoped_lock lock(mutex_);
   const auto entry = padded_.find(memory);
   const cudaError_t status =
-      cudaFreeAsync(entry != padded_.end() ? entry->second.allocation : memory, stream);
-  if (status == cudaErrorInvalidValue && !ask_stream(stream).idle()) {
+      cudaFreeAsync(entry != padded_.end() ? entry->second.allocation : memory, on.get());
+  if (status == cudaErrorInvalidValue && capturing) {
     ignore(status);
     fail_in_backend(capture_error_kind::not_of_graph, call);
   }
   check(status, call, "cudaFreeAsync");
   if (entry != padded_.end() && !entry->second.of_graph) {
     padded_.erase(entry);
+  }
+  if (!capturing) {
+    frees_.note(on);
   }
 }
 

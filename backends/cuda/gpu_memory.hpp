@@ -4,6 +4,7 @@
 
 #include "cuda/gpu_place.hpp"
 #include "cuda/mapped_range.hpp"
+#include "cuda/pending_frees.hpp"
 
 #include <map>
 #include <memory>
@@ -19,10 +20,13 @@ namespace sharded::detail::gpu {
 class gpu_memory {
  public:
   gpu_memory(std::span<const gpu_place> places, std::vector<int> devices);
+  gpu_memory(const gpu_memory&) = delete;
+  gpu_memory& operator=(const gpu_memory&) = delete;
+  ~gpu_memory();
 
   [[nodiscard]] void* allocate(const gpu_place& where, cudaStream_t stream, std::size_t bytes,
                                std::size_t alignment, std::string_view call);
-  void free(cudaStream_t stream, void* memory, std::string_view call);
+  void free(const gpu_stream& on, void* memory, std::string_view call);
 
   [[nodiscard]] std::size_t granularity() const;
   [[nodiscard]] void* map(std::span<const granule_run> runs, std::string_view call);
@@ -35,12 +39,15 @@ class gpu_memory {
   };
 
   /// Runs `attempt`, and once more after emptying the pools if memory ran out: what one pool keeps
-  /// idle is of no use to another, or to a mapping.
+  /// idle is of no use to another, or to a mapping. That goes for other groups' pools too.
   template <class Attempt>
   void* with_trim(const Attempt& attempt);
+  /// Waits for the frees so far, and hands back all that is then idle.
+  void trim();
 
   std::span<const gpu_place> places_;
   std::vector<int> devices_;
+  pending_frees frees_;
   std::mutex mutex_;
   std::map<void*, padded> padded_;  ///< By over-aligned address.
   std::map<void*, std::unique_ptr<mapped_range>> ranges_;

@@ -64,7 +64,9 @@ place describe(const place_spec& spec) {
 gpu_place::gpu_place(place description, sm_set sms, std::span<const int> devices)
     : description_(std::move(description)),
       primary_(primary_context(description_.device)),
-      context_(primary_) {
+      context_(primary_),
+      green_(nullptr, {primary_}),
+      pool_(nullptr, {primary_}) {
   const unsafe_call_scope scope(primary_);
   if (description_.domain) {
     sms = domain_sms(description_.device, *description_.domain);
@@ -78,12 +80,12 @@ gpu_place::gpu_place(place description, sm_set sms, std::span<const int> devices
 }
 
 void gpu_place::release::operator()(CUgreenCtx green) const noexcept {
-  const relaxed_scope relaxed;
+  const unsafe_call_scope scope(primary);
   driver().green_destroy(green);
 }
 
 void gpu_place::release::operator()(cudaMemPool_t pool) const noexcept {
-  const relaxed_scope relaxed;
+  const unsafe_call_scope scope(primary);
   ignore(cudaMemPoolDestroy(pool));
 }
 

@@ -28,7 +28,10 @@ class gpu_place {
   [[nodiscard]] cudaStream_t make_stream() const;
 
  private:
+  /// With no context current, the runtime would bind device 0's to the thread.
   struct release {
+    CUcontext primary;
+
     void operator()(CUgreenCtx green) const noexcept;
     void operator()(cudaMemPool_t pool) const noexcept;
   };

@@ -11,7 +11,7 @@ class fault_counter {
   /// The fault strikes call number `index`, where the next call is 1.
   void arm(std::optional<std::size_t> index) noexcept {
     armed_at_ = calls_;
-    index_ = index;
+    index_ = index.value_or(0);
   }
 
   /// Counts a call.
@@ -25,7 +25,7 @@ class fault_counter {
  private:
   std::size_t calls_ = 0;
   std::size_t armed_at_ = 0;
-  std::optional<std::size_t> index_;
+  std::size_t index_ = 0;  ///< No call has the number 0.
 };
 
 }  // namespace sharded::detail::simulated

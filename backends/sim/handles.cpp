@@ -2,13 +2,14 @@
 
 namespace sharded::detail::simulated {
 
-void sim_watch::copied(std::span<const std::span<const std::byte>> original, const origin& from) {
+void sim_watch::copied(std::span<const std::span<const std::byte>> original,
+                       const std::function<bool()>& is_replaced, const origin& from) {
   std::vector<interval> ranges;
   for (const std::span<const std::byte> part : original) {
     ranges.push_back({address_of(part.data()), address_of(part.data()) + part.size()});
   }
-  now_or_at_launch(from, [owner = owner_, slot = original_, ranges, from] {
-    *slot = owner->watch(ranges, from);
+  now_or_at_launch(from, [owner = owner_, slot = original_, ranges, is_replaced, from] {
+    *slot = owner->watch(ranges, is_replaced, from);
   });
 }
 

@@ -67,7 +67,8 @@ class sim_watch final : public copy_watch {
   sim_watch(std::recursive_mutex& mutex, machine& owner, const sim_stream& stream)
       : mutex_(&mutex), owner_(&owner), stream_(&stream) {}
 
-  void copied(std::span<const std::span<const std::byte>> original, const origin& from) override;
+  void copied(std::span<const std::span<const std::byte>> original,
+              const std::function<bool()>& is_replaced, const origin& from) override;
   void check(const origin& use) const override;
 
  private:

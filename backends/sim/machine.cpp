@@ -61,7 +61,7 @@ void machine::enqueue(stream_point& end, operation next) {
   }
   end.order.advance(*what);
   end.time = timeline_.run(what, next.load, end.time);
-  scheduler_.push(end.queued, std::move(next.work));
+  scheduler_.push(end.queued, std::move(next.work), caller::at(next.where));
 }
 
 stream_point machine::record(const stream_point& end) const {
@@ -102,7 +102,7 @@ void machine::run_pending() noexcept {
   try {
     scheduler_.run_all();
   } catch (...) {
-    failures_.keep_current(failure_source::noexcept_call);
+    failures_.keep_current();
   }
 }
 
@@ -166,7 +166,7 @@ void machine::free(stream_point* end, void* memory, const origin& from) noexcept
       release(end, address_of(memory), from);
     }
   } catch (...) {
-    failures_.keep_current(failure_source::noexcept_call);
+    failures_.keep_current();
   }
 }
 
@@ -208,7 +208,7 @@ bool machine::passes_check(const step& free, address pointer, const vector_clock
     return true;
   } catch (const sim::hazard_error&) {
     if (!failures_.unwinding_from_hazard()) {
-      failures_.keep_current(failure_source::noexcept_call);
+      failures_.keep_current();
     }
     return false;
   }
@@ -260,15 +260,18 @@ void machine::end_adoption(interval bytes, const step& adoption) noexcept {
 }
 
 std::shared_ptr<const watched_bytes> machine::watch(std::vector<interval> original,
+                                                    std::function<bool()> is_replaced,
                                                     const origin& from) {
-  return watches_.add(std::move(original), make_step(nullptr, std::string(from.label), from.where));
+  return watches_.add({.ranges = std::move(original),
+                       .is_replaced = std::move(is_replaced),
+                       .copied = make_step(nullptr, std::string(from.label), from.where)});
 }
 
 void machine::check_unchanged(const watched_bytes& original, const origin& use) {
-  if (original.overwritten) {
+  if (original.overwritten || (checking_ && original.is_replaced())) {
     const step_ptr by = make_step(nullptr, std::string(use.label), use.where);
     run_pending();  // The exception may unwind past the host buffers of pending copies.
-    failures_.throw_now(report::stale_replica(*by, *original.copied, *original.overwritten));
+    failures_.throw_now(report::stale_replica(*by, *original.copied, original.overwritten.get()));
   }
 }
 

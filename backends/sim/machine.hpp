@@ -70,7 +70,9 @@ class machine {
   void end_adoption(interval bytes, const step& adoption) noexcept;
 
   [[nodiscard]] std::shared_ptr<const watched_bytes> watch(std::vector<interval> original,
+                                                           std::function<bool()> is_replaced,
                                                            const origin& from);
+  void relocate(interval bytes, address to) { watches_.relocate(bytes, to); }
   void check_unchanged(const watched_bytes& original, const origin& use);
 
   [[nodiscard]] failures& pending() noexcept { return failures_; }

@@ -32,8 +32,9 @@ void check_cost(std::string_view field, double seconds) {
   }
 }
 
-void check_fault(std::string_view field, std::optional<std::size_t> index) {
-  if (index == std::size_t{0}) {
+void check_fault(std::string_view field, const std::optional<std::size_t>& index) {
+  // Comparing the optional itself lets g++ branch on the unset value, which Valgrind reports.
+  if (index.value_or(1) == 0) {
     refuse("sim::faults", field, " is 0; calls count from 1, and no value means no fault");
   }
 }

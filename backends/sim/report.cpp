@@ -170,12 +170,13 @@ hazard_error uninitialized_read(action use, address first, const block& owner) {
           row("fix", "write it first; if a launch does, declare that with writes()"));
 }
 
-hazard_error stale_replica(const step& use, const step& refresh, const step& write) {
-  return hazard(hazard_kind::stale_replica,
-                concat(name(use), " reads a replica whose source has changed"),
-                row("copy", name(refresh)) + at(refresh) + call_rows({"write", &write}) +
-                    row("read", name(use)) + at(use) +
-                    row("fix", "call refresh on the replica between the write and the read"));
+hazard_error stale_replica(const step& use, const step& refresh, const step* write) {
+  const std::string change =
+      write != nullptr ? call_rows({"write", write}) : row("write", "an assignment to the source");
+  return hazard(
+      hazard_kind::stale_replica, concat(name(use), " reads a replica whose source has changed"),
+      row("copy", name(refresh)) + at(refresh) + change + row("read", name(use)) + at(use) +
+          row("fix", "call refresh on the replica between the write and the read"));
 }
 
 void print_leaks(std::ostream& log, std::span<const block* const> leaked) {

@@ -47,8 +47,9 @@ struct action {
 [[nodiscard]] sim::hazard_error out_of_bounds(action use, interval bytes, const region& in);
 [[nodiscard]] sim::hazard_error unknown_memory(action use, std::size_t bytes);
 [[nodiscard]] sim::hazard_error uninitialized_read(action use, address first, const block& owner);
+/// With no `write`, the source was assigned over.
 [[nodiscard]] sim::hazard_error stale_replica(const step& use, const step& refresh,
-                                              const step& write);
+                                              const step* write);
 
 void print_leaks(std::ostream& log, std::span<const block* const> leaked);
 

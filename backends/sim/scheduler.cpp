@@ -7,6 +7,7 @@ namespace sharded::detail::simulated {
 
 struct scheduler::item {
   host_entry work{};  // Empty for a wait.
+  caller by{};
   position awaited{};
   std::uint64_t serial = 0;
 };
@@ -32,8 +33,8 @@ scheduler::position scheduler::make_queue() {
   return {.of = std::make_shared<queue>()};
 }
 
-void scheduler::push(position& end, host_entry work) {
-  append(end, {.work = std::move(work)});
+void scheduler::push(position& end, host_entry work, caller by) {
+  append(end, {.work = std::move(work), .by = std::move(by)});
 }
 
 void scheduler::push_wait(position& end, const position& awaited) {
@@ -111,7 +112,7 @@ void scheduler::run_one() {
       work({.index_seed = draw()});
     }
   } catch (...) {
-    failures_->keep_current(failure_source::task);
+    failures_->keep_current(chosen->items.front().by);
   }
   inside_task_ = false;
   chosen->items.pop_front();

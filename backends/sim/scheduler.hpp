@@ -36,7 +36,7 @@ class scheduler {
   [[nodiscard]] static position make_queue();
 
   /// Each appends to the queue that ends at `end`, and moves `end` on.
-  void push(position& end, host_entry work);
+  void push(position& end, host_entry work, caller by = {});
   void push_wait(position& end, const position& awaited);
 
   void run_until(const position& goal);

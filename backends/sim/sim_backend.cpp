@@ -77,7 +77,7 @@ class sim_backend final : public backend, public simulation {
         fail_in_backend(capture_error_kind::not_of_graph, from.label);
       }
     } catch (...) {
-      machine_.pending().keep_current(failure_source::noexcept_call);
+      machine_.pending().keep_current();
     }
   }
 
@@ -116,7 +116,7 @@ class sim_backend final : public backend, public simulation {
       }
       machine_.retire(memory, points, from);
     } catch (...) {
-      machine_.pending().keep_current(failure_source::noexcept_call);
+      machine_.pending().keep_current();
     }
   }
 
@@ -139,6 +139,12 @@ class sim_backend final : public backend, public simulation {
 
   [[nodiscard]] std::unique_ptr<copy_watch> watch(stream_handle& stream) override {
     return std::make_unique<sim_watch>(mutex_, machine_, static_cast<sim_stream&>(stream));
+  }
+
+  void relocate(std::span<const std::byte> bytes, const std::byte* to) override {
+    const lock held(mutex_);
+    const address first = address_of(bytes.data());
+    machine_.relocate({.begin = first, .end = first + bytes.size()}, address_of(to));
   }
 
   [[nodiscard]] std::unique_ptr<stream_handle> make_blocking_stream(std::size_t place) override {
@@ -283,7 +289,10 @@ class sim_backend final : public backend, public simulation {
 
   void throw_pending() override {
     const lock held(mutex_);
-    machine_.pending().throw_oldest();
+    if (!machine_.pending().empty()) {
+      machine_.run_pending();
+      machine_.pending().throw_oldest();
+    }
   }
 
   void begin_teardown() noexcept override {
@@ -375,7 +384,11 @@ class sim_backend final : public backend, public simulation {
   void finish(const stream_point& point) {
     machine_.finish(point);
     std::erase_if(lingering_, [](const auto& entry) { return entry.last_launch.seen_by_host(); });
-    settling_on_failure([this] { machine_.pending().throw_oldest_of_a_task(); });
+    if (machine_.pending().has_one_of_a_task()) {
+      // The rest of that call may throw too, and the exception may unwind past host buffers.
+      machine_.run_pending();
+      machine_.pending().throw_oldest_of_a_task();
+    }
   }
 
   std::vector<place> places_;

@@ -15,11 +15,10 @@ bool writes_into(const memory_access& access, const watched_bytes& original) {
 
 }  // namespace
 
-std::shared_ptr<const watched_bytes> watches::add(std::vector<interval> ranges, step_ptr copied) {
-  auto original = std::make_shared<watched_bytes>(
-      watched_bytes{.ranges = std::move(ranges), .copied = std::move(copied)});
-  live_.push_back(original);
-  return original;
+std::shared_ptr<const watched_bytes> watches::add(watched_bytes original) {
+  auto added = std::make_shared<watched_bytes>(std::move(original));
+  live_.push_back(added);
+  return added;
 }
 
 void watches::note(const step_ptr& by, std::span<const declared_access> accesses) {
@@ -33,6 +32,23 @@ void watches::note(const step_ptr& by, std::span<const declared_access> accesses
     }
   }
   std::erase_if(live_, [](const std::weak_ptr<watched_bytes>& entry) { return entry.expired(); });
+}
+
+void watches::relocate(interval bytes, address to) {
+  for (const std::weak_ptr<watched_bytes>& entry : live_) {
+    if (const std::shared_ptr<watched_bytes> original = entry.lock()) {
+      std::vector<interval> ranges;
+      for (const interval range : original->ranges) {
+        const address first = std::clamp(bytes.begin, range.begin, range.end);
+        const address last = std::clamp(bytes.end, range.begin, range.end);
+        ranges.push_back({range.begin, first});
+        ranges.push_back({to + (first - bytes.begin), to + (last - bytes.begin)});
+        ranges.push_back({last, range.end});
+      }
+      std::erase_if(ranges, [](interval range) { return range.begin == range.end; });
+      original->ranges = std::move(ranges);
+    }
+  }
 }
 
 void watches::forget(interval bytes) noexcept {

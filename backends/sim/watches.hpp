@@ -2,6 +2,7 @@
 
 #include "sim/checker.hpp"
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -11,6 +12,7 @@ namespace sharded::detail::simulated {
 /// Memory that was copied into a replica.
 struct watched_bytes {
   std::vector<interval> ranges{};
+  std::function<bool()> is_replaced{};
   step_ptr copied{};
   step_ptr overwritten{};  ///< The first write since, if there was one.
 };
@@ -18,9 +20,10 @@ struct watched_bytes {
 /// Notes the first write to each original, for as long as someone holds it.
 class watches {
  public:
-  [[nodiscard]] std::shared_ptr<const watched_bytes> add(std::vector<interval> ranges,
-                                                         step_ptr copied);
+  [[nodiscard]] std::shared_ptr<const watched_bytes> add(watched_bytes original);
   void note(const step_ptr& by, std::span<const declared_access> accesses);
+  /// What was at these addresses now starts at `to`.
+  void relocate(interval bytes, address to);
   /// These addresses no longer hold what was copied, so writes to them mean nothing.
   void forget(interval bytes) noexcept;
 

@@ -86,8 +86,8 @@ FAULTS = (
     Fault(
         "full-place-does-not-wait-for-retired-memory",
         PLACES + "allocator.cpp",
-        " || drain() == 0",
-        " || retired_.empty() || (reclaim(), false)",
+        "    drain();\n",
+        "",
         suspects="sim/faults_arrays",
     ),
     Fault(
@@ -135,9 +135,9 @@ FAULTS = (
     ),
     Fault(
         "repartition-leaves-graphs-valid",
-        ARRAY + "transfer.cpp",
-        "source.invalidate_graphs(from.label);",
-        "",
+        ARRAY + "raw_array.cpp",
+        "invalidate_layout(call);",
+        "identity_->reshape(call);",
         suspects="property/capture_graphs",
     ),
     Fault(
@@ -171,7 +171,7 @@ FAULTS = (
     Fault(
         "copy-if-leaves-graphs-of-its-output-valid",
         ALGORITHM + "selection.cpp",
-        "out.invalidate_graphs(from.label);\n  out = std::move(result);",
+        "out.invalidate_layout(from.label);\n  out.assign(std::move(result));",
         "out = std::move(result);",
         suspects="property/capture_graphs",
     ),

@@ -267,6 +267,46 @@ TEST_CASE("operands that do not fit the matrix are refused on every rank", "[MPI
   });
 }
 
+TEST_CASE("products of several widths share the memory of the widest", "[MPI-20][MPI-13]") {
+  run_trials(3, [](trial& on) {
+    constexpr std::size_t size = 60;
+    const host_csr<double> whole = draw_nearly_banded<double>(on, size, size);
+    const distributed_csr<double> A(on.group, on.comm, own_rows(whole, on.draw_starts(size)));
+    const auto kept_after = [&](std::size_t width) {
+      {
+        const std::vector<double> b = random_values<double>(size * width, width);
+        distributed_vector<double> x = A.make_column_partitioned(width);
+        distributed_vector<double> y = A.make_row_partitioned(width);
+        x.scatter_from_host(b);
+        spmm(on.group, A, x, y, width);
+        const std::vector<double> product = y.gather_to_host();
+        CHECK((world_rank() != 0 || same_bits(product, model::spmm(whole, b, width))));
+      }
+      return bytes_in_use(on.group);
+    };
+    static_cast<void>(kept_after(3));
+    const std::size_t widest = kept_after(8);
+    for (const std::size_t width : {2U, 7U, 3U, 8U, 5U}) {
+      CHECK(kept_after(width) == widest);
+    }
+  });
+}
+
+TEST_CASE("assigning over a distributed vector makes its graphs stale", "[CAP-39]") {
+  run_trials(1, [](trial& on) {
+    const auto make = [&] { return distributed_vector<int>::allocate(on.group, on.comm, 4); };
+    distributed_vector<int> x = make();
+    distributed_vector<int> other = make();
+    const graph work = capture(on.group, [&] { fill(on.group, x.local(), 1, blocking::no); });
+    std::swap(x, other);
+    x = make();
+    work.launch();
+    CHECK(other.local().to_host() == std::vector(4, 1));
+    other = make();
+    CHECK(work.is_stale());
+  });
+}
+
 TEST_CASE("ranks that multiply with different widths are told", "[MPI-5]") {
   run_trials(1, [](trial& on) {
     // The first rank and the last need each other's x, and no other rank takes part.

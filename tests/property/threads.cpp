@@ -2,6 +2,7 @@
 
 #include <sharded/algorithm/copy.hpp>
 #include <sharded/algorithm/fill.hpp>
+#include <sharded/algorithm/for_each.hpp>
 #include <sharded/algorithm/scan.hpp>
 #include <sharded/algorithm/sort.hpp>
 #include <sharded/algorithm/sum.hpp>
@@ -19,6 +20,7 @@
 #include <functional>
 #include <future>
 #include <latch>
+#include <thread>
 #include <vector>
 
 namespace sharded::test::threads {
@@ -117,6 +119,78 @@ TEST_CASE("threads with containers of their own share a group", "[THREAD-2]") {
   const std::size_t alone = allocations_of([&] { CHECK(allocating(0) == values{200}); });
   CHECK(allocations_of([&] { check_same_as_alone(allocating); }) == 2 * thread_count * alone);
   CHECK(bytes_in_use(group) == bytes);
+  group.check();
+}
+
+/// A solve with a preconditioner of the caller's, or else with Jacobi.
+values solve_on(const place_group& group, std::size_t seed, std::size_t color, bool custom) {
+  const sharded_csr<double> A(group, generate_matrix<double>("gen:poisson5:4"), {.color = color});
+  const array b = upload(group, random_values<double>(A.rows(), seed));
+  array x = upload(group, values(A.rows()));
+  cg_options<double> options{.max_iterations = 4, .block_length = 2};
+  if (custom) {
+    options.preconditioner = [](const place_group& on, const array& r, array& z) {
+      std::this_thread::yield();
+      copy(on, r, z, blocking::no);
+    };
+  }
+  static_cast<void>(cg(group, A, b, x, options));
+  return x.to_host();
+}
+
+/// Calls of the kinds that a capture would refuse, record or show itself to.
+values calls_beside_a_solve(const place_group& group, std::size_t seed) {
+  const sharded_csr<double> A(group, generate_matrix<double>("gen:poisson5:3"));
+  array x = upload(group, random_values<double>(A.cols(), seed));
+  array y = A.make_row_partitioned();
+  replicated_array copies(group, x);
+  const stream mine = group.make_stream(1);
+  double captures_seen = 0;
+  for (int round = 0; round < 4; ++round) {
+    spmv(group, A, copies, y);
+    copy(group, y, x, blocking::no);
+    copies.refresh(x);
+    captures_seen += stream_in_capture(group.stream(0)) ? 1 : 0;
+    mine.wait(group.stream(0).record());
+    group.join_into(mine);
+    mine.record().sync();
+    for_each_shard(
+        group, y, [](const array_shard<double>&) { std::this_thread::yield(); }, blocking::no);
+    group.sync();
+  }
+  values result = x.to_host();
+  result.push_back(captures_seen);
+  return result;
+}
+
+TEST_CASE("a solver's captures are invisible to other threads", "[THREAD-4]") {
+  const place_group group = make_group(2);
+  check_same_as_alone([&group](std::size_t thread) {
+    values all;
+    for (std::size_t round = 0; round < 60; ++round) {
+      const std::size_t turn = (round + thread) % 4;
+      const values part = turn == 0 ? calls_beside_a_solve(group, round)
+                          : turn == 1 && round % 3 == 0
+                              ? assorted_calls(group, round, 0)
+                              : solve_on(group, round, round % 2 * thread, turn == 2);
+      all.insert(all.end(), part.begin(), part.end());
+    }
+    return all;
+  });
+  group.check();
+}
+
+TEST_CASE("threads may solve from inside other calls", "[THREAD-4]") {
+  const place_group group = make_group(2);
+  check_same_as_alone([&group](std::size_t thread) {
+    values x;
+    array pair = array::allocate(group, 2);
+    for (std::size_t round = 0; round < 5; ++round) {
+      for_each_shard(group, pair,
+                     [&](const array_shard<double>&) { x = solve_on(group, thread, 0, false); });
+    }
+    return x;
+  });
   group.check();
 }
 

@@ -155,10 +155,11 @@ TEST_CASE("a task's exception is thrown once, and later work runs", "[SIM-17]") 
   for (int i = 0; i < 2; ++i) {
     on.run(0, [] { throw std::domain_error("from a task"); });
   }
+  on.run(0, [] { throw std::range_error("from another call"); });
   on.run(0, [&later] { ++later; });
   CHECK_THROWS_AS(on->synchronize(on[0]), std::domain_error);
   CHECK(later == 1);
-  CHECK_THROWS_AS(on->throw_pending(), std::domain_error);
+  CHECK_THROWS_AS(on->throw_pending(), std::range_error);
   CHECK_NOTHROW(on.sync());
 
   on.run(0, [&on] { on->synchronize(on[0]); });

@@ -62,9 +62,9 @@ void rig::submit(std::size_t place, std::string label, std::vector<memory_access
                                          .entries = std::move(entries)});
 }
 
-void rig::run(std::size_t place, std::function<void()> work) {
+void rig::run(std::size_t place, std::function<void()> work, std::source_location where) {
   submit(place, "run", {},
-         {.host = [work = std::move(work)](const detail::host_launch&) { work(); }});
+         {.host = [work = std::move(work)](const detail::host_launch&) { work(); }}, where);
 }
 
 std::unique_ptr<detail::event_handle> rig::mark(std::size_t place) {

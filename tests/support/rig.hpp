@@ -58,7 +58,8 @@ class rig {
               detail::task_entries entries = does_nothing(),
               std::source_location where = std::source_location::current());
   /// A simulated task that declares nothing.
-  void run(std::size_t place, std::function<void()> work);
+  void run(std::size_t place, std::function<void()> work,
+           std::source_location where = std::source_location::current());
 
   /// An event at the present end of the place's stream.
   [[nodiscard]] std::unique_ptr<detail::event_handle> mark(std::size_t place);

@@ -22,6 +22,7 @@ void claim_shards(group_state& group, const raw_array& array,
     visiting.emplace(group, "for_each_shard", eager_scope::checked());
   }
   for (const extent& shard : array.extents()) {
+    order.names(shard.memory.container);
     order.claim(*shard.memory.owner);
   }
 }

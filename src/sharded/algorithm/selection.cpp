@@ -119,7 +119,7 @@ std::size_t compact_chunks(const place_group& group, const raw_array& in, raw_ar
   const std::size_t before = out.size();
   out.shrink(sizes);
   if (out.size() != before) {
-    out.invalidate_graphs(from.label);
+    out.invalidate_layout(from.label);
   }
   return out.size();
 }
@@ -161,8 +161,8 @@ std::size_t select_into(located<place_group> group, const raw_array& in, raw_arr
   const eager_scope scope(group_access::state(*group), from.label);
   raw_array result = raw_array::allocate(in.layout(), in.type(), backing::separate, from);
   compact_chunks(*group, in, result, chunks_of(in, longest_selection), kernel, from);
-  out.invalidate_graphs(from.label);
-  out = std::move(result);
+  out.invalidate_layout(from.label);
+  out.assign(std::move(result));
   return out.size();
 }
 

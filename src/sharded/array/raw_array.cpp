@@ -35,6 +35,15 @@ raw_array::raw_array(std::shared_ptr<storage> memory, element_type type)
   for (const region& part : storage_->regions()) {
     extents_.push_back({.memory = part, .begin = size(), .end = size() + (part.bytes / type.size)});
   }
+  become(std::make_shared<identity>(storage_->adopted() ? identity::role::view
+                                                        : identity::role::owner));
+}
+
+void raw_array::become(std::shared_ptr<identity> who) noexcept {
+  identity_ = std::move(who);
+  for (extent& shard : extents_) {
+    shard.memory.container = identity_.get();
+  }
 }
 
 raw_array raw_array::allocate(std::span<const placed_shard> shards, element_type type, backing kind,
@@ -84,7 +93,14 @@ storage& raw_array::memory(std::string_view call) const {
   if (!storage_) {
     refuse(call, "the container was moved from or never allocated; assign one to it first");
   }
+  check_current(call);
   return *storage_;
+}
+
+void raw_array::check_current(std::string_view call) const {
+  if (identity_) {
+    identity_->check_current(call);
+  }
 }
 
 const extent& raw_array::at(std::size_t shard) const {
@@ -155,6 +171,7 @@ raw_array raw_array::slice(std::size_t begin, std::size_t end) const {
   }
   raw_array part = *this;
   part.sliced_ = true;
+  part.become(std::make_shared<identity>(identity::role::view, identity_.get()));
   for (extent& shard : part.extents_) {
     shard = clip(shard, begin, end);
   }
@@ -181,13 +198,41 @@ void raw_array::invalidate_graphs(std::string_view call) const noexcept {
   }
 }
 
+void raw_array::invalidate_layout(std::string_view call) noexcept {
+  invalidate_graphs(call);
+  if (identity_) {
+    identity_->reshape(call);
+  }
+}
+
 void raw_array::shrink(std::span<const std::size_t> sizes) noexcept {
   std::size_t begin = 0;
   for (std::size_t i = 0; i < extents_.size(); ++i) {
-    extents_[i] = {.memory = extents_[i].memory.part(0, sizes[i] * type_.size),
-                   .begin = begin,
-                   .end = begin + sizes[i]};
+    region kept = extents_[i].memory.part(0, sizes[i] * type_.size);
+    if (storage_->contiguous()) {
+      kept.data = extents_.front().memory.data + (begin * type_.size);
+    }
+    extents_[i] = {.memory = kept, .begin = begin, .end = begin + sizes[i]};
     begin += sizes[i];
+  }
+}
+
+void raw_array::move_into(raw_array moved, std::string_view call) noexcept {
+  invalidate_layout(call);
+  moved.become(identity_);
+  *this = std::move(moved);
+}
+
+void raw_array::assign(raw_array&& other) noexcept {
+  if (this != &other) {
+    end(other.storage_ ? ending::replaced : ending::emptied);
+    *this = std::move(other);
+  }
+}
+
+void raw_array::end(ending how) const noexcept {
+  if (identity_) {
+    identity_->end(how);
   }
 }
 

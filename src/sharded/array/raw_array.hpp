@@ -35,7 +35,7 @@ struct extent {
 };
 
 /// A sharded array without its element type, so that what does not depend on the type is compiled
-/// once. Copies and slices share the storage.
+/// once. Copies and slices share the storage, and copies the identity too.
 class raw_array {
  public:
   /// Belongs to no group, and has no shards.
@@ -59,7 +59,9 @@ class raw_array {
   /// The first element. Refuses an array that is not contiguous.
   [[nodiscard]] std::byte* contiguous_data(std::string_view call) const;
 
-  /// Refuses an array that is default-constructed or was moved from.
+  /// Refuses a slice that was taken before its array was given other memory or another size.
+  void check_current(std::string_view call) const;
+  /// Refuses that too, and an array that is default-constructed or was moved from.
   [[nodiscard]] group_state& group(std::string_view call) const;
   /// Refuses an array that is not of this group. `name` is the operand's.
   void check_group(const group_state& expected, std::string_view call, std::string_view name) const;
@@ -74,16 +76,30 @@ class raw_array {
   void check_shrinkable(std::string_view call) const;
   /// Makes the graphs that use this memory stale. `call` is a string literal.
   void invalidate_graphs(std::string_view call) const noexcept;
-  /// Keeps the first `sizes[i]` elements of each shard.
+  /// The same, and it outdates the slices.
+  void invalidate_layout(std::string_view call) noexcept;
+  /// Gives shard i `sizes[i]` elements, no more than it was made with. Separate shards keep their
+  /// first ones. Contiguous shards close up, so earlier work on them must have finished.
   void shrink(std::span<const std::size_t> sizes) noexcept;
+  /// Goes on as the same container in the memory of `moved`, which holds its elements.
+  void move_into(raw_array moved, std::string_view call) noexcept;
+
+  /// The move assignment of a container, which outdates the graphs and replicas of the old one.
+  void assign(raw_array&& other) noexcept;
+  /// Only that part of it.
+  void end(ending how) const noexcept;
+  /// The array has memory.
+  [[nodiscard]] assignment_watch watch() const { return identity_->watch(); }
 
  private:
   raw_array(std::shared_ptr<storage> memory, element_type type);
   [[nodiscard]] storage& memory(std::string_view call) const;
+  void become(std::shared_ptr<identity> who) noexcept;
   /// The part of a shard that lies in `[begin, end)`.
   [[nodiscard]] extent clip(const extent& shard, std::size_t begin, std::size_t end) const noexcept;
 
   std::shared_ptr<storage> storage_;
+  std::shared_ptr<identity> identity_;
   std::vector<extent> extents_;
   element_type type_;
   bool sliced_ = false;

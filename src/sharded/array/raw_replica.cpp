@@ -21,7 +21,7 @@ raw_replica::~raw_replica() = default;
 raw_replica& raw_replica::operator=(raw_replica&& other) noexcept {
   // The watch goes first, since the copies may be all that keeps its backend alive.
   watch_ = std::move(other.watch_);
-  copies_ = std::move(other.copies_);
+  copies_.assign(std::move(other.copies_));
   return *this;
 }
 
@@ -37,6 +37,8 @@ void raw_replica::refresh(const raw_array& source, const origin& from) {
            "; they must be equal");
   }
   const std::vector<region> parts = source.regions(0, size());
+  const auto lock =
+      group.lock();  // The copies and their watch are in the same capture, or in none.
   batch work(group, from);
   for (const extent& copy : copies_.extents()) {
     gather_into(work, copy.home(), copy.memory, parts);
@@ -48,11 +50,13 @@ void raw_replica::refresh(const raw_array& source, const origin& from) {
   for (const region& part : parts) {
     original.emplace_back(part.data, part.bytes);
   }
-  watch_->copied(original, from);
+  watch_->copied(
+      original, [of = source.watch()] { return of.assigned() == ending::replaced; }, from);
 }
 
 void raw_replica::check_fresh(const origin& use) const {
   if (watch_) {
+    const auto lock = copies_.group(use.label).lock();
     watch_->check(use);
   }
 }

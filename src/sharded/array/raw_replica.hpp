@@ -25,7 +25,7 @@ class raw_replica {
   [[nodiscard]] const raw_array& copies() const noexcept { return copies_; }
 
   void refresh(const raw_array& source, const origin& from);
-  /// On the simulator, throws if the source was written after the last refresh.
+  /// On the simulator, throws if the source was written or assigned over after the last refresh.
   void check_fresh(const origin& use) const;
 
  private:

@@ -14,7 +14,7 @@ struct replica_access;
 
 /// A whole copy of an array in the memory of each place, for an operand that every place reads all
 /// of. It is read-only: the array stays the one home of its elements, and only `refresh` changes
-/// the copies. The simulator reports a call that reads them after the array has been written.
+/// the copies. The simulator reports a call that reads them after the array has changed.
 ///
 /// It is ordered, destroyed and shared between threads as a `sharded_array` is.
 template <array_value T>

@@ -36,7 +36,11 @@ class sharded_array {
   /// Has no group and no shards, like an array that was moved from. Calls on its data are refused.
   sharded_array() = default;
   sharded_array(sharded_array&&) noexcept = default;
-  sharded_array& operator=(sharded_array&&) noexcept = default;
+  /// Makes stale the graphs that recorded the array which this held. Its slices live on.
+  sharded_array& operator=(sharded_array&& other) noexcept {
+    raw_.assign(std::move(other.raw_));
+    return *this;
+  }
   ~sharded_array() = default;
 
   /// Uninitialized memory, an allocation a shard. Does not block.
@@ -95,6 +99,7 @@ class sharded_array {
 
   /// The elements `[begin, end)`, sharing this array's memory and keeping it alive. Every shard
   /// keeps its slot. Like a span, a slice can be written even if it was taken from a const array.
+  /// It is refused once a call has given the array other memory or another size.
   [[nodiscard]] sharded_array slice(std::size_t begin, std::size_t end) const {
     return sharded_array(raw_.slice(begin, end));
   }
@@ -120,12 +125,12 @@ class sharded_array {
   }
 
   /// Moves the elements into a new layout of the same total, with the same backing. Does not block.
-  /// Raw pointers become invalid, and earlier slices keep the old memory. A failure changes
+  /// Raw pointers become invalid, and earlier slices are refused. A failure changes
   /// nothing. The streams are chosen anew, as by `allocate`.
   void repartition(located<place_group> group, const shard_layout& layout,
                    const array_options& options = {}) {
-    raw_ = detail::repartitioned(raw_, *group, layout, options,
-                                 {.label = "repartition", .where = group.where()});
+    detail::repartition(raw_, *group, layout, options,
+                        {.label = "repartition", .where = group.where()});
   }
 
   /// Later calls on this array, and later work on its shards' streams, run after what is now on
@@ -155,6 +160,7 @@ class sharded_array {
 
   template <class Element>
   [[nodiscard]] array_shard<Element> view(std::size_t index) const {
+    raw_.check_current("shard");
     const detail::extent& shard = raw_.at(index);
     return {.data = shard.memory.as<Element>(),
             .size = shard.size(),

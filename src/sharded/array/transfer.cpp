@@ -1,6 +1,9 @@
 #include <sharded/array/transfer.hpp>
 #include <sharded/core/fail.hpp>
 #include <sharded/places/eager_scope.hpp>
+#include <sharded/places/group_state.hpp>
+
+#include <utility>
 
 namespace sharded::detail {
 namespace {
@@ -59,9 +62,8 @@ void copy_between(const raw_array& source, const raw_array& to, blocking mode, c
   work.run(mode);
 }
 
-raw_array repartitioned(const raw_array& source, const place_group& group,
-                        const shard_layout& layout, const array_options& options,
-                        const origin& from) {
+void repartition(raw_array& source, const place_group& group, const shard_layout& layout,
+                 const array_options& options, const origin& from) {
   source.check_group(group_access::state(group), from.label, "the array");
   source.check_owner(from.label);
   const eager_scope scope(group_access::state(group), from.label);
@@ -72,8 +74,14 @@ raw_array repartitioned(const raw_array& source, const place_group& group,
            source.size(), " elements; they must be equal");
   }
   copy_between(source, result, blocking::no, from);
-  source.invalidate_graphs(from.label);
-  return result;
+  for (const extent& shard : result.extents()) {
+    const std::byte* to = shard.memory.data;
+    for (const region& part : source.regions(shard.begin, shard.end)) {
+      group_access::state(group).engine().relocate({part.data, part.bytes}, to);
+      to += part.bytes;
+    }
+  }
+  source.move_into(std::move(result), from.label);
 }
 
 void gather_into(batch& work, const stream& on, const region& whole,

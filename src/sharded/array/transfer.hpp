@@ -17,10 +17,9 @@ void copy_to_host(const raw_array& source, std::span<std::byte> host, blocking m
 /// Any two layouts. Refuses arrays that overlap, unless they are the very same elements.
 void copy_between(const raw_array& source, const raw_array& to, blocking mode, const origin& from);
 
-/// The same elements with the same backing, in a new layout. Only enqueues.
-[[nodiscard]] raw_array repartitioned(const raw_array& source, const place_group& group,
-                                      const shard_layout& layout, const array_options& options,
-                                      const origin& from);
+/// Gives the elements a new layout, with the same backing. Only enqueues.
+void repartition(raw_array& source, const place_group& group, const shard_layout& layout,
+                 const array_options& options, const origin& from);
 
 /// Adds copies on `on` that fill one region from several.
 void gather_into(batch& work, const stream& on, const region& whole, std::span<const region> parts);

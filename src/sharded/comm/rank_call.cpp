@@ -1,6 +1,7 @@
 #include <sharded/comm/clashes.hpp>
 #include <sharded/comm/rank_call.hpp>
 #include <sharded/core/checked.hpp>
+#include <sharded/places/batch.hpp>
 
 #include <array>
 #include <string>
@@ -42,6 +43,10 @@ rank_call::rank_call(const verb_request& request, std::size_t rank, std::size_t 
     received_ = cut(request.recv, "receive", ranks);
   }
   check_overlap();
+  if (fold_.make) {  // The other verbs are copies, which fail without harm.
+    check_reach(on, sent_to(root_), from_);
+    check_reach(on, received_from(0), from_);
+  }
   // The passes of a wide fold would overwrite this root's own term before they reach it.
   if (const region result = received_from(rank);
       fold_.make && rank == root_ && rank >= fold_width && overlap(result, sent_to(rank))) {

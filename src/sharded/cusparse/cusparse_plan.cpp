@@ -2,6 +2,8 @@
 #include <sharded/cusparse/cusparse_plan.hpp>
 #include <sharded/cusparse/known_faults.hpp>
 #include <sharded/cusparse/prologue.hpp>
+#include <sharded/places/group_state.hpp>
+#include <sharded/places/quietly.hpp>
 
 #include <cuda_runtime_api.h>
 
@@ -10,6 +12,12 @@
 
 namespace sharded::detail::vendor {
 namespace {
+
+/// A shard's arrays where they are not aligned, for its SpMMs of any shape.
+struct aligned_copies {
+  buffer<std::byte> colinds;
+  buffer<std::byte> values;
+};
 
 template <sparse_value T>
 class cusparse_plan final : public product_plan<T> {
@@ -24,12 +32,17 @@ class cusparse_plan final : public product_plan<T> {
     shard_matrix shard = request.shard;
     const origin& from = request.from;
     if (!shape_.is_vector() && present_faults().spmm_needs_alignment) {
-      shard.colinds = aligned(shard.colinds, aligned_colinds_, shard.home, from);
-      shard.values = aligned(shard.values, aligned_values_, shard.home, from);
+      aligned_ = request.shared<aligned_copies>([&] {
+        return aligned_copies{.colinds = copy_unless_aligned(shard.colinds, shard.home, from),
+                              .values = copy_unless_aligned(shard.values, shard.home, from)};
+      });
+      shard.colinds = aligned_.colinds.size() != 0 ? aligned_.colinds.memory() : shard.colinds;
+      shard.values = aligned_.values.size() != 0 ? aligned_.values.memory() : shard.values;
     }
     // Planning wants operands, and must not be given the caller's.
     const buffer<T> x(shard.home, shard.cols * shape_.x_stride, from);
     const buffer<T> y(shard.home, shard.rows * shape_.y_stride, from);
+    const auto active = handle_.activate();
     described_.emplace(shard, shape_, std::same_as<T, float> ? CUDA_R_32F : CUDA_R_64F, chosen,
                        x.data(), y.data());
 
@@ -56,11 +69,20 @@ class cusparse_plan final : public product_plan<T> {
     });
   }
 
+  cusparse_plan(const cusparse_plan&) = delete;
+  cusparse_plan& operator=(const cusparse_plan&) = delete;
+  ~cusparse_plan() override {
+    handle_.group->defer(quietly([this] {
+      const auto active = handle_.activate();
+      described_.reset();
+    }));
+  }
+
   void multiply(step& work, const product_arguments<T>& arguments) override {
     work.runs({.device = [this, arguments](const device_launch& at) { enqueue(at, arguments); }})
         .keeps(handle_.context)
-        .reads(aligned_colinds_.memory())
-        .writes(aligned_values_.memory())
+        .reads(aligned_.colinds.memory())
+        .writes(aligned_.values.memory())
         .writes(factors_.memory())
         .updates(workspace_.memory());
   }
@@ -68,23 +90,23 @@ class cusparse_plan final : public product_plan<T> {
   [[nodiscard]] std::size_t overhead_bytes() const noexcept override { return index_bytes_; }
 
  private:
-  /// The array, or a copy of it in `room` if it is not aligned, as in a contiguous matrix.
-  static region aligned(const region& array, buffer<std::byte>& room, const stream& home,
-                        const origin& from) {
+  /// Empty if the array is aligned, which in a contiguous matrix it need not be.
+  static buffer<std::byte> copy_unless_aligned(const region& array, const stream& home,
+                                               const origin& from) {
     if (reinterpret_cast<std::uintptr_t>(array.data) % safe_alignment == 0) {
-      return array;
+      return {};
     }
-    room = buffer<std::byte>(home, array.bytes, from);
+    buffer<std::byte> room(home, array.bytes, from);
     batch work(stream_access::group(home), from);
     work.copy(home, copy_kind::place_to_place, room.memory(), array);
     work.run(blocking::no);
-    return room.memory();
+    return room;
   }
 
   void enqueue(const device_launch& at, const product_arguments<T>& with) {
-    if (aligned_values_.size() != 0) {
+    if (aligned_.values.size() != 0) {
       // They may have been edited. The backend reports a failure, from the last error.
-      static_cast<void>(cudaMemcpyAsync(aligned_values_.data(), values_.data, values_.bytes,
+      static_cast<void>(cudaMemcpyAsync(aligned_.values.data(), values_.data, values_.bytes,
                                         cudaMemcpyDefault, at.stream));
     }
     const bool on_device = with.alpha.scalar != nullptr || with.beta.scalar != nullptr;
@@ -107,8 +129,7 @@ class cusparse_plan final : public product_plan<T> {
   std::size_t index_bytes_;
   region values_;
   buffer<T> factors_;
-  buffer<std::byte> aligned_colinds_;
-  buffer<std::byte> aligned_values_;
+  aligned_copies aligned_;
   buffer<std::byte> workspace_;
   std::optional<descriptors> described_;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sharded/places/place_group.hpp>
+#include <sharded/seam/backend.hpp>
 
 #include <cusparse.h>
 
@@ -17,7 +18,11 @@ void check(cusparseStatus_t status, std::string_view step);
 /// binding the stream and the call one step.
 struct place_handle {
   std::shared_ptr<cusparseContext> context;
+  std::shared_ptr<group_state> group;
+  std::size_t place = 0;
 
+  /// For cuSPARSE's calls outside a task, which would bind a context to a thread that has none.
+  [[nodiscard]] std::unique_ptr<handle> activate() const;
   /// The handle, bound to the stream.
   [[nodiscard]] cusparseHandle_t on(native_stream stream) const;
 };

@@ -13,7 +13,7 @@
 namespace sharded {
 
 /// An array as the parallel ranges that the engine tier takes, with a rank for each shard. Like a
-/// slice, it keeps the array's memory alive, and does not follow a later change of its layout.
+/// slice, it keeps the array's memory alive, and is refused after a change of its layout.
 template <class T, class Comm = places_communicator>
 struct engine_binding {
   std::vector<Comm> communicators{};
@@ -29,9 +29,9 @@ template <class T, class Comm>
                                                   const raw_array& array) {
   array.check_group(group_access::state(group), "bind_engine", "the array");
   engine_binding<T, Comm> binding;
-  const auto owner = std::make_shared<const raw_array>(array);
+  const auto owner = std::make_shared<const raw_array>(array.slice(0, array.size()));
   std::vector<std::size_t> places;
-  for (const extent& shard : array.extents()) {
+  for (const extent& shard : owner->extents()) {
     places.push_back(shard.home().place());
     binding.environments.emplace_back(group, shard.home());
     binding.iterators.push_back(iterator_access::make<T>(shard.memory, owner));

@@ -33,8 +33,18 @@ template <class T, class Comms, class Op>
   if constexpr (has_all_reduce<comm_type, rank_total<T>, join_totals<T, Op>>) {
     return [&](std::span<const region> totals) {
       post_for_each(comms, [&](const comm_type& comm, guard_of<comm_type>& guard, std::size_t i) {
-        comm.all_reduce(guard, totals[i].as<const rank_total<T>>(), totals[i].as<rank_total<T>>(),
-                        1, join_totals<T, Op>{op}, ranks.members[i].at.on);
+        auto* const total = totals[i].as<rank_total<T>>();
+        const rank_total<T>* const term = total;
+        const join_totals<T, Op> join{op};
+        const stream& on = ranks.members[i].at.on;
+        // With the caller's line, what the operator throws here counts as this call's.
+        if constexpr (requires {
+                        comm.all_reduce(guard, term, total, 1, join, on, ranks.site.where);
+                      }) {
+          comm.all_reduce(guard, term, total, 1, join, on, ranks.site.where);
+        } else {
+          comm.all_reduce(guard, term, total, 1, join, on);
+        }
       });
     };
   } else {

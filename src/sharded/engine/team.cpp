@@ -1,6 +1,7 @@
 #include <sharded/comm/clashes.hpp>
 #include <sharded/core/checked.hpp>
 #include <sharded/engine/team.hpp>
+#include <sharded/places/batch.hpp>
 #include <sharded/places/sequencer.hpp>
 
 #include <set>
@@ -52,6 +53,7 @@ region team::operand(std::size_t member, const void* first, std::size_t count,
       refuse(site.label, "an iterator of rank ", rank,
              " belongs to another place_group; use arrays of the streams' group");
     }
+    shard.container->check_current(site.label);
     const auto offset = static_cast<std::size_t>(memory.data - shard.data);
     if (offset > shard.bytes || memory.bytes > shard.bytes - offset) {
       refuse(site.label, "rank ", rank, " needs ", count, " elements, which run past its shard of ",
@@ -59,10 +61,14 @@ region team::operand(std::size_t member, const void* first, std::size_t count,
     }
     check_streams(group(), site.label, {&shard, 1});
     memory.owner = shard.owner;
+    memory.container = shard.container;
   }
   if (first == nullptr && count != 0) {
     refuse(site.label, "an iterator of rank ", rank, " is null, with a size of ", count,
            "; give it memory");
+  }
+  if (shard.owner == nullptr) {
+    check_reach(members[member].at.on, memory, site);
   }
   return memory;
 }

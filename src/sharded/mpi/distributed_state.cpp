@@ -30,19 +30,34 @@ void distributed_state<T>::check_aligned(std::string_view call) const {
 template <sparse_value T>
 auto distributed_state<T>::workspace_for(located<place_group> group, std::size_t width)
     -> workspace& {
-  if (const auto found = workspaces_.find(width); found != workspaces_.end()) {
-    return found->second;
+  if (workspace_ && workspace_->width == width) {
+    return *workspace_;
   }
-  std::vector<shard_spec> layout = own_.waiting.row_layout();
-  const std::vector<std::size_t> shares = even_sizes(own_.own_columns.size(), layout.size());
-  for (std::size_t i = 0; i < layout.size(); ++i) {
-    layout[i].size = checked_bytes("spmm", shares[i], width);
+  const std::vector<shard_spec> y_layout = own_.waiting.row_layout(width);
+  std::vector<shard_spec> x_layout = y_layout;
+  const std::vector<std::size_t> shares = even_sizes(own_.own_columns.size(), x_layout.size());
+  for (std::size_t i = 0; i < x_layout.size(); ++i) {
+    x_layout[i].size = checked_bytes("spmm", shares[i], width);
   }
-  layout.push_back(layout.back());
-  layout.back().size = checked_bytes("spmm", halo_.received(), width);
-  workspace made{.x = sharded_array<T>::allocate_contiguous(group, layout),
-                 .y = own_.waiting.make_row_partitioned(width, backing::separate, group.where())};
-  return workspaces_.emplace(width, std::move(made)).first->second;
+  x_layout.push_back(x_layout.back());
+  x_layout.back().size = checked_bytes("spmm", halo_.received(), width);
+  if (!workspace_ || workspace_->widest < width) {
+    workspace_ = workspace{.x = sharded_array<T>::allocate_contiguous(group, x_layout),
+                           .y = sharded_array<T>::allocate(group, y_layout),
+                           .width = width,
+                           .widest = width};
+    return *workspace_;
+  }
+  const auto cut = [](sharded_array<T>& array, std::span<const shard_spec> layout) {
+    std::vector<std::size_t> sizes(layout.size());
+    std::ranges::transform(layout, sizes.begin(), &shard_spec::size);
+    array_access::raw(array).shrink(sizes);
+  };
+  workspace_->x.sync();
+  cut(workspace_->x, x_layout);
+  cut(workspace_->y, y_layout);
+  workspace_->width = width;
+  return *workspace_;
 }
 
 template <sparse_value T>
@@ -114,7 +129,7 @@ void distributed_state<T>::diagonal(located<place_group> group, const raw_array&
 template <sparse_value T>
 distributed_rebalance_report distributed_state<T>::rebalance(located<place_group> group,
                                                              const rebalance_options& options) {
-  workspaces_.clear();
+  workspace_.reset();
   planned_.clear();
   const auto balance = [&](sharded_csr<T>& half) {
     auto x = sharded_array<T>::allocate_contiguous(

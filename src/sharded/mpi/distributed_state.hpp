@@ -5,7 +5,6 @@
 #include <sharded/mpi/halo.hpp>
 
 #include <cstddef>
-#include <map>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -55,10 +54,12 @@ class distributed_state {
                                                        const rebalance_options& options);
 
  private:
-  /// The operands of the waiting rows, for one width.
+  /// The operands of the waiting rows. Narrower products use the memory of the widest.
   struct workspace {
     sharded_array<T> x;  ///< A shard a place for the own columns, and one for the remote.
     sharded_array<T> y;
+    std::size_t width;
+    std::size_t widest;
   };
 
   [[nodiscard]] workspace& workspace_for(located<place_group> group, std::size_t width);
@@ -66,7 +67,7 @@ class distributed_state {
   shape whole_;
   halves own_;
   halo<T> halo_;
-  std::map<std::size_t, workspace> workspaces_;
+  std::optional<workspace> workspace_;
   /// The widths and engines that every rank has planned. It is the same on each.
   std::vector<std::pair<std::size_t, sparse_engine>> planned_;
 };

@@ -36,7 +36,7 @@ raw_vector::raw_vector(raw_vector&& other) noexcept
     : local_(std::exchange(other.local_, {})), owners_(std::exchange(other.owners_, {})) {}
 
 raw_vector& raw_vector::operator=(raw_vector&& other) noexcept {
-  local_ = std::exchange(other.local_, {});
+  local_.assign(std::move(other.local_));
   owners_ = std::exchange(other.owners_, {});
   return *this;
 }

@@ -19,10 +19,15 @@ allocator::~allocator() {
 template <class Attempt>
 void* allocator::with_reclaim(const Attempt& attempt) {
   reclaim();
+  const std::size_t before = unmapped_;
   try {
     return attempt();
   } catch (const error& failure) {
-    if (failure.code() != error_code::out_of_memory || drain() == 0) {
+    if (failure.code() != error_code::out_of_memory) {
+      throw;
+    }
+    drain();
+    if (unmapped_ == before) {  // By this thread or another.
       throw;
     }
   }
@@ -153,20 +158,19 @@ void allocator::reclaim() {
   }
 }
 
-std::size_t allocator::drain() {
+void allocator::drain() {
   const std::scoped_lock lock(mutex_);
-  const std::size_t count = retired_.size();
   for (; !retired_.empty(); retired_.pop_back()) {
     for (const auto& use : retired_.back().last_uses) {
       backend_->synchronize(*use);
     }
     unmap(retired_.back());
   }
-  return count;
 }
 
 void allocator::unmap(const retired_range& retired) noexcept {
   backend_->unmap(retired.range.data, retired.by);
+  ++unmapped_;
   for (const granule_run& run : retired.range.runs) {
     usage_[run.place].bytes -= run.bytes;
   }

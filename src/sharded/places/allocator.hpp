@@ -3,6 +3,7 @@
 #include <sharded/places/lane.hpp>
 #include <sharded/places/memory_usage.hpp>
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -67,8 +68,8 @@ class allocator {
   /// Runs `attempt`, and once more after waiting for the retired ranges if memory ran out.
   template <class Attempt>
   void* with_reclaim(const Attempt& attempt);
-  /// Waits for every retired range and unmaps it. Returns how many there were.
-  std::size_t drain();
+  /// Waits for every retired range and unmaps it.
+  void drain();
   void unmap(const retired_range& retired) noexcept;
   /// Called with the mutex held, for memory that has just been allocated.
   void forget_graph_memory_at(const void* memory, std::size_t bytes);
@@ -82,6 +83,7 @@ class allocator {
   /// Each launch allocates these again, so one is forgotten only when its address is reused.
   std::map<const std::byte*, allocation> in_graphs_;
   std::vector<retired_range> retired_;
+  std::atomic<std::size_t> unmapped_ = 0;
 };
 
 }  // namespace sharded::detail

@@ -27,7 +27,7 @@ step& step::uses(const region& memory, access_mode mode) {
 
 step& step::orders(const region& memory, access_mode mode) {
   if (memory.bytes != 0 && memory.owner != nullptr) {
-    dependencies_.push_back({.owner = memory.owner, .mode = mode});
+    dependencies_.push_back({.owner = memory.owner, .container = memory.container, .mode = mode});
   }
   return *this;
 }
@@ -138,7 +138,8 @@ call_lanes batch::lanes_of(std::span<const step> steps) {
 
 void batch::enqueue(const sequencer& order, std::span<step> steps) {
   for (step& next : steps) {
-    for (const auto& [owner, mode] : next.dependencies_) {
+    for (const auto& [owner, container, mode] : next.dependencies_) {
+      order.names(container);
       order.uses(*owner, mode).order(*order.on(next.lane_), mode);
     }
     if (order.capture() != nullptr) {
@@ -160,7 +161,7 @@ void batch::enqueue(const sequencer& order, std::span<step> steps) {
   });
   // Forgetting comes first, or one step's write would erase the note of its sibling.
   for (const step& done : steps.first(submitted)) {
-    for (const auto& [owner, mode] : done.dependencies_) {
+    for (const auto& [owner, container, mode] : done.dependencies_) {
       if (mode != access_mode::read) {
         order.uses(*owner, mode).forget_uses();
       }
@@ -169,7 +170,7 @@ void batch::enqueue(const sequencer& order, std::span<step> steps) {
   for (const step& done : steps.first(submitted)) {
     const std::shared_ptr<lane>& on = order.on(done.lane_);
     const std::uint64_t tick = on->tick();
-    for (const auto& [owner, mode] : done.dependencies_) {
+    for (const auto& [owner, container, mode] : done.dependencies_) {
       order.uses(*owner, mode).note(on, tick, mode);
     }
     on->seal();
@@ -187,6 +188,15 @@ void check_streams(group_state& group, std::string_view call, std::span<const re
     }
   }
   const sequencer order(group, call, lanes);
+}
+
+void check_reach(const stream& on, const region& memory, const origin& from) {
+  group_state& group = stream_access::group(on);
+  const auto lock = group.lock();
+  if (memory.bytes != 0 && group.captures().current() == nullptr &&
+      stream_access::lane(on)->capture().idle()) {
+    group.engine().check_reach({memory.data, memory.bytes}, on.place(), from);
+  }
 }
 
 }  // namespace sharded::detail

@@ -46,6 +46,7 @@ class step {
   friend class batch;
   struct dependency {
     segment* owner;
+    const identity* container;
     access_mode mode;
   };
 
@@ -91,5 +92,9 @@ class batch {
 /// For a call of several batches: throws now what a later one would throw about the streams of
 /// this memory, so that a refused call records nothing.
 void check_streams(group_state& group, std::string_view call, std::span<const region> memory);
+
+/// Refuses memory of the caller's that a kernel on this stream would fault on, which would take the
+/// whole CUDA context with it. Under capture it passes, since the graph may yet allocate it.
+void check_reach(const stream& on, const region& memory, const origin& from);
 
 }  // namespace sharded::detail

@@ -33,8 +33,25 @@ void capture_tracker::await_other_threads() {
   --waiting_captures_;
 }
 
+void capture_tracker::await_turn() {
+  awaiting_turn_.push_back(std::this_thread::get_id());
+  // A thread that waits here touches no stream, even if it is inside an eager call.
+  mutex_->wait_until([this] {
+    return std::ranges::all_of(eager_threads_, [this](std::thread::id busy) {
+      return std::ranges::count(awaiting_turn_, busy) != 0;
+    });
+  });
+  std::erase(awaiting_turn_, std::this_thread::get_id());
+  mutex_->notify();
+}
+
+void capture_tracker::give_way() {
+  // The limit is for a call that is in progress and itself waits for this thread.
+  constexpr std::chrono::seconds longest(1);
+  mutex_->give_way(longest, [this] { return awaiting_turn_.empty() || in_eager_call(); });
+}
+
 recording& capture_tracker::begin() {
-  await_other_threads();
   group_->refuse_if_capturing("capture", "captures do not nest, so end that one first");
   // Relaxed would let the body's own cudaMalloc pass unrecorded, and global would let other threads
   // break the capture.
@@ -99,7 +116,7 @@ void capture_tracker::enter_eager_call(std::string_view call) {
 
 void capture_tracker::leave_eager_call() noexcept {
   eager_threads_.erase(std::ranges::find(eager_threads_, std::this_thread::get_id()));
-  if (waiting_captures_ != 0) {
+  if (waiting_captures_ != 0 || !awaiting_turn_.empty()) {
     mutex_->notify();
   }
 }

@@ -39,6 +39,8 @@ class capture_tracker {
   /// Comes before the group's streams start to capture. It waits until other threads have finished
   /// their eager calls, one of which may be about to wait for a stream, and refuses them new ones.
   void await_other_threads();
+  /// The same for a capture that keeps the group's lock. It refuses other threads nothing.
+  void await_turn();
   recording& begin();
   /// Ends that capture, whether or not it throws. The recording stays until `forget`.
   [[nodiscard]] std::unique_ptr<graph_handle> end();
@@ -49,6 +51,9 @@ class capture_tracker {
   /// Runs the action now, or if it finds a capture in its way, after that.
   void release(const release_action& action);
 
+  /// Comes before an eager call. It lets those who await their turn go first, or a run of calls
+  /// that overlap would keep them waiting.
+  void give_way();
   /// Bracket a call that cannot be captured.
   void enter_eager_call(std::string_view call);
   void leave_eager_call() noexcept;
@@ -67,6 +72,7 @@ class capture_tracker {
   std::vector<release_action> held_;
   release_time time_ = release_time::at_once;
   std::vector<std::thread::id> eager_threads_;
+  std::vector<std::thread::id> awaiting_turn_;
   std::size_t waiting_captures_ = 0;
 };
 

@@ -20,6 +20,7 @@ eager_scope::eager_scope(group_state& group, std::string_view call, checked /*ta
 
 void eager_scope::enter(group_state& group, std::string_view call, std::string_view remedy) {
   const auto lock = group.lock();
+  group.captures().give_way();
   if (!group.captures().in_eager_call() || group.captures().current() != nullptr) {
     group.refuse_if_capturing(call, remedy);
     if (group.engine().probe_legacy_stream()) {

@@ -41,8 +41,29 @@ void graph::launch(const any_stream& on, site where) const {
 }
 
 bool graph::is_stale() const noexcept {
-  return !state_ || state_->changed() != nullptr;
+  return !state_ || state_->is_stale();
 }
+
+namespace {
+
+/// Runs `fill` in a capture, which then ends whatever happens. The group's lock is held.
+graph record_graph(detail::group_state& group,
+                   const std::function<void(detail::recording&)>& fill) {
+  detail::recording& record = group.captures().begin();
+  const std::exception_ptr failure = detail::quietly([&] { fill(record); });
+  graph made;
+  const std::exception_ptr late = detail::quietly([&] {
+    std::unique_ptr<detail::graph_handle> nodes = group.captures().end();
+    made = detail::graph_access::make(group, record.footprint(), std::move(nodes));
+  });
+  group.captures().forget();
+  if (failure || late) {
+    std::rethrow_exception(failure ? failure : late);
+  }
+  return made;
+}
+
+}  // namespace
 
 graph capture(located<place_group> group, const std::function<void()>& body) {
   // The body may move or destroy the group.
@@ -51,23 +72,26 @@ graph capture(located<place_group> group, const std::function<void()>& body) {
     detail::refuse("capture", "the body is an empty std::function; give it the calls to record");
   }
   auto lock = state->lock();
-  detail::recording& record = state->captures().begin();
-  std::exception_ptr failure = detail::quietly([&] { state->join_streams(record); });
-  if (!failure) {
+  state->captures().await_other_threads();
+  return record_graph(*state, [&](detail::recording& record) {
+    state->join_streams(record);
     lock.unlock();
-    failure = detail::quietly(body);
+    const std::exception_ptr failure = detail::quietly(body);
     lock.lock();
-  }
-  graph made;
-  const std::exception_ptr late = detail::quietly([&] {
-    std::unique_ptr<detail::graph_handle> nodes = state->captures().end();
-    made = detail::graph_access::make(*state, record.footprint(), std::move(nodes));
+    if (failure) {
+      std::rethrow_exception(failure);
+    }
   });
-  state->captures().forget();
-  if (failure || late) {
-    std::rethrow_exception(failure ? failure : late);
-  }
-  return made;
+}
+
+graph detail::capture_unseen(located<place_group> group, const std::function<void()>& body) {
+  const auto state = group_access::state(*group).shared_from_this();
+  const auto lock = state->lock();  // Held throughout, so no other thread finds the capture.
+  state->captures().await_turn();
+  return record_graph(*state, [&](recording& record) {
+    state->join_exposed_streams(record);
+    body();
+  });
 }
 
 void begin_capture(const stream& origin, capture_mode mode) {
@@ -106,6 +130,7 @@ bool stream_in_capture(const any_stream& asked) {
   if (ours == nullptr) {
     return detail::native_stream_in_capture(access::foreign(asked));
   }
+  const auto lock = access::group(*ours).lock();  // Waits out a capture of the library's own.
   return !access::lane(*ours)->capture().idle() ||
          access::group(*ours).engine().probe_legacy_stream();
 }

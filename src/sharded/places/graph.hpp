@@ -35,8 +35,8 @@ class graph {
   /// The same, and it also runs after what is now on the stream and before what comes later.
   void launch(const any_stream& on, site where = site::current()) const;
 
-  /// Whether it holds nothing, or a container that it uses has since been rebalanced, repartitioned
-  /// or resized, or has dropped its plans. Then it must be captured again.
+  /// Whether it holds nothing, or a container that it uses has since been assigned over,
+  /// rebalanced, repartitioned or resized, or has dropped its plans. Then capture it again.
   [[nodiscard]] bool is_stale() const noexcept;
 
  private:
@@ -53,6 +53,15 @@ class graph {
 /// call that another thread enqueues on the group meanwhile. If `body` throws, the capture is ended
 /// and dropped.
 [[nodiscard]] graph capture(located<place_group> group, const std::function<void()>& body);
+
+namespace detail {
+
+/// `capture`, for the library's own graphs. Other threads' calls on the group wait for it and are
+/// not refused, so `body` must not wait for them. The streams that take part are those
+/// that its calls use, and those whose native handle this thread took last.
+[[nodiscard]] graph capture_unseen(located<place_group> group, const std::function<void()>& body);
+
+}  // namespace detail
 
 /// `cudaStreamBeginCapture`, on either backend. Bring the group or its containers in with
 /// `fork_from(origin)`, and back with `join_into(origin)`.

@@ -2,6 +2,7 @@
 #include <sharded/places/quietly.hpp>
 #include <sharded/places/sequencer.hpp>
 
+#include <algorithm>
 #include <utility>
 
 namespace sharded::detail {
@@ -19,10 +20,21 @@ const memory_owner* graph_state::changed() const noexcept {
   return nullptr;
 }
 
+bool graph_state::assigned_over() const noexcept {
+  return std::ranges::any_of(footprint_.containers, [](const assignment_watch& container) {
+    return container.assigned() != ending::destroyed;
+  });
+}
+
 void graph_state::launch(const std::shared_ptr<lane>& on, const origin& from) {
   if (const memory_owner* const moved = changed()) {
     fail_capture(capture_error_kind::stale, from.label, "the graph was recorded before a call of ",
                  moved->invalidated_by(), " on one of its containers; capture it again");
+  }
+  if (assigned_over()) {
+    fail_capture(capture_error_kind::stale, from.label,
+                 "the graph was recorded before an assignment to one of its containers; capture it "
+                 "again, or copy into the container instead");
   }
   call_lanes touched{.used = {on}, .can_capture = capturable::no};
   lane_list members;

@@ -14,11 +14,14 @@ class graph_state {
               std::unique_ptr<graph_handle> nodes) noexcept;
 
   [[nodiscard]] group_state& group() const noexcept { return *group_; }
-  /// The first container that has changed since the capture, or null.
-  [[nodiscard]] const memory_owner* changed() const noexcept;
+  [[nodiscard]] bool is_stale() const noexcept { return changed() != nullptr || assigned_over(); }
   void launch(const std::shared_ptr<lane>& on, const origin& from);
 
  private:
+  /// The first memory that has changed since the capture, or null.
+  [[nodiscard]] const memory_owner* changed() const noexcept;
+  [[nodiscard]] bool assigned_over() const noexcept;
+
   std::shared_ptr<group_state> group_;
   graph_footprint footprint_;
   std::unique_ptr<graph_handle> nodes_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <concepts>
 #include <condition_variable>
 #include <cstddef>
@@ -29,6 +30,13 @@ class group_mutex {
     changed_.wait(*this, holds);
     while (depth_ < depth) {
       lock();
+    }
+  }
+  /// The same for a limited time, unless an outer call of this thread counts on the mutex too.
+  template <std::predicate Condition>
+  void give_way(std::chrono::milliseconds longest, const Condition& until) {
+    if (depth_ == 1 && !until()) {
+      changed_.wait_for(*this, longest, until);
     }
   }
   void notify() noexcept { changed_.notify_all(); }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <functional>
+#include <iterator>
 #include <thread>
 
 namespace sharded::detail {
@@ -139,6 +140,18 @@ void group_state::join_streams(recording& capture) {
     // A borrowed stream may be gone, and joins when a call uses it.
     if (!extra->borrowed() && extra.use_count() > 1 && extra->capture().idle()) {
       capture.join(extra);
+    }
+  }
+}
+
+void group_state::join_exposed_streams(recording& capture) {
+  lane_list lanes = pool();
+  std::ranges::copy_if(extras_, std::back_inserter(lanes), [](const std::shared_ptr<lane>& extra) {
+    return !extra->borrowed() && extra.use_count() > 1;
+  });
+  for (const std::shared_ptr<lane>& member : lanes) {
+    if (member->exposed_here() && member->capture().idle()) {
+      capture.join(member);
     }
   }
 }

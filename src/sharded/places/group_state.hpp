@@ -47,6 +47,8 @@ class group_state : public std::enable_shared_from_this<group_state> {
   void refuse_if_capturing(std::string_view call, std::string_view remedy);
   /// Brings the group's own streams into a capture that has just begun.
   void join_streams(recording& capture);
+  /// Brings in only those on which this thread may enqueue work that the library cannot see.
+  void join_exposed_streams(recording& capture);
 
   void fork_from(const std::shared_ptr<lane>& source);
   void join_into(const std::shared_ptr<lane>& target);

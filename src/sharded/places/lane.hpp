@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <thread>
 #include <vector>
 
 namespace sharded::detail {
@@ -40,7 +41,14 @@ class lane {
   }
   /// Whether the caller has the CUDA stream, and so may use it at any time unseen.
   [[nodiscard]] bool exposed() const noexcept { return exposed_ || owner_ == ownership::borrowed; }
-  void expose() noexcept { exposed_ = true; }
+  void expose() noexcept {
+    exposed_to_ = std::this_thread::get_id();
+    exposed_ = true;
+  }
+  /// Whether this thread was the last to take it.
+  [[nodiscard]] bool exposed_here() const noexcept {
+    return exposed_to_ == std::this_thread::get_id();
+  }
   /// The stream has been given to code that could begin a capture on it.
   void lend() noexcept { lent_ = true; }
   /// Bracket its part in a recording.
@@ -93,6 +101,7 @@ class lane {
   std::optional<std::size_t> place_;
   ownership owner_;
   std::atomic<bool> exposed_ = false;
+  std::atomic<std::thread::id> exposed_to_;
   std::atomic<bool> lent_ = false;
   std::atomic<unsigned> recordings_ = 0;
   std::atomic<std::uint64_t> ticks_ = 0;

@@ -51,6 +51,9 @@ history& recording::uses(segment& memory, access_mode mode) {
         .revision = memory.owner().revision()};
     found = segments_.emplace(&memory, tracked{.use = use, .nodes = {}}).first;
     first_used_.push_back(&found->second);
+    if (owner_ == capture_owner::caller) {
+      memory.owner().lend();
+    }
   }
   if (mode != access_mode::read) {
     found->second.use.mode = mode;
@@ -58,10 +61,20 @@ history& recording::uses(segment& memory, access_mode mode) {
   return found->second.nodes;
 }
 
+void recording::watch(const identity& container) {
+  if (!containers_.contains(container.key())) {
+    containers_.emplace(container.key(), container.watch());
+  }
+}
+
 graph_footprint recording::footprint() const {
-  graph_footprint all{.uses = {}, .lanes = {lanes_.begin(), lanes_.end()}, .kept = kept_};
+  graph_footprint all{
+      .uses = {}, .containers = {}, .lanes = {lanes_.begin(), lanes_.end()}, .kept = kept_};
   for (const tracked* used : first_used_) {
     all.uses.push_back(used->use);
+  }
+  for (const auto& [key, container] : containers_) {
+    all.containers.emplace_back(container).excuse_views();
   }
   return all;
 }

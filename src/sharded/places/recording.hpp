@@ -27,6 +27,7 @@ struct recorded_use {
 /// What a graph must keep alive, and be ordered with.
 struct graph_footprint {
   std::vector<recorded_use> uses;
+  std::vector<assignment_watch> containers;
   std::vector<std::weak_ptr<lane>> lanes;
   std::vector<std::shared_ptr<const void>> kept;
 };
@@ -57,6 +58,8 @@ class recording {
 
   /// The nodes that have used the segment, which the graph now uses in this mode.
   [[nodiscard]] history& uses(segment& memory, access_mode mode);
+  /// Assigning over the container is to make the graph stale.
+  void watch(const identity& container);
   void keep(std::shared_ptr<const void> used) { kept_.push_back(std::move(used)); }
   [[nodiscard]] graph_footprint footprint() const;
 
@@ -81,6 +84,7 @@ class recording {
   lane_list lanes_;
   std::map<const segment*, tracked> segments_;
   std::vector<const tracked*> first_used_;
+  std::map<const fate*, assignment_watch> containers_;
   std::vector<std::shared_ptr<const void>> kept_;
   std::weak_ptr<void> scratch_;
   bool has_pool_ = false;

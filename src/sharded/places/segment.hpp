@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sharded/places/history.hpp>
+#include <sharded/places/identity.hpp>
 #include <sharded/places/stream.hpp>
 
 #include <cstddef>
@@ -21,7 +22,12 @@ class memory_owner : public std::enable_shared_from_this<memory_owner> {
   [[nodiscard]] std::uint64_t revision() const noexcept { return revision_; }
   [[nodiscard]] std::string_view invalidated_by() const noexcept { return invalidated_by_; }
 
+  /// A capture of the caller's has recorded it, and that graph does not keep it alive.
+  void lend() noexcept { lent_ = true; }
+  [[nodiscard]] bool lent() const noexcept { return lent_; }
+
  private:
+  bool lent_ = false;
   std::uint64_t revision_ = 0;
   std::string_view invalidated_by_;
 };
@@ -50,9 +56,10 @@ struct region {
   std::byte* data = nullptr;
   std::size_t bytes = 0;
   segment* owner = nullptr;
+  const identity* container = nullptr;  ///< The array or slice through which they were named.
 
   [[nodiscard]] region part(std::size_t offset, std::size_t length) const noexcept {
-    return {.data = data + offset, .bytes = length, .owner = owner};
+    return {.data = data + offset, .bytes = length, .owner = owner, .container = container};
   }
   template <class T>
   [[nodiscard]] T* as() const noexcept {

@@ -43,6 +43,12 @@ class sequencer {
   [[nodiscard]] history& uses(segment& memory, access_mode mode) const {
     return recording_ != nullptr ? recording_->uses(memory, mode) : memory.eager_history();
   }
+  /// The call was given this container, if it is not null.
+  void names(const identity* container) const {
+    if (recording_ != nullptr && container != nullptr) {
+      recording_->watch(*container);
+    }
+  }
   /// Counts everything now on the segment's stream as a write of it.
   void claim(segment& memory) const {
     uses(memory, access_mode::write).claim(on(memory.home_lane()));

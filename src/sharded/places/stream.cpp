@@ -32,9 +32,9 @@ native_stream stream::native_handle() const {
     detail::fail(error_code::unsupported, "native_handle",
                  "a simulated stream has no cudaStream_t; use launch, which serves both backends");
   }
-  if (!lane_->exposed()) {
+  if (!lane_->exposed_here()) {
     const auto lock = group_->lock();
-    if (lane_->capture().idle()) {
+    if (!lane_->exposed() && lane_->capture().idle()) {
       lane_->catch_up();
     }
     lane_->expose();

@@ -9,6 +9,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -51,9 +52,10 @@ class graph_handle : public handle {};
 class copy_watch : public handle {
  public:
   /// Declares that the memory has just been copied, and that the copy is meant to stay equal to it.
+  /// `is_replaced` tells whether the program has since put other memory in its place.
   virtual void copied(std::span<const std::span<const std::byte>> /*original*/,
-                      const origin& /*from*/) {}
-  /// Throws if the original has been written since, naming the call that would use the copy.
+                      const std::function<bool()>& /*is_replaced*/, const origin& /*from*/) {}
+  /// Throws if the original has changed since, naming the call that would use the copy.
   virtual void check(const origin& /*use*/) const {}
 };
 
@@ -76,9 +78,13 @@ class backend {
   [[nodiscard]] virtual std::span<const place> places() const noexcept = 0;
   /// Makes the place's context current on this thread until the handle is destroyed.
   [[nodiscard]] virtual std::unique_ptr<handle> activate(std::size_t place) = 0;
+  /// The same with the context of the place's device, which is the one that a device entry runs in.
+  [[nodiscard]] virtual std::unique_ptr<handle> activate_device(std::size_t place) {
+    return activate(place);
+  }
 
   /// Memory of the stream's place, usable in the stream's order. `bytes` is not zero and
-  /// `alignment` is a power of two.
+  /// `alignment` is a power of two. Like `map`, it waits for earlier frees before it gives up.
   [[nodiscard]] virtual void* allocate(stream_handle& stream, std::size_t bytes,
                                        std::size_t alignment, const origin& from) = 0;
   /// Gives memory back in the stream's order. A failure is kept for `check`.
@@ -100,9 +106,10 @@ class backend {
   /// synchronized with every use.
   virtual void unmap(void* memory, const origin& from) noexcept = 0;
 
-  /// Throws if a GPU could not reach the caller's memory. The simulator leaves that to the task
-  /// that declares it.
-  virtual void check_reach(std::span<const std::byte> /*memory*/, const origin& /*from*/) {}
+  /// Throws if kernels of the place, or without one of any place, could not use the caller's
+  /// memory. The simulator leaves that to the task that declares it.
+  virtual void check_reach(std::span<const std::byte> /*memory*/,
+                           std::optional<std::size_t> /*place*/, const origin& /*from*/) {}
   /// Declares the caller's memory usable and written until the handle is destroyed. It may lie
   /// inside an allocation or overlap other adopted memory. Throws if the places cannot reach it.
   [[nodiscard]] virtual std::unique_ptr<handle> adopt(std::span<const std::byte> memory,
@@ -112,6 +119,8 @@ class backend {
   [[nodiscard]] virtual std::unique_ptr<copy_watch> watch(stream_handle& /*stream*/) {
     return std::make_unique<copy_watch>();
   }
+  /// Declares that these bytes live on at `to`, where their watches follow them.
+  virtual void relocate(std::span<const std::byte> /*bytes*/, const std::byte* /*to*/) {}
 
   [[nodiscard]] virtual std::unique_ptr<stream_handle> make_stream(std::size_t place,
                                                                    std::string_view name) = 0;

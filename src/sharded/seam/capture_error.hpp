@@ -11,7 +11,7 @@ namespace sharded {
 /// What went wrong with a capture or a graph.
 enum class capture_error_kind : std::uint8_t {
   refused,      ///< The library turned the call down before it did anything. A capture stays valid.
-  stale,        ///< The graph was recorded before a container of it was given other memory.
+  stale,        ///< The graph was recorded before a container of it was changed or replaced.
   not_rearmed,  ///< Memory that the graph allocated in its last launch has not been freed.
   wrong_state,  ///< A capture was begun on a capturing stream, or ended on an idle one.
   not_of_graph,  ///< Memory that no graph allocated was freed on a capturing stream.

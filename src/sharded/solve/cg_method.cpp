@@ -205,7 +205,7 @@ template <sparse_value T>
 void cg_method<T>::prepare_block(located<place_group> group, const linear_operator<T>& A) {
   if (A.can_capture() && block_.is_stale()) {
     last_log_ = {};
-    block_ = capture(group, [&] { enqueue_block(group, A); });
+    block_ = capture_unseen(group, [&] { enqueue_block(group, A); });
   }
   // Only now, as every stream that exists during a capture must wait for the graph's launches.
   if (last_log_.empty()) {

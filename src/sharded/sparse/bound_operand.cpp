@@ -1,3 +1,4 @@
+#include <sharded/array/growing_buffer.hpp>
 #include <sharded/core/checked.hpp>
 #include <sharded/places/eager_scope.hpp>
 #include <sharded/places/group_state.hpp>
@@ -9,19 +10,21 @@ namespace sharded::detail {
 namespace {
 
 /// Scratch memory for an operand that a call reads, and for one that it writes.
-struct input_scratch : buffer<std::byte> {};
-struct output_scratch : buffer<std::byte> {};
+struct input_scratch : growing_buffer {};
+struct output_scratch : growing_buffer {};
 
 template <class Scratch>
 region scratch_of(const csr_state& matrix, std::size_t index, std::size_t bytes,
                   const origin& from) {
-  const auto make = [&] {
+  const auto none = [] { return Scratch(); };
+  Scratch& kept = matrix.plans().get<Scratch>(index, 0, none);
+  if (kept.size() < bytes) {
     const eager_scope scope(matrix.values().group(from.label), from.label,
                             "it has no scratch memory yet for an operand of this layout, so call "
                             "prepare for a product, or make the call once, before the capture");
-    return Scratch{{matrix.shard(index).home, bytes, from}};
-  };
-  return matrix.plans().get<Scratch>(index, bytes, make).memory();
+    kept.reserve(matrix.shard(index).home, bytes, from);
+  }
+  return kept.first(bytes);
 }
 
 }  // namespace
@@ -61,7 +64,7 @@ bound_operand::bound_operand(const csr_state& matrix, const dense_operand& opera
   // A kernel that faults on a host pointer would take the whole CUDA context with it.
   if (operand.pointer != nullptr && !whole_.empty() &&
       !group.memory().is_in_graph(operand.pointer)) {
-    group.engine().check_reach({whole_.front().data, whole_.front().bytes}, from);
+    group.engine().check_reach({whole_.front().data, whole_.front().bytes}, {}, from);
   }
 }
 

@@ -116,6 +116,12 @@ void csr_state::invalidate_graphs(std::string_view call) const noexcept {
   }
 }
 
+void csr_state::end_by_assignment() const noexcept {
+  for (const raw_array* array : {&offsets_, &colinds_, &values_}) {
+    array->end(ending::replaced);
+  }
+}
+
 void csr_state::drop_plans() {
   constexpr std::string_view call = "drop_plans";
   const eager_scope scope(values_.group(call), call);

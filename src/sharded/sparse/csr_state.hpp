@@ -52,6 +52,9 @@ class csr_state {
   step& add_step(batch& work, std::size_t index, access_mode values_mode) const;
 
   [[nodiscard]] const csr_shape& shape() const noexcept { return *shape_; }
+  [[nodiscard]] const std::shared_ptr<const csr_shape>& shared_shape() const noexcept {
+    return shape_;
+  }
   [[nodiscard]] std::span<const std::size_t> boundaries() const noexcept { return boundaries_; }
   [[nodiscard]] std::size_t shard_count() const noexcept { return boundaries_.size() + 1; }
   [[nodiscard]] shard_matrix shard(std::size_t index) const;
@@ -73,6 +76,8 @@ class csr_state {
   void verify_columns(std::size_t index, const origin& from) const;
   /// Makes the graphs that use the matrix stale. `call` is a string literal.
   void invalidate_graphs(std::string_view call) const noexcept;
+  /// The same, as another matrix takes its variable.
+  void end_by_assignment() const noexcept;
 
   /// The same for every split of the matrix, until its indices may have been edited.
   [[nodiscard]] const std::shared_ptr<const pattern_token>& pattern() const noexcept {

@@ -78,6 +78,15 @@ struct plan_request {
   shard_matrix shard;
   product_shape shape;
   origin from;
+  lib_state_cache* kept;  ///< By the matrix, for as long as its plans.
+  std::size_t index;      ///< Of the shard.
+
+  /// The shard's one `State`, for what does not depend on the shape. Its plans share it, so that
+  /// their memory does not add up.
+  template <class State, state_factory<State> Factory>
+  [[nodiscard]] State& shared(Factory make) const {
+    return kept->get<State>(index, 0, make);
+  }
 };
 
 class engine {

@@ -17,7 +17,7 @@ region reachable(const place_group& group, std::string_view name, const void* da
     if (data == nullptr) {
       refuse(from.label, name, " is a null pointer, and must have ", count, " elements");
     }
-    group_access::state(group).engine().check_reach({all.data, all.bytes}, from);
+    group_access::state(group).engine().check_reach({all.data, all.bytes}, {}, from);
   }
   return all;
 }

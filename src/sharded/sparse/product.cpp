@@ -76,8 +76,9 @@ product<T>::product(const place_group& group, const csr_state& matrix,
         x_.bind(i, alignment);
       }
       y_.bind(i, alignment);
-      plans_[i] = &plan_for<T>(matrix, i, kernels,
-                               {&group, shard, {width, x_.stride(i), y_.stride(i)}, from});
+      plans_[i] = &plan_for<T>(
+          matrix, i, kernels,
+          {&group, shard, {width, x_.stride(i), y_.stride(i)}, from, &matrix.plans(), i});
     }
   }
 }

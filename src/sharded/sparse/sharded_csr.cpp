@@ -87,7 +87,15 @@ template <sparse_value T>
 sharded_csr<T>::sharded_csr(sharded_csr&& other) noexcept = default;
 
 template <sparse_value T>
-sharded_csr<T>& sharded_csr<T>::operator=(sharded_csr&& other) noexcept = default;
+sharded_csr<T>& sharded_csr<T>::operator=(sharded_csr&& other) noexcept {
+  if (this != &other) {
+    if (state_) {
+      state_->end_by_assignment();
+    }
+    state_ = std::move(other.state_);
+  }
+  return *this;
+}
 
 template <sparse_value T>
 sharded_csr<T>::~sharded_csr() = default;

@@ -82,6 +82,7 @@ class sharded_csr {
                                                const csr_options& options = {});
 
   sharded_csr(sharded_csr&& other) noexcept;
+  /// Makes stale the graphs that recorded the matrix which this held.
   sharded_csr& operator=(sharded_csr&& other) noexcept;
   ~sharded_csr();
 

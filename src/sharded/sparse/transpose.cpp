@@ -1,10 +1,14 @@
 #include <sharded/algorithm/fill.hpp>
 #include <sharded/algorithm/sort.hpp>
 #include <sharded/places/eager_scope.hpp>
+#include <sharded/places/group_state.hpp>
 #include <sharded/sparse/column_check.hpp>
 #include <sharded/sparse/csr_state.hpp>
 #include <sharded/sparse/transpose.hpp>
 #include <sharded/sparse/transpose_kernels.hpp>
+
+#include <algorithm>
+#include <utility>
 
 namespace sharded {
 namespace detail {
@@ -64,14 +68,78 @@ void write_columns(const csr_state& original, const csr_state& transposed, const
   work.run(blocking::no);
 }
 
+/// Whether the entries of a shard of a transpose still mirror those in some shards of its original.
+struct mirror_check {
+  std::shared_ptr<const csr_shape> original;
+  struct part {
+    std::size_t first;
+    std::span<const std::int32_t> colinds;
+  };
+  std::vector<part> parts;
+  std::size_t first_row;
+  std::span<const std::int32_t> offsets;
+  std::span<const std::int32_t> colinds;
+  std::span<const std::uint64_t> sources;
+
+  [[nodiscard]] bool mirrors(std::size_t row, std::size_t k) const {
+    const auto column = static_cast<std::size_t>(colinds[k]);
+    const auto source = static_cast<std::int64_t>(sources[k]);
+    return column < original->rows() && original->offsets[column] <= source &&
+           source < original->offsets[column + 1] &&
+           std::ranges::all_of(
+               parts,
+               [&](const part& in) {
+                 const std::size_t at = sources[k] - in.first;
+                 return at >= in.colinds.size() || std::cmp_equal(in.colinds[at], first_row + row);
+               });
+  }
+
+  void operator()() const {
+    for (std::size_t row = 0; row + 1 < offsets.size(); ++row) {
+      for (std::int32_t k = offsets[row]; k < offsets[row + 1]; ++k) {
+        if (!mirrors(row, static_cast<std::size_t>(k))) {
+          refuse("refresh_transpose",
+                 "the column indices of one of the matrices have been edited since the transpose "
+                 "was made; call drop_plans after editing them, and then transpose again");
+        }
+      }
+    }
+  }
+};
+
+/// Makes the simulator's task check the pattern first. A GPU would fill the old one in silence.
+void check_pattern(step& task, task_entries& entries, const csr_state& original,
+                   std::span<const extent> originals, const csr_state& transposed,
+                   std::size_t index) {
+  const shard_matrix shard = transposed.shard(index);
+  mirror_check check{
+      .original = original.shared_shape(),
+      .parts = {},
+      .first_row = shard.first_row,
+      .offsets = elements_of<std::int32_t>(shard.offsets),
+      .colinds = elements_of<std::int32_t>(shard.colinds),
+      .sources = elements_of<std::uint64_t>(transposed.transposed()->sources.at(index).memory)};
+  task.reads(shard.offsets).reads(shard.colinds);
+  for (const extent& part : originals) {
+    check.parts.push_back({.first = part.begin, .colinds = elements_of<std::int32_t>(part.memory)});
+    task.reads(part.memory);
+  }
+  entries.host = [check = std::move(check),
+                  gather = std::move(entries.host)](const host_launch& at) {
+    check();
+    gather(at);
+  };
+}
+
 template <sparse_value T>
 void write_values(const csr_state& original, const csr_state& transposed, blocking mode,
                   const origin& from) {
   constexpr std::size_t most = value_slices<T>::capacity;
-  batch work(original.values().group(from.label), from);
-  for (std::span rest = original.values().extents(); !rest.empty();) {
-    const std::span some = rest.first(std::min(most, rest.size()));
-    rest = rest.subspan(some.size());
+  group_state& group = original.values().group(from.label);
+  batch work(group, from);
+  for (std::size_t first = 0; first < original.shard_count(); first += most) {
+    const std::size_t count = std::min(most, original.shard_count() - first);
+    const std::span some = original.values().extents().subspan(first, count);
     value_slices<T> slices;
     std::vector<region> memory;
     for (std::size_t i = 0; i < some.size(); ++i) {
@@ -83,11 +151,17 @@ void write_values(const csr_state& original, const csr_state& transposed, blocki
     for (std::size_t i = 0; i < transposed.shard_count(); ++i) {
       const region& sources = transposed.transposed()->sources.at(i).memory;
       if (const extent& values = transposed.values().at(i); values.size() != 0) {
-        work.add(values.home(),
-                 gather_values(slices, elements_of<std::uint64_t>(sources), values.memory.as<T>()))
-            .uses(memory, access_mode::read)
-            .reads(sources)
-            .writes(values.memory);
+        task_entries entries =
+            gather_values(slices, elements_of<std::uint64_t>(sources), values.memory.as<T>());
+        step& task = work.add(values.home())
+                         .uses(memory, access_mode::read)
+                         .reads(sources)
+                         .writes(values.memory);
+        if (group.engine().simulator() != nullptr) {
+          check_pattern(task, entries, original, original.colinds().extents().subspan(first, count),
+                        transposed, i);
+        }
+        task.runs(std::move(entries));
       }
     }
   }

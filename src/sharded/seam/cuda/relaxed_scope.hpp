@@ -7,6 +7,7 @@
 namespace sharded::detail {
 
 /// Lets this thread allocate and wait without invalidating a graph capture on an unrelated stream.
+/// It needs a current context, or CUDA binds device 0's to the thread.
 class relaxed_scope {
  public:
   relaxed_scope() noexcept { exchange(); }

@@ -43,6 +43,32 @@ void multiply_checked(const csr_view<T>& matrix, std::span<const std::uint64_t> 
   }
 }
 
+/// What the plans of a shard know of its indices.
+struct index_survey {
+  std::size_t scattered_gathers = 0;
+  std::shared_ptr<std::vector<std::uint64_t>> fingerprints =
+      std::make_shared<std::vector<std::uint64_t>>();
+};
+
+template <sparse_value T>
+index_survey survey_indices(const shard_matrix& shard, const origin& from) {
+  index_survey found;
+  const auto survey = [&found, matrix = view_of<T>(shard)](const host_launch&) {
+    found.scattered_gathers =
+        count_scattered_gathers({matrix.offsets, matrix.rows + 1}, matrix.colinds);
+    for (std::size_t row = 0; row < matrix.rows; row += block_rows) {
+      found.fingerprints->push_back(fingerprint_of(block_at(matrix, row)));
+    }
+  };
+  batch work(stream_access::group(shard.home), from);
+  work.add(shard.home, {.host = survey})
+      .named("plan product")
+      .reads(shard.offsets)
+      .reads(shard.colinds);
+  work.run(blocking::yes);
+  return found;
+}
+
 template <sparse_value T>
 class host_plan final : public product_plan<T> {
  public:
@@ -51,16 +77,14 @@ class host_plan final : public product_plan<T> {
         shape_(request.shape),
         index_bytes_(request.shard.index_bytes()) {
     const shard_matrix& shard = request.shard;
+    const index_survey& found =
+        request.shared<index_survey>([&] { return survey_indices<T>(shard, request.from); });
+    fingerprints_ = found.fingerprints;
     load_ = {
         .bytes = index_bytes_ + shard.values.bytes + (2 * shard.rows * shape_.width * sizeof(T)),
         .rows = shard.rows,
-        .nonzeros = shard.nnz * shape_.width};
-    batch work(stream_access::group(shard.home), request.from);
-    work.add(shard.home, {.host = [this](const host_launch&) { survey(); }})
-        .named("plan product")
-        .reads(shard.offsets)
-        .reads(shard.colinds);
-    work.run(blocking::yes);
+        .nonzeros = shard.nnz * shape_.width,
+        .scattered_gathers = found.scattered_gathers};
   }
 
   void multiply(step& work, const product_arguments<T>& arguments) override {
@@ -75,20 +99,11 @@ class host_plan final : public product_plan<T> {
   [[nodiscard]] std::size_t overhead_bytes() const noexcept override { return index_bytes_; }
 
  private:
-  void survey() {
-    load_.scattered_gathers =
-        count_scattered_gathers({matrix_.offsets, matrix_.rows + 1}, matrix_.colinds);
-    for (std::size_t row = 0; row < matrix_.rows; row += block_rows) {
-      fingerprints_->push_back(fingerprint_of(block_at(matrix_, row)));
-    }
-  }
-
   csr_view<T> matrix_;
   product_shape shape_;
   std::size_t index_bytes_;
   workload load_;
-  std::shared_ptr<std::vector<std::uint64_t>> fingerprints_ =
-      std::make_shared<std::vector<std::uint64_t>>();
+  std::shared_ptr<const std::vector<std::uint64_t>> fingerprints_;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include <sharded/array/buffer.hpp>
+#include <sharded/array/growing_buffer.hpp>
 #include <sharded/kernels/entries.hpp>
 #include <sharded/sparse/native/cuda/block_kernels.cuh>
 #include <sharded/sparse/native/cuda/gpu_plan.hpp>
@@ -101,14 +101,18 @@ struct block_launch {
   }
 };
 
+/// The sums of the chunks of a shard's long rows, for products of any width.
+struct chunk_sums : growing_buffer {};
+
 template <sparse_value T>
 class block_plan final : public product_plan<T> {
  public:
   explicit block_plan(const plan_request& request)
-      : survey_(survey_rows(request.shard, request.from)),
-        partials_(request.shard.home,
-                  checked_bytes(request.from.label, survey_.ends.partials, request.shape.width),
-                  request.from),
+      : survey_(
+            request.shared<row_survey>([&] { return survey_rows(request.shard, request.from); })),
+        partials_(&request.shared<chunk_sums>([] { return chunk_sums(); })),
+        partial_bytes_(checked_bytes(request.from.label, request.shape.width,
+                                     survey_.ends.partials * sizeof(T))),
         index_bytes_(request.shard.index_bytes() + survey_.runs.memory().bytes +
                      survey_.long_rows.memory().bytes -
                      (survey_.ends.twinned_entries * sizeof(std::int32_t))),
@@ -116,7 +120,7 @@ class block_plan final : public product_plan<T> {
                             .entries = static_cast<int>(request.shard.nnz),
                             .shape = request.shape,
                             .with = {},
-                            .partials = partials_.data(),
+                            .partials = nullptr,
                             .first_column = 0,
                             .x_row_bytes =
                                 static_cast<std::uint32_t>(request.shape.x_stride * sizeof(T))},
@@ -126,22 +130,27 @@ class block_plan final : public product_plan<T> {
                 .strides = survey_.strides,
                 .staged_rows = std::bit_floor(
                     staged_entries * request.shard.rows /
-                    std::max<std::size_t>(request.shard.nnz - survey_.ends.entries, 1))} {}
+                    std::max<std::size_t>(request.shard.nnz - survey_.ends.entries, 1))} {
+    partials_->reserve(request.shard.home, partial_bytes_, request.from);
+  }
 
   void multiply(step& work, const product_arguments<T>& arguments) override {
     block_launch<T> launch = launch_;
     launch.product.with = kernel_arguments<T>::of(arguments);
+    const region partials = partials_->first(partial_bytes_);
+    launch.product.partials = partials.as<T>();
     work.runs({.device = launch})
         .reads(survey_.runs.memory())
         .reads(survey_.long_rows.memory())
-        .writes(partials_.memory());
+        .writes(partials);
   }
 
   [[nodiscard]] std::size_t overhead_bytes() const noexcept override { return index_bytes_; }
 
  private:
-  row_survey survey_;
-  buffer<T> partials_;
+  row_survey survey_;  ///< A copy shares the memory.
+  chunk_sums* partials_;
+  std::size_t partial_bytes_;
   std::size_t index_bytes_;
   block_launch<T> launch_;
 };
