@@ -33,3 +33,6 @@ if(SHARDED_ENABLE_CUSPARSE)
   set_source_files_properties(cuda/sparse/arguments.cpp cuda/sparse/report.cpp
                               PROPERTIES COMPILE_OPTIONS -O1)
 endif()
+
+# clang-tidy looks for its rules beside the united sources.
+configure_file(.clang-tidy .clang-tidy COPYONLY)

@@ -5,8 +5,6 @@ The exit status is 1 if a read fails or a target is missed. What cannot run here
 memory or disk, is reported as not run.
 """
 
-from __future__ import annotations
-
 import argparse
 import importlib.util
 import json
@@ -21,8 +19,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Callable, Iterator, NamedTuple, Sequence
+from typing import Any, NamedTuple
 
 RUNS = 3
 MULTIPLES = (1, 3, 10)
@@ -83,7 +82,7 @@ def growth_rows(program: str, file: Path, nonzeros: int) -> Iterator[Row]:
         name = random_matrix(multiple * nonzeros)
         write_matrix(program, file, name)
         reads = [read_once(program, file) for _ in range(RUNS)]
-        typical = Read(*map(statistics.median, zip(*reads)))
+        typical = Read(*map(statistics.median, zip(*reads, strict=True)))
         first = first or typical
         size = typical.nonzeros / first.nonzeros
         yield {
@@ -102,7 +101,7 @@ def shuffle_entries(file: Path) -> None:
 
 
 def against_scipy(program: str, file: Path) -> Row:
-    import scipy.io
+    import scipy.io  # type: ignore[import-untyped]
 
     ours, theirs = [], []
     for _ in range(RUNS):

@@ -76,19 +76,25 @@ function(sharded_add_files target)
   endif()
 endfunction()
 
+# The strict warnings, or the usual ones for a target of tests/.
 function(sharded_set_warnings target)
-  set(strict
-      -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion -Wold-style-cast
-      -Wcast-qual -Wnon-virtual-dtor -Woverloaded-virtual -Wdouble-promotion -Wformat=2
-      -Wimplicit-fallthrough)
-  # The host code that nvcc generates does not pass the pedantic and cast warnings.
-  set(strict_nvcc -Xcompiler=-Wall,-Wextra,-Wshadow,-Wconversion)
-  if(SHARDED_WARNINGS_AS_ERRORS)
-    list(APPEND strict -Werror)
-    list(APPEND strict_nvcc -Xcompiler=-Werror --Werror=all-warnings)
+  set(host -Wall -Wextra)
+  set(nvcc -Xcompiler=-Wall,-Wextra)
+  set(tests ${PROJECT_SOURCE_DIR}/tests)
+  cmake_path(IS_PREFIX tests ${CMAKE_CURRENT_SOURCE_DIR} is_test)
+  if(NOT is_test)
+    list(APPEND host -Wpedantic -Wshadow -Wconversion -Wsign-conversion -Wold-style-cast -Wcast-qual
+         -Wnon-virtual-dtor -Woverloaded-virtual -Wdouble-promotion -Wformat=2
+         -Wimplicit-fallthrough)
+    # The host code that nvcc generates does not pass the pedantic and cast warnings.
+    string(APPEND nvcc ,-Wshadow,-Wconversion)
   endif()
-  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${strict}>"
-                                           "$<$<COMPILE_LANGUAGE:CUDA>:${strict_nvcc}>")
+  if(SHARDED_WARNINGS_AS_ERRORS)
+    list(APPEND host -Werror)
+    list(APPEND nvcc -Xcompiler=-Werror --Werror=all-warnings)
+  endif()
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${host}>"
+                                           "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc}>")
 endfunction()
 
 # A program of this project, made of the given files.

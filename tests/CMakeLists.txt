@@ -4,34 +4,62 @@ if(Catch2_VERSION VERSION_LESS 2.13)
 endif()
 find_package(rapidcheck REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 find_package(ZLIB REQUIRED)
+
+# clang-tidy looks for its rules beside the united sources.
+configure_file(.clang-tidy .clang-tidy COPYONLY)
+
+# Tests may include the library's private headers.
+add_library(test_headers INTERFACE)
+target_include_directories(test_headers INTERFACE ${PROJECT_SOURCE_DIR}
+                                                  $<TARGET_PROPERTY:sharded,INCLUDE_DIRECTORIES>)
+target_link_libraries(test_headers INTERFACE sharded::sharded Catch2::Catch2 ZLIB::ZLIB)
+if(Catch2_VERSION VERSION_GREATER_EQUAL 3)
+  target_compile_definitions(test_headers INTERFACE SHARDED_CATCH2_V3)
+endif()
+# Optimizing Catch2's macros takes longer than running the tests.
+target_compile_options(test_headers INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-O0>
+                                              $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O0>)
 
 add_library(test_support OBJECT)
 sharded_add_sources(test_support support)
 sharded_set_warnings(test_support)
-target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/backends)
-target_link_libraries(test_support PUBLIC sharded::sharded Catch2::Catch2 rapidcheck
-                                          nlohmann_json::nlohmann_json ZLIB::ZLIB)
-# Optimizing Catch2's macros takes longer than running the tests.
-target_compile_options(test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O0>
-                                           $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O0>)
+target_link_libraries(test_support PUBLIC test_headers rapidcheck nlohmann_json::nlohmann_json)
 if(SHARDED_ENABLE_CUDA)
   set_property(SOURCE support/backends.cpp APPEND PROPERTY COMPILE_DEFINITIONS SHARDED_HAS_CUDA)
 endif()
 
+# With no host named, mpiexec would start the tests on the nodes of a batch system's allocation.
+if(NOT MPIEXEC_PREFLAGS)
+  set(MPIEXEC_PREFLAGS -host localhost)
+endif()
+configure_file(register.cmake register.cmake @ONLY)
+
+# Has CTest run CODE, a call of a function of register.cmake, when it collects the tests.
+function(sharded_register name code)
+  set(file ${CMAKE_CURRENT_BINARY_DIR}/register/${name})
+  file(GENERATE OUTPUT ${file}-$<CONFIG>.cmake
+       CONTENT "include([[${PROJECT_BINARY_DIR}/tests/register.cmake]])\n${code}\n")
+  set(config ${CMAKE_BUILD_TYPE})
+  if(CMAKE_CONFIGURATION_TYPES)
+    set(config [[${CTEST_CONFIGURATION_TYPE}]])
+  endif()
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${file}-${config}.cmake)
+endfunction()
+
 # A suite is a directory, built as test_NAME.
 function(sharded_add_suite name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp ${name}/*.cu)
-  if(sources)
-    sharded_add_program(test_${name})
-    sharded_add_sources(test_${name} ${name})
-    target_link_libraries(test_${name} PRIVATE test_support)
-    add_test(NAME ${name} COMMAND test_${name} ${ARGN})
-  endif()
+  sharded_add_program(test_${name})
+  sharded_add_sources(test_${name} ${name})
+  target_link_libraries(test_${name} PRIVATE test_support)
+  sharded_register(${name} "sharded_add_catch_tests(${name} [[$<TARGET_FILE:test_${name}>]])")
 endfunction()
 
 add_subdirectory(compile)
-include(assurance.cmake)
+sharded_register(scripts "sharded_add_python_tests(scripts)")
+sharded_add_program(bad_cases scripts/bad_cases.cpp)
+target_link_libraries(bad_cases PRIVATE test_support)
 sharded_add_suite(host)
 sharded_add_suite(property)
 # The table of operations is compiled in, so that the suite runs from any directory.
@@ -39,6 +67,7 @@ set(table ${PROJECT_SOURCE_DIR}/docs/operations.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table})
 file(READ ${table} page)
 file(CONFIGURE OUTPUT operations_page.cpp @ONLY CONTENT [[
+// NOLINTNEXTLINE(misc-use-internal-linkage)
 namespace sharded::test { const char* operations_page() { return R"page(@page@)page"; } }
 ]])
 target_sources(test_property PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/operations_page.cpp)
@@ -48,7 +77,7 @@ if(TARGET sharded_command)
   add_dependencies(test_cli sharded_command)
 endif()
 if(SHARDED_ENABLE_CUDA)
-  sharded_add_suite(gpu --backend cuda)
+  sharded_add_suite(gpu)
 endif()
 if(SHARDED_ENABLE_MPI)
   sharded_add_suite(mpi)
@@ -61,3 +90,17 @@ if(SHARDED_ENABLE_MPI)
     endif()
   endforeach()
 endif()
+
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=[^ ]*fuzzer")
+  add_executable(fuzz_reader)
+  target_link_libraries(fuzz_reader PRIVATE sharded::sharded ZLIB::ZLIB)
+  target_include_directories(fuzz_reader PRIVATE ${PROJECT_SOURCE_DIR}
+                                                 $<TARGET_PROPERTY:sharded,INCLUDE_DIRECTORIES>)
+  target_link_options(fuzz_reader PRIVATE -fsanitize=fuzzer)
+else()
+  # Other builds compile its checks, so that they keep up with the library and the lint sees them.
+  add_library(fuzz_reader OBJECT)
+  target_link_libraries(fuzz_reader PRIVATE test_headers)
+endif()
+sharded_add_sources(fuzz_reader fuzz)
+sharded_set_warnings(fuzz_reader)

@@ -14,22 +14,47 @@ concurrency:
   cancel-in-progress: true
 
 jobs:
-  ci:
+  stages:
+    name: ${{ matrix.stages }}
     runs-on: ubuntu-latest
     container: debian:12
-    timeout-minutes: 180
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        # The stages of one job share a build.
+        include:
+          - stages: test package
+          - stages: format lint
+            cuda: true
+          - stages: nvcc cuda
+            cuda: true
+          - stages: sanitize coverage
+          - stages: clang
+    env:
+      CCACHE_DIR: /tmp/ccache
+      CCACHE_MAXSIZE: 1G
+      CCACHE_COMPILERCHECK: content
     steps:
       # Without git, the checkout is not a repository.
       - name: Install git
         run: |
           apt-get -qq update
-          apt-get -qq install -y --no-install-recommends ca-certificates curl git
+          apt-get -qq install -y --no-install-recommends bzip2 ca-certificates curl git zstd
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
 
       - uses: actions/checkout@v4
 
-      # The cuda stage needs the toolkit, but no GPU.
+      - name: Restore the compiler cache
+        uses: actions/cache@v4
+        with:
+          path: ${{ env.CCACHE_DIR }}
+          key: ccache-${{ matrix.stages }}-${{ github.sha }}
+          restore-keys: ccache-${{ matrix.stages }}-
+
+      # These stages need the toolkit, but no GPU.
       - name: Install CUDA
+        if: matrix.cuda
         run: |
           repository=https://developer.download.nvidia.com/compute/cuda/repos/debian12/x86_64
           curl -fsSL -o /tmp/keyring.deb "$repository/cuda-keyring_1.1-1_all.deb"
@@ -41,17 +66,25 @@ jobs:
 
       # Debian 12 has only Catch2 2.13, so the clang stage gets Catch2 3 from conda-forge.
       - name: Install micromamba
+        if: matrix.stages == 'clang'
         uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
 
-      - run: .ci/run
+      - name: Run the stages
+        run: |
+          for stage in $STAGES; do
+            bash .ci/run "$stage"
+          done
+        env:
+          STAGES: ${{ matrix.stages }}
 
       - name: Keep the reports
         if: always()
         uses: actions/upload-artifact@v4
         with:
-          name: reports
+          name: reports of ${{ matrix.stages }}
+          if-no-files-found: ignore
           path: |
             build/coverage
             build/results

@@ -14,8 +14,11 @@ test_needs=(
   python3:python3 'libcatch2-dev|catch2:catch2/catch_test_macros.hpp|catch2/catch.hpp'
   librapidcheck-dev:rapidcheck.h
 )
-mpirun_needs=(openmpi-bin:mpirun)
-mpi_needs=("${mpirun_needs[@]}" 'libopenmpi-dev:mpi/mpi.h|mpi.h')
+mpi_needs=(openmpi-bin:mpirun 'libopenmpi-dev:mpi/mpi.h|mpi.h')
+clang_needs=(
+  clang-19:clang++-19 libomp-19-dev:/usr/lib/llvm-19/lib/libomp.so
+  libclang-rt-19-dev:/usr/lib/llvm-19/lib/clang/19/include/sanitizer/asan_interface.h
+)
 
 say() {
   printf '%s\n' "$*" >&2
@@ -24,6 +27,12 @@ say() {
 die() {
   say "$*"
   exit 1
+}
+
+# For a mistake on the command line.
+refuse() {
+  say "$0: $*"
+  exit 2
 }
 
 has_program() {

@@ -1,7 +1,5 @@
 """Holds the CMake of the manual to a project that is really built."""
 
-from __future__ import annotations
-
 import re
 
 # What a reader puts names of their own for.
@@ -16,7 +14,10 @@ def _commands(code: str) -> list[list[str]]:
 
 def _shows(shown: list[str], built: list[str]) -> bool:
     """The project may have more arguments at the end."""
-    same = (ours == theirs or _PLACEHOLDER.fullmatch(ours) for ours, theirs in zip(shown, built))
+    same = (
+        ours == theirs or _PLACEHOLDER.fullmatch(ours)
+        for ours, theirs in zip(shown, built, strict=False)
+    )
     return len(shown) <= len(built) and all(same)
 
 

@@ -1,19 +1,13 @@
 """Builds and runs tests/consumers/, a project of someone else's, outside the checkout."""
 
-from __future__ import annotations
-
 import os
 import shutil
-import sys
 import tempfile
 import unittest
 from pathlib import Path
 from unittest import mock
 
-from toolchain import ROOT, cached, enabled, run
-
-sys.path.insert(0, str(ROOT / "scripts"))
-from conformance import mpi
+from toolchain import ROOT, cached, enabled, mpiexec, run
 
 
 def need_programs(*names: str) -> None:
@@ -79,6 +73,5 @@ class Consumer(unittest.TestCase):
         self.assertEqual([file.name for file in languages], ["CMakeCXXCompiler.cmake"])
 
     def assert_two_ranks(self) -> None:
-        with mpi.environment() as variables, mock.patch.dict(os.environ, variables):
-            printed = self.assert_runs(*mpi.launch([[self.build / "ranks"]] * 2))
+        printed = self.assert_runs(*mpiexec(self.build / "ranks"))
         self.assertEqual(sorted(printed.splitlines()), ["rank 0", "rank 1"])

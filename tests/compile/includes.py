@@ -1,17 +1,28 @@
 """The project's #include lines, read from the text so that no #if hides one."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 
-from toolchain import ROOT
+from toolchain import PRIVATE, PUBLIC, ROOT
 
-UMBRELLA = "src/sharded/sharded.hpp"
-CUDA_HEADER = "src/sharded/cuda.hpp"
-CUSPARSE_HEADER = "src/sharded/cusparse.hpp"
-MPI_HEADER = "src/sharded/mpi.hpp"
-VENDOR_HEADERS = (CUDA_HEADER, CUSPARSE_HEADER, MPI_HEADER)
+
+def public(name: str) -> str:
+    """The file that a user gets by including <sharded/NAME.hpp>."""
+    (file,) = (path for directory in PUBLIC for path in directory.glob(f"sharded/{name}.hpp"))
+    return file.relative_to(ROOT).as_posix()
+
+
+def spelling(file: str) -> str:
+    """How a user names a public header."""
+    path = ROOT / file
+    return next(path.relative_to(base).as_posix() for base in PUBLIC if path.is_relative_to(base))
+
+
+UMBRELLA = public("sharded")
+CUDA_HEADER, CUSPARSE_HEADER, MPI_HEADER = VENDOR_HEADERS = [
+    public(name) for name in ("cuda", "cusparse", "mpi")
+]
+LIBRARY = ("include", "src", "backends")
 
 
 def code_under(*directories: str) -> list[str]:
@@ -27,7 +38,7 @@ def included_by(file: str) -> list[str]:
     text = path.read_text(encoding="utf-8")
     for bracket, name in re.findall(r'^\s*#\s*include\s*([<"])(.*?)[>"]', text, re.MULTILINE):
         searched: list[Path] = [path.parent] if bracket == '"' else []
-        searched += [ROOT / "src", ROOT / "backends", ROOT]
+        searched += [*PRIVATE, ROOT]
         hits = [(base / name).resolve() for base in searched if (base / name).is_file()]
         found += [hit.relative_to(ROOT).as_posix() for hit in hits[:1]]
     return found

@@ -1,13 +1,11 @@
 """Where the links of a page lead."""
 
-from __future__ import annotations
-
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Iterator
 from urllib.parse import unquote
 
-from manual import GENERATED, Page, read_page
+from manual import Page, read_page
 
 
 def links_of(page: Page) -> Iterator[tuple[int, str]]:
@@ -29,8 +27,6 @@ def broken_links(page: Page, root: Path) -> Iterator[str]:
     for number, target in links_of(page):
         file, _, anchor = target.partition("#")
         path = (here.parent / unquote(file)).resolve() if file else here
-        if path == root / GENERATED:
-            continue
         if not path.exists():
             yield f"{page.name}:{number}: there is no {file}"
         elif anchor and path.suffix == ".md" and anchor not in _anchors(read_page(path, root)):

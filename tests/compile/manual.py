@@ -1,16 +1,12 @@
 """The pages of the manual, and the blocks of code on them."""
 
-from __future__ import annotations
-
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterator
 
 from toolchain import ROOT
 
-# Nothing is asked of it, so that it cannot fail a run by being stale.
-GENERATED = "docs/conformance.md"
 COMPILED = ("cpp", "cuda")
 _PLAIN = ("", "text")
 _LANGUAGES = (*COMPILED, *_PLAIN, "cmake", "sh", "json", "yaml", "mermaid")
@@ -52,7 +48,7 @@ class Page:
             elif block.language in _PLAIN and _LIKE_CODE.search(block.text):
                 yield f"{block.where}: this looks like code; mark it cpp, cuda or cmake"
         for number, line in enumerate(self.prose, start=1):
-            if re.match(r" {4}|\t", line) and _LIKE_CODE.search(line) or line.startswith("<pre"):
+            if (re.match(r" {4}|\t", line) and _LIKE_CODE.search(line)) or line.startswith("<pre"):
                 yield f"{self.name}:{number}: this looks like code; put it in a fenced block"
 
 
@@ -83,7 +79,7 @@ def read_page(path: Path, root: Path = ROOT) -> Page:
 
 def read_manual(root: Path = ROOT) -> list[Page]:
     paths = [root / "README.md", *sorted(root.glob("docs/**/*.md"))]
-    return [read_page(path, root) for path in paths if path != root / GENERATED]
+    return [read_page(path, root) for path in paths]
 
 
 def blocks_in(*languages: str) -> list[Block]:

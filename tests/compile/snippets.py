@@ -1,9 +1,7 @@
 """Joins blocks of the manual into one translation unit, since reading headers is the whole cost."""
 
-from __future__ import annotations
-
 import re
-from typing import Sequence
+from collections.abc import Sequence
 
 from manual import Block
 
@@ -39,7 +37,9 @@ def _at(block: Block, offset: int, text: str) -> str:
 def _whole_file(number: int, block: Block) -> str:
     lines = enumerate(block.text.splitlines())
     includes = "".join(_at(block, i, line) for i, line in lines if _INCLUDE.match(line))
-    return f"{includes}namespace file_{number} {{\n{_at(block, 0, _INCLUDE.sub('', block.text))}}}\n"
+    return (
+        f"{includes}namespace file_{number} {{\n{_at(block, 0, _INCLUDE.sub('', block.text))}}}\n"
+    )
 
 
 def _fragment(number: int, block: Block) -> str:

@@ -1,7 +1,5 @@
 """What only a build with CUDA shows."""
 
-from __future__ import annotations
-
 import re
 import subprocess
 import unittest
@@ -23,7 +21,9 @@ def compile_calls(mark: str) -> subprocess.CompletedProcess[str]:
         for name in CALLS
     )
     body = "\n".join(CALLS.values())
-    text = f"{INCLUDES}{functors}void run(place_group& group, sharded_array<int>& a) {{\n{body}\n}}\n"
+    text = (
+        f"{INCLUDES}{functors}void run(place_group& group, sharded_array<int>& a) {{\n{body}\n}}\n"
+    )
     return device_compile(text)
 
 

@@ -1,7 +1,5 @@
 """The public headers need the standard library and nothing else."""
 
-from __future__ import annotations
-
 import re
 import unittest
 from pathlib import Path
@@ -13,13 +11,14 @@ from includes import (
     UMBRELLA,
     VENDOR_HEADERS,
     reached_from,
+    spelling,
     unconditionally_reached,
 )
-from toolchain import ROOT, SOURCES, cached, check_syntax, cuda_build, host_compile, mpi_flags
+from toolchain import PUBLIC, ROOT, check_syntax, cuda_build, cuda_flags, host_compile, mpi_flags
 
 
 def include(header: str) -> str:
-    return f"#include <{header.removeprefix('src/')}>\n"
+    return f"#include <{spelling(header)}>\n"
 
 
 def chains_of(headers: list[str]) -> list[list[str]]:
@@ -28,10 +27,7 @@ def chains_of(headers: list[str]) -> list[list[str]]:
     Included in that order, each is read after nothing but what it includes itself. One compile thus
     shows of them all what a compile of each alone would.
     """
-    below = {
-        header: {name.removeprefix("src/") for name in unconditionally_reached(f"src/{header}")}
-        for header in headers
-    }
+    below = {header: unconditionally_reached(header) for header in headers}
     chains: list[list[str]] = []
     for header in sorted(headers, key=lambda name: len(below[name])):
         fitting = [chain for chain in chains if chain[-1] in below[header]]
@@ -50,7 +46,7 @@ class Headers(unittest.TestCase):
         names, ours = set(), True
         for file, name in re.findall(r'^# \d+ "(.*)"|^#include [<"](.*)[>"]', done.stdout, re.M):
             if file:
-                ours = file == "<stdin>" or SOURCES in Path(file).parents
+                ours = file == "<stdin>" or any(map(Path(file).is_relative_to, PUBLIC))
             elif ours:
                 names.add(name)
         return names
@@ -65,7 +61,7 @@ class Headers(unittest.TestCase):
         self.assertEqual(done.returncode, 0, f"{code}{done.stderr}")
 
     def assert_each_compiles_alone(self, headers: list[str], *flags: str) -> None:
-        self.assertGreater(len(headers), 1)
+        self.assertTrue(headers)
         chains = chains_of(headers)
         self.assertEqual(sorted(header for chain in chains for header in chain), headers)
         for chain in chains:
@@ -80,25 +76,25 @@ class Headers(unittest.TestCase):
     def test_each_public_header_compiles_alone(self) -> None:
         """[BUILD-1]"""
         names = self.active_includes(include(UMBRELLA))
-        self.assert_each_compiles_alone(sorted(n for n in names if n.startswith("sharded/")))
+        headers = [file for file in reached_from(UMBRELLA) if spelling(file) in names]
+        self.assert_each_compiles_alone(sorted(headers))
 
     def test_public_headers_include_the_standard_library_only(self) -> None:
         """[BUILD-1]"""
         self.assertEqual(self.foreign_includes(include(UMBRELLA)), [])
-        self.assertEqual(self.foreign_includes(include("unistd.h")), ["unistd.h"])
+        self.assertEqual(self.foreign_includes("#include <unistd.h>"), ["unistd.h"])
 
     def test_the_vendor_headers_compile_alone_with_cuda(self) -> None:
         """[BUILD-2]"""
         cuda_build()
-        toolkit = Path(cached("CMAKE_CUDA_COMPILER")).resolve().parents[1] / "include"
         for header in (CUDA_HEADER, CUSPARSE_HEADER):
             with self.subTest(header):
-                self.assert_compiles(include(header), f"-I{toolkit}", f"-I{toolkit}/cccl")
+                self.assert_compiles(include(header), *cuda_flags())
 
     def test_each_mpi_header_compiles_alone_with_mpi(self) -> None:
         """[BUILD-2]"""
         files = unconditionally_reached(MPI_HEADER) - reached_from(UMBRELLA)
-        self.assert_each_compiles_alone(sorted(f.removeprefix("src/") for f in files), *mpi_flags())
+        self.assert_each_compiles_alone(sorted(files), *mpi_flags())
 
     def test_an_opt_in_header_stops_without_its_vendors(self) -> None:
         """[BUILD-3]"""
@@ -110,5 +106,6 @@ class Headers(unittest.TestCase):
 
     def test_the_umbrella_does_not_reach_the_vendor_headers(self) -> None:
         """[BUILD-3]"""
-        vendor = (*VENDOR_HEADERS, "src/sharded/cusparse/", "src/sharded/mpi/")
-        self.assertEqual([file for file in reached_from(UMBRELLA) if file.startswith(vendor)], [])
+        reached = reached_from(UMBRELLA)
+        self.assertEqual(reached & set(VENDOR_HEADERS), set())
+        self.assertEqual([file for file in reached if re.search("/(cusparse|mpi)/", file)], [])

@@ -1,46 +1,46 @@
 """Includes run one way through the layers."""
 
-from __future__ import annotations
-
 import unittest
+from pathlib import PurePosixPath
 
-from includes import CUDA_HEADER, UMBRELLA, VENDOR_HEADERS, code_under, included_by, reached_from
+from includes import LIBRARY, UMBRELLA, VENDOR_HEADERS, code_under, included_by, reached_from
 
-# A row may include itself and the rows above it.
+# A row may include itself and the rows above it. A header beside the folders counts as the folder
+# of its name, and "sharded" is the umbrella.
 ROWS = (
-    ("core",),
-    ("seam",),
-    ("backends/sim", "backends/cuda"),
-    ("kernels",),
-    ("places",),
-    ("array",),
-    ("comm", "engine"),
-    ("algorithm",),
-    ("sparse", "solve"),
-    ("io",),
-    ("sharded.hpp",),
-    ("cuda.hpp",),
-    ("cusparse.hpp", "cusparse", "mpi.hpp", "mpi"),
+    "core",
+    "seam",
+    "backends",
+    "kernels",
+    "places",
+    "array",
+    "comm engine",
+    "algorithm",
+    "sparse solve",
+    "io",
+    "sharded",
+    "cuda",
+    "cusparse mpi",
+    "cli",
 )
-ROW_OF = {layer: index for index, row in enumerate(ROWS) for layer in row}
-FACTORY = "src/sharded/places/factory.cpp"
+ROW_OF = {layer: index for index, row in enumerate(ROWS) for layer in row.split()}
 
 
 def layer_of(file: str) -> str:
-    parts = file.split("/")
-    return parts[2] if file.startswith("src/sharded/") else "/".join(parts[:2])
+    parts = PurePosixPath(file).with_suffix("").parts
+    return next(
+        (part for part in parts if part not in ("include", "src", "sharded", "detail")), "sharded"
+    )
 
 
 def may_include(file: str, header: str) -> bool:
     own, other = layer_of(file), layer_of(header)
     if own not in ROW_OF or other not in ROW_OF:
         return False
-    if other.startswith("backends/"):
-        return own == other or file == FACTORY
+    if own == other == "backends":
+        return file.split("/")[1] == header.split("/")[1]
     if own == "io":
         return other in ("io", "core")
-    if header == CUDA_HEADER and "/cuda/" in file and file.endswith(".cpp"):
-        return ROW_OF[own] >= ROW_OF["places"]
     return ROW_OF[other] <= ROW_OF[own]
 
 
@@ -51,21 +51,20 @@ def includes_under(*directories: str) -> list[tuple[str, str]]:
 class Layers(unittest.TestCase):
     def test_the_library_includes_one_way(self) -> None:
         """[BUILD-6]"""
-        includes = includes_under("src/sharded", "backends")
-        self.assertTrue(includes)
+        includes = includes_under(*LIBRARY)
         self.assertEqual([pair for pair in includes if not may_include(*pair)], [])
+        users = {
+            file for file, header in includes if layer_of(header) == "backends" != layer_of(file)
+        }
+        self.assertEqual(len(users), 1, users)
 
     def test_the_rule_refuses_each_kind_of_wrong_include(self) -> None:
         """[BUILD-6]"""
         for file, header, allowed in (
-            ("src/sharded/array/a.hpp", "src/sharded/core/b.hpp", True),
-            ("src/sharded/core/b.hpp", "src/sharded/array/a.hpp", False),
-            ("src/sharded/io/a.cpp", "src/sharded/seam/b.hpp", False),
-            ("src/sharded/unlisted/a.cpp", "src/sharded/core/b.hpp", False),
-            ("src/sharded/mpi/a.cpp", "src/sharded/solve/b.hpp", True),
-            ("src/sharded/solve/a.cpp", "src/sharded/mpi/b.hpp", False),
-            (FACTORY, "backends/sim/a.hpp", True),
-            ("src/sharded/places/a.cpp", "backends/sim/a.hpp", False),
+            ("src/array/a.cpp", "include/sharded/detail/core/b.hpp", True),
+            ("src/core/b.cpp", "include/sharded/array.hpp", False),
+            ("src/io/a.cpp", "src/array/b.hpp", False),
+            ("src/unlisted/a.cpp", "src/core/b.hpp", False),
             ("backends/cuda/a.cpp", "backends/sim/a.hpp", False),
         ):
             self.assertEqual(may_include(file, header), allowed, (file, header))

@@ -1,14 +1,12 @@
 """What can be checked of the manual with no compiler."""
 
-from __future__ import annotations
-
 import tempfile
 import unittest
 from pathlib import Path
 
 from cmake_blocks import first_command_not_in
 from links import broken_links, links_of
-from manual import GENERATED, blocks_in, parse_page, read_manual
+from manual import blocks_in, parse_page, read_manual
 from snippets import vendors_of
 from toolchain import ROOT
 
@@ -82,15 +80,17 @@ class Manual(unittest.TestCase):
 
     def test_links_lead_somewhere(self) -> None:
         """[DOC-6]"""
-        self.assertEqual([fault for page in read_manual() for fault in broken_links(page, ROOT)], [])
+        self.assertEqual(
+            [fault for page in read_manual() for fault in broken_links(page, ROOT)], []
+        )
 
     def test_the_readme_lists_every_page(self) -> None:
         """[DOC-6]"""
         readme, *pages = read_manual()
         listed = {target for line, target in links_of(readme) if readme.prose[line - 1][0] == "|"}
-        self.assertEqual({GENERATED, *(page.name for page in pages)} - listed, set())
+        self.assertEqual({page.name for page in pages} - listed, set())
 
-    def test_a_new_page_is_checked_and_the_generated_one_is_not(self) -> None:
+    def test_a_new_page_is_checked(self) -> None:
         """[DOC-6]"""
         with tempfile.TemporaryDirectory() as directory:
             root = Path(directory).resolve()
@@ -98,10 +98,10 @@ class Manual(unittest.TestCase):
             for name, text in (
                 ("README.md", "[a](docs/new.md#the-sum-call) [b](docs/new.md#other)"),
                 ("docs/new.md", "## The `sum` call\n[c](gone.md) `[d](code)`"),
-                (GENERATED, "[e](gone.md)"),
             ):
                 (root / name).write_text(text, encoding="utf-8")
             faults = [fault for page in read_manual(root) for fault in broken_links(page, root)]
         self.assertEqual(
-            faults, ["README.md:1: new.md has no heading #other", "docs/new.md:2: there is no gone.md"]
+            faults,
+            ["README.md:1: new.md has no heading #other", "docs/new.md:2: there is no gone.md"],
         )

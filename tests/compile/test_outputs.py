@@ -1,7 +1,5 @@
 """A callable that would lose what it assigns does not compile."""
 
-from __future__ import annotations
-
 import re
 import unittest
 
@@ -9,8 +7,7 @@ from toolchain import host_compile
 
 # OUT is the type of an output's parameter. Each call has a line, by which an error is traced to it.
 CALLS = """\
-#include <sharded/algorithm/for_each.hpp>
-#include <sharded/algorithm/sums_then.hpp>
+#include <sharded/sharded.hpp>
 using namespace sharded;
 using one = std::array<int, 1>;
 void use(const place_group& g, sharded_array<int>& a, device_scalar<int>& s, stop_flag& stop) {

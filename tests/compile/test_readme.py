@@ -1,7 +1,5 @@
 """The README shows what the programs really print."""
 
-from __future__ import annotations
-
 import re
 import unittest
 

@@ -1,18 +1,17 @@
 """What other compilers and flags do to the reductions."""
 
-from __future__ import annotations
-
+import re
 import tempfile
 import unittest
 from pathlib import Path
 
-from toolchain import BUILD, ROOT, cached, device_compile, host_compile, run
+from includes import code_under
+from toolchain import BUILD, PRIVATE, ROOT, cached, device_compile, host_compile, run
 
 NOTHING_TO_FUSE = 77
 
 NATIVE = f"""
-#include <sharded/algorithm/reduce.hpp>
-#include <sharded/algorithm/sum.cu>  // The precompiled sums, with these flags too.
+#include <sharded/sharded.hpp>
 #include "spec/model/reductions.hpp"
 #include "tests/support/data.hpp"
 using namespace sharded;
@@ -39,8 +38,7 @@ int main() {{
 """
 
 CALLABLES = """
-#include <sharded/algorithm/count.hpp>
-#include <sharded/algorithm/sums_then.hpp>
+#include <sharded/sharded.hpp>
 struct item {
   int key;
   MARK bool operator==(const item& other) const { return key == other.key; }
@@ -67,9 +65,22 @@ class Reductions(unittest.TestCase):
         """[RED-21]"""
         flags = ["-O3", "-march=native", "-ffp-contract=fast", *cached("CMAKE_CXX_FLAGS").split()]
         libraries = [BUILD / "libsharded.a", *cached("CUDA_cudart_static_LIBRARY").split()]
+        libraries += [
+            cached(f"OpenMP_{name}_LIBRARY")
+            for name in cached("OpenMP_CXX_LIB_NAMES").split(";")
+            if name
+        ]
+        # The source of the precompiled `dot` gets these flags too.
+        sources = [
+            ROOT / file for file in code_under("src") if re.search(r"/algorithm/.*\.cu$", file)
+        ]
+        own = [file for file in sources if re.search(r"\bdot\(", file.read_text(encoding="utf-8"))]
+        self.assertTrue(own)
+        code = "".join(f'#include "{file}"\n' for file in own) + NATIVE
+        search = [f"-I{directory}" for directory in (*PRIVATE, ROOT)]
         with tempfile.TemporaryDirectory() as directory:
             unit, program = Path(directory, "native.o"), Path(directory, "native")
-            built = host_compile(NATIVE, *flags, f"-I{ROOT}", "-c", f"-o{unit}")
+            built = host_compile(code, *flags, *search, "-c", f"-o{unit}")
             self.assertEqual(built.returncode, 0, built.stderr)
             linker = [cached("CMAKE_CXX_COMPILER"), *flags, "-pthread", f"-o{program}"]
             linked = run(*linker, unit, *libraries, "-lz", "-ldl", "-lrt")

@@ -1,17 +1,12 @@
 """What the compiler and the linker make of scans, selections and sorts."""
 
-from __future__ import annotations
-
 import re
 import unittest
 
 from toolchain import cached, cuda_build, device_compile, run
 
 CALLS = """
-#include <sharded/algorithm/adjacent_difference.hpp>
-#include <sharded/algorithm/sort.hpp>
-#include <sharded/engine/bind_engine.hpp>
-#include <sharded/engine/reduce.hpp>
+#include <sharded/sharded.hpp>
 using namespace sharded;
 struct scan_op { MARK int operator()(int a, int b) const { return a + b; } };
 struct difference_op { MARK int operator()(int a, int b) const { return a - b; } };
@@ -60,14 +55,24 @@ class Sequences(unittest.TestCase):
         names = ("scan", "difference", "filter", "sort", "fold", "ranks")
         functors = [f"{name}_op::operator ?\\(\\)" for name in names]
         others = ("other::operator ?\\+", "other::operator ?==")
-        for name in (*functors, *others, "key::operator ?-", "key::operator ?==", "key::operator ?<"):
+        for name in (
+            *functors,
+            *others,
+            "key::operator ?-",
+            "key::operator ?==",
+            "key::operator ?<",
+        ):
             self.assertRegex(refused.stderr, rf'error.*"{name}')
 
     def test_precompiled_cub_kernels_have_their_own_namespace(self) -> None:
         """[SORT-11]"""
         done = run(cached("CMAKE_NM"), "-A", cuda_build() / "libsharded.a")
         self.assertEqual(done.returncode, 0, done.stderr)
-        for member in ("selection", "sort"):
-            spaces = re.findall(rf":{member}\.cu\.o:.* _ZN\d+([a-z_]+)\w*Kernel", done.stdout)
-            self.assertIn("sharded_precompiled", spaces)
-            self.assertNotIn("cub", spaces)
+        kernels = re.findall(r":(\S+\.o):.* _ZN\d+([a-z_]+)(\w*Kernel)", done.stdout)
+        wrapped = {member for member, space, _ in kernels if space == "sharded_precompiled"}
+        self.assertEqual(
+            {member for member, space, _ in kernels if space == "cub"} & wrapped, set()
+        )
+        names = " ".join(name for _, space, name in kernels if space == "sharded_precompiled")
+        for family in ("Select", "Sort"):
+            self.assertIn(family, names)

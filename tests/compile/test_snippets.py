@@ -1,23 +1,21 @@
 """The C++ of the manual compiles, as it stands on the page."""
 
-from __future__ import annotations
-
-import functools
 import re
 import subprocess
 import unittest
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Callable, Sequence
 
 from manual import COMPILED, Block, blocks_in, parse_page
 from snippets import translation_unit, vendors_of
 from toolchain import (
     BUILD,
-    SOURCES,
+    INCLUDE,
     cached,
     check_syntax,
     cuda_build,
+    enabled,
     host_compile,
     mpi_build,
     mpi_flags,
@@ -25,26 +23,16 @@ from toolchain import (
     run,
 )
 
-Compiled = tuple[list[Block], subprocess.CompletedProcess[str]]
-
 # A lambda for the GPU that captures by reference, on line 5.
 REFUSED_BY_NVCC = """\
 ```cpp
-#include <sharded/core/config.hpp>
+#include <sharded/sharded.hpp>
 
 void run(int count) {
   auto read = [&] SHARDED_FN () { return count; };
 }
 ```
 """
-
-
-def has(tool: Callable[[], object]) -> bool:
-    try:
-        tool()
-    except unittest.SkipTest:
-        return False
-    return True
 
 
 def saved(name: str, blocks: Sequence[Block]) -> Path:
@@ -56,7 +44,7 @@ def saved(name: str, blocks: Sequence[Block]) -> Path:
 
 
 def vendor_flags() -> list[str]:
-    return mpi_flags() if has(mpi_build) else []
+    return mpi_flags() if enabled("MPI") else []
 
 
 def host_flags() -> list[str]:
@@ -73,7 +61,7 @@ def with_host(name: str, blocks: Sequence[Block]) -> subprocess.CompletedProcess
 
 def with_nvcc(name: str, blocks: Sequence[Block]) -> subprocess.CompletedProcess[str]:
     source = saved(f"{name}.cu", blocks)
-    flags = ["-std=c++20", "--extended-lambda", "--expt-relaxed-constexpr", f"-I{SOURCES}"]
+    flags = ["-std=c++20", "--extended-lambda", "--expt-relaxed-constexpr", *INCLUDE]
     flags += [flag.replace("-isystem", "-I", 1) for flag in vendor_flags()]
     return run(nvcc(), *flags, "--ptx", "-fdevice-syntax-only", source, "-o", f"{source}.ptx")
 
@@ -83,53 +71,32 @@ def errors_in(diagnostics: str) -> set[str]:
 
 
 def blocks_for(*vendors: str) -> list[Block]:
-    usable = {*vendors, "mpi"} if has(mpi_build) else set(vendors)
+    usable = {*vendors, "mpi"} if enabled("MPI") else set(vendors)
     return [block for block in blocks_in(*COMPILED) if vendors_of(block) <= usable]
 
 
-@functools.cache
-def by_host() -> Compiled:
-    blocks = blocks_for()
-    return blocks, with_host("manual", blocks)
-
-
-@functools.cache
-def by_nvcc() -> Compiled:
-    blocks = blocks_for("cuda", "cusparse") if has(cuda_build) else blocks_for("cuda")
-    return blocks, with_nvcc("manual", blocks)
-
-
 class Snippets(unittest.TestCase):
-    def assert_compiled(self, compiled: Compiled, wanted: Callable[[set[str]], bool]) -> None:
-        blocks, done = compiled
+    def assert_compile(
+        self, blocks: Sequence[Block], done: subprocess.CompletedProcess[str]
+    ) -> None:
+        self.assertTrue(blocks)
         self.assertEqual(done.returncode, 0, done.stderr)
-        due = [block for block in blocks_in(*COMPILED) if wanted(vendors_of(block))]
-        self.assertTrue(due)
-        self.assertEqual([block.where for block in due if block not in blocks], [])
 
     def test_the_host_compiler_takes_them(self) -> None:
         """[DOC-1]"""
-        self.assert_compiled(by_host(), lambda vendors: not vendors)
+        blocks = blocks_for()
+        self.assert_compile(blocks, with_host("manual", blocks))
 
     def test_nvcc_takes_them(self) -> None:
         """[DOC-2]"""
-        self.assert_compiled(by_nvcc(), lambda vendors: vendors <= {"cuda"})
-
-    def test_those_with_mpi_compile(self) -> None:
-        """[DOC-3]"""
-        mpi_build()
-        self.assert_compiled(by_host(), lambda vendors: vendors == {"mpi"})
-
-    def test_those_with_cusparse_compile(self) -> None:
-        """[DOC-3]"""
-        cuda_build()
-        self.assert_compiled(by_nvcc(), lambda vendors: vendors - {"cuda"} == {"cusparse"})
+        blocks = blocks_for("cuda", "cusparse") if enabled("CUSPARSE") else blocks_for("cuda")
+        self.assert_compile(blocks, with_nvcc("manual", blocks))
 
     def test_none_is_left_where_the_build_has_everything(self) -> None:
         """[DOC-3]"""
         cuda_build()
         mpi_build()
-        self.assert_compiled(by_nvcc(), lambda vendors: True)
+        self.assertEqual(blocks_for("cuda", "cusparse"), blocks_in(*COMPILED))
 
     def test_a_planted_error_is_found_at_its_line(self) -> None:
         """[DOC-1]"""

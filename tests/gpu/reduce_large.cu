@@ -41,7 +41,7 @@ struct concatenate {
 
 }  // namespace
 
-TEST_CASE("one shard of more than 2^32 elements", "[RED-20]") {
+TEST_CASE("one shard of more than 2^32 elements", "[RED-20][serial]") {
   with_group(2, [](const place_group& group) {
     auto x = sharded_array<std::uint8_t>::allocate(group, std::vector<std::size_t>{3, size - 3});
     tabulate(group, x, sample_at{});

@@ -45,7 +45,7 @@ void simple_forms(const place_group& group) {
   transform(group, a, [] SHARDED_FN(int v) { return 2 * v; }, blocking::no);
   transform(group, a, b, [] SHARDED_FN(int v) { return wide{v} * v; }, blocking::no);
   for_each(group, a, [] SHARDED_FN(int& v) { v += 1; }, blocking::no);
-  for_each(group, b, [] SHARDED_FN(wide & v, std::size_t i) { v -= static_cast<wide>(i); });
+  for_each(group, b, [] SHARDED_FN(wide& v, std::size_t i) { v -= static_cast<wide>(i); });
   transform(group, a, b, c, [] SHARDED_FN(int u, wide v) { return static_cast<double>(v - u); });
   PROPERTY_ASSERT(c.to_host() == model::tabulate(n, [shift](std::size_t i) {
                     const wide doubled = 2 * (as_wide(i) + shift);
@@ -75,7 +75,7 @@ void fused_form(const place_group& group) {
   const auto operands = zip(reads(factor), writes(first), reads(in), global_index, updates(total),
                             writes(second.slice(1, n + 1)), reads(letter));
   for_each(group, operands,
-           [] SHARDED_FN(wide k, wide & out, int v, std::size_t i, wide& sum, char& mark, char c) {
+           [] SHARDED_FN(wide k, wide& out, int v, std::size_t i, wide& sum, char& mark, char c) {
              out = sum - static_cast<wide>(i);
              sum += k * v;
              mark = c;

@@ -289,7 +289,7 @@ TEST_CASE("an engine gets the alignment that it asks for", "[PLAN-4]") {
   CHECK(plans.misaligned == 0);
 }
 
-TEST_CASE("a wide product is timed and rebalanced as such", "[SPMM-5]") {
+TEST_CASE("a wide product is timed and rebalanced as such", "[SPMM-5][serial]") {
   with_group(2, [](const place_group& group) {
     const host_csr<double> host =
         generate_matrix<double>(on_gpu() ? "gen:two-region:262144" : "gen:two-region:8192");

@@ -171,7 +171,7 @@ TEST_CASE("timing changes no operand", "[BAL-6]") {
   });
 }
 
-TEST_CASE("one step levels a two-region matrix", "[BAL-7]") {
+TEST_CASE("one step levels a two-region matrix", "[BAL-7][serial]") {
   with_group(2, [](const place_group& group) {
     // A GPU needs a matrix that dwarfs its launches and its cache.
     const char* const name = on_gpu() ? "gen:two-region:8388608" : "gen:two-region:65536";
@@ -192,7 +192,7 @@ TEST_CASE("one step levels a two-region matrix", "[BAL-7]") {
   });
 }
 
-TEST_CASE("rebalance changes nothing but the split", "[BAL-8]") {
+TEST_CASE("rebalance changes nothing but the split", "[BAL-8][serial]") {
   int changed = 0;
   check_on_groups(
       [&changed](const place_group& group) {

@@ -1,18 +1,12 @@
-"""A test with a directory of its own, and the scripts' modules on Python's path."""
+"""A test with a directory of its own."""
 
-from __future__ import annotations
-
-import contextlib
-import io
-import sys
+import subprocess
 import tempfile
 import textwrap
 import unittest
 from pathlib import Path
-from typing import Callable, Sequence
 
 SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"
-sys.path.insert(0, str(SCRIPTS))
 
 
 class Sandbox(unittest.TestCase):
@@ -30,22 +24,11 @@ class Sandbox(unittest.TestCase):
     def write_program(self, name: str, script: str) -> None:
         self.write(name, f"#!/bin/sh\n{textwrap.dedent(script)}\n").chmod(0o755)
 
-    def write_spec(self, *rows: str) -> None:
-        table = ["id | scope | requirement", "--- | --- | ---", *rows]
-        self.write("spec/page.md", "".join(f"| {row} |\n" for row in table))
-
-    def write_tests(self, suite: str, *tags: str) -> None:
-        cases = (f'TEST_CASE("case {i}", "{tag}") {{}}\n' for i, tag in enumerate(tags))
-        self.write(f"tests/{suite}/a_test.cpp", "".join(cases))
-
-    def call(self, main: Callable[[Sequence[str], Path], int], *arguments: str) -> tuple[int, str]:
-        """The exit status of a script's `main` in this directory, and all that it printed."""
-        output = io.StringIO()
-        with contextlib.redirect_stdout(output), contextlib.redirect_stderr(output):
-            try:
-                return main(arguments, self.root), output.getvalue()
-            except SystemExit as stop:
-                return int(stop.code or 0), output.getvalue()
+    def run_script(self, *command: object) -> tuple[int, str]:
+        """The exit status of a command in this directory, and all that it printed."""
+        words = [str(word) for word in command]
+        done = subprocess.run(words, cwd=self.root, capture_output=True, text=True, check=False)
+        return done.returncode, done.stdout + done.stderr
 
     def assert_fails(self, ending: tuple[int, str], message: str, status: int = 1) -> None:
         self.assertIn(message, ending[1])

@@ -1,7 +1,5 @@
 """scripts/run and scripts/test, on a PATH where the build tools and apt are stand-ins."""
 
-from __future__ import annotations
-
 import shutil
 import subprocess
 import sys
@@ -17,6 +15,12 @@ CMAKE = f"""
     printf '#!/bin/sh\\npwd; printf "<%%s>" "$@"; cat; exit 3' >"$2/bin/sharded"
     chmod +x "$2/bin/sharded"
 """
+CTEST = f"""
+    {NOTE}; echo "seed $SHARDED_SEED on $SHARDED_TEST_PLACE_KIND" >>"$CALLS"
+    while [ "$1" != --output-junit ]; do shift; done
+    echo '<testsuite><testcase name="scripts/a" status="run"/></testsuite>' >"$2"
+    [ "$3" != --fail ]
+"""
 # As a header probe, it finds everything but $ABSENT, in any directory.
 COMPILER = 'read -r line; cat >/dev/null; case $line in *[\\</]"$ABSENT>"*) exit 1; esac'
 
@@ -28,10 +32,11 @@ class Setup(Sandbox):
         self.write_program("path/cmake", CMAKE)
         self.write_program("path/c++", COMPILER)
         self.write_program("path/ninja", "")
+        self.write_program("path/ctest", CTEST)
         self.write_program("path/id", "echo 1000")
         self.write_program("path/sudo", f'{NOTE}; exec "$@"')
         self.write_program("path/apt-get", NOTE)
-        for tool in ("bash", "cat", "chmod", "dirname", "env", "mkdir", "readlink"):
+        for tool in ("bash", "cat", "chmod", "dirname", "env", "mkdir", "nproc", "readlink", "rm"):
             (self.root / "path" / tool).symlink_to(str(shutil.which(tool)))
         (self.root / "path/python3").symlink_to(sys.executable)
 
@@ -57,25 +62,21 @@ class Setup(Sandbox):
         self.write_program("path/nvcc", f"echo 'Cuda compilation tools, release {version}, V1'")
 
     def test_the_command_gets_the_callers_arguments_input_and_directory(self) -> None:
-        """[BUILD-10]"""
         self.assertEqual(self.script("run", "spmv", "a b", "")[0], 3)
         self.assertEqual(self.printed, f"{self.root}\n<spmv><a b><>the input")
         self.assertIn("-DSHARDED_BUILD_TESTS=OFF", self.calls)
 
     def test_no_arguments_show_a_rebalance(self) -> None:
-        """[BUILD-11]"""
         self.script("run")
         self.assertIn("<spmv><gen:two-region:1048576><--rebalance>", self.printed)
 
     def test_a_failed_build_is_shown_and_nothing_runs(self) -> None:
-        """[BUILD-10]"""
         self.script("run")
         self.write_program("path/cmake", '[ "$1" = --build ] && echo broken && exit 1; echo 3.25')
         self.assert_fails(self.script("run"), "broken")
         self.assertEqual(self.printed, "")
 
     def test_cuda_is_built_only_with_a_gpu_and_a_recent_nvcc(self) -> None:
-        """[BUILD-12]"""
         self.add_nvcc("13.0")
         self.script("run")
         self.assertIn("--preset sim", self.calls)
@@ -87,7 +88,6 @@ class Setup(Sandbox):
         self.assertIn("--preset sim", self.calls)
 
     def test_the_command_needs_no_test_package(self) -> None:
-        """[BUILD-13]"""
         self.script("run", absent="rapidcheck.h")
         self.assertNotIn("apt-get", self.calls)
         self.script("test", absent="rapidcheck.h")
@@ -95,19 +95,7 @@ class Setup(Sandbox):
             self.calls, "sudo .* install -y --no-install-recommends librapidcheck-dev\n"
         )
 
-    def test_a_file_that_is_no_program_meets_a_need(self) -> None:
-        """[BUILD-13]"""
-        self.write_program(
-            "project/scripts/needs",
-            """exec bash -c 'source project/scripts/lib/packages.sh; require "$0"' "$1" """,
-        )
-        self.assertEqual(self.script("needs", f"bindings:{self.write('bindings.py', '')}")[0], 0)
-        self.assertEqual(self.calls, "")
-        self.script("needs", f"bindings:{self.root}/absent.py")
-        self.assertIn("--no-install-recommends bindings\n", self.calls)
-
     def test_mpi_is_installed_and_built_only_on_request(self) -> None:
-        """[BUILD-32]"""
         for name in ("run", "test"):
             self.script(name, absent="mpi.h")
             self.assertIn("cmake --build", self.calls)
@@ -115,24 +103,19 @@ class Setup(Sandbox):
         self.script("test", "--mpi", absent="mpi.h")
         self.assertIn("--no-install-recommends openmpi-bin libopenmpi-dev\n", self.calls)
         self.assertIn("--preset sim -DSHARDED_ENABLE_MPI=ON", self.calls)
-        self.script("test", "--mpi", "--prebuilt", "path", absent="mpi.h")
-        self.assertRegex(self.calls, "--no-install-recommends openmpi-bin\n$")
 
     def test_root_installs_without_sudo(self) -> None:
-        """[BUILD-13]"""
         self.write_program("path/id", "echo 0")
         self.script("run", absent="zlib.h")
         self.assertIn("zlib1g-dev", self.calls)
         self.assertNotIn("sudo", self.calls)
 
     def test_without_apt_the_packages_are_named(self) -> None:
-        """[BUILD-13]"""
         (self.root / "path/apt-get").unlink()
         (self.root / "path/ninja").unlink()
         self.assert_fails(self.script("run"), "ninja-build, for ninja")
 
     def test_the_conformance_run_needs_a_gpu(self) -> None:
-        """[BUILD-14]"""
         self.add_nvcc("13.0")
         self.assert_fails(self.script("test", "--backend", "cuda"), "needs a GPU")
         self.assertEqual(self.calls, "")
@@ -140,8 +123,18 @@ class Setup(Sandbox):
         self.script("test", "--backend", "cuda")
         self.assertIn("--preset cuda", self.calls)
 
-    def test_prebuilt_programs_need_no_build_tool(self) -> None:
-        """[BUILD-18]"""
-        self.script("test", "--backend", "cuda", "--prebuilt", "path", absent="zlib.h")
-        self.assertRegex(self.printed, r"\d+ passed, \d+ failed\n$")
-        self.assertEqual(self.calls, "")
+    def test_the_options_reach_ctest(self) -> None:
+        self.add_gpu()
+        self.add_nvcc("13.0")
+        options = ["--backend", "cuda", "--place-kind=devices", "--seed", "7", "--", "-R", "a b"]
+        self.assert_passes(self.script("test", *options))
+        self.assertRegex(self.calls, "ctest --preset cuda .* -R a b\nseed 7 on devices\n")
+        self.assertTrue(self.printed.endswith("\n1 passed, 0 failed\n"), self.printed)
+
+    def test_a_failed_run_fails_and_tells_its_seed(self) -> None:
+        self.assert_fails(self.script("test", "--seed", "7", "--", "--fail"), "--seed 7")
+
+    def test_bad_options_are_refused_before_anything_runs(self) -> None:
+        for options in ("--fast", "--backend hip", "--seed -1", "--place-kind green", "property"):
+            self.assert_fails(self.script("test", *options.split()), "scripts/test: ", status=2)
+            self.assertEqual(self.calls, "")

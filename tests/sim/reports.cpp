@@ -32,7 +32,7 @@ TEST_CASE("a report escapes the name of a source file", "[SIM-37]") {
 }
 
 std::source_location in_an_odd_file() {
-#line 7 "odd\033\n.cpp"
+#line 7 "odd\u001b\n.cpp"
   return std::source_location::current();
 }
 

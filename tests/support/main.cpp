@@ -1,5 +1,8 @@
-#if __has_include(<catch2/catch_session.hpp>)
+#if defined(SHARDED_CATCH2_V3)
 #include <catch2/catch_session.hpp>
+#include <catch2/catch_test_case_info.hpp>
+#include <catch2/interfaces/catch_interfaces_registry_hub.hpp>
+#include <catch2/interfaces/catch_interfaces_testcase.hpp>
 namespace clara = Catch::Clara;
 #else
 #define CATCH_CONFIG_RUNNER
@@ -24,6 +27,25 @@ run_settings& settings() {
 
 namespace {
 
+void print_case(const Catch::TestCaseInfo& test) {
+  std::cout << "sharded_add_case([==[" << test.lineInfo.file << "]==] [==[" << test.name
+            << "]==] [==[" << test.tagsAsString() << "]==])\n";
+}
+
+/// Prints every case, hidden ones too, as a call for tests/register.cmake.
+void list_for_ctest() {
+  const auto& registry = Catch::getRegistryHub().getTestCaseRegistry();
+#if defined(SHARDED_CATCH2_V3)
+  for (const Catch::TestCaseInfo* test : registry.getAllInfos()) {
+    print_case(*test);
+  }
+#else
+  for (const Catch::TestCase& test : registry.getAllTests()) {
+    print_case(test);
+  }
+#endif
+}
+
 int run(int argc, char** argv) {
   const std::map<std::string, backend_kind> backends{{"sim", backend_kind::sim},
                                                      {"cuda", backend_kind::cuda}};
@@ -32,13 +54,19 @@ int run(int argc, char** argv) {
                                                 {"devices", place_kind::device}};
   std::string backend = "sim";
   std::string kind = "green";
+  bool list = false;
   Catch::Session session;
   session.cli(session.cli() | clara::Opt(backend, "sim|cuda")["--backend"]("what runs the tests") |
               clara::Opt(kind, "green|domains|devices")["--place-kind"]("the places on a GPU") |
               clara::Opt(settings().seed, "number")["--seed"]("seeds properties and schedules") |
-              clara::Opt(settings().most_cases, "number")["--cases"]("the most of each property"));
+              clara::Opt(settings().most_cases, "number")["--cases"]("the most of each property") |
+              clara::Opt(list)["--list-for-ctest"]("print the cases as CMake code"));
   if (const int status = session.applyCommandLine(argc, argv); status != 0) {
     return status;
+  }
+  if (list) {
+    list_for_ctest();
+    return 0;
   }
   if (!backends.contains(backend) || !kinds.contains(kind)) {
     std::cerr << "--backend is sim or cuda, and --place-kind is green, domains or devices\n";
@@ -51,7 +79,9 @@ int run(int argc, char** argv) {
   settings().backend = backends.at(backend);
   settings().kind = kinds.at(kind);
   // Asking for a GPU that is not there fails here, rather than passing the tests that need none.
-  static_cast<void>(make_backend(2));
+  if (on_gpu()) {
+    static_cast<void>(gpu_places(2));
+  }
 
   const int failures = session.run();
   if (failures != 0) {

@@ -7,26 +7,20 @@
 namespace caller {
 
 static_assert(move_only<doubles, device_scalar<int>, replicated_array<int>, stop_flag>);
-static_assert(array_value<matrix_shape> && !array_value<const int>);
-static_assert(number<char> && !number<bool> && real_number<float> && !real_number<int>);
-static_assert(writable_array<doubles&> && !writable_array<const doubles&>);
-static_assert(std::same_as<element_t<doubles&>, doubles::value_type>);
-static_assert(std::same_as<device_scalar<int>::value_type, replicated_array<int>::value_type>);
 static_assert(std::derived_from<stop_flag, device_scalar<bool>>);
 
 void making_arrays(const place_group& group, const stream& on, double* memory, size_t n) {
-  const array_options options{.color = 1};
-  const shard_layout listed = std::vector<size_t>{n, 0};
+  const std::vector<size_t> listed{n, 0};
   const shard_spec spec{.size = n, .place = 0, .stream = on};
-  const borrowed_shard<double> lent{.data = memory, .size = n, .place = 0, .stream = on};
-  gives<doubles>(doubles::allocate(group, n), doubles::allocate(group, {n, n}, options));
+  gives<doubles>(doubles::allocate(group, n), doubles::allocate(group, {n, n}, {.color = 1}));
   gives<doubles>(doubles::allocate_contiguous(group, listed),
-                 doubles::allocate_contiguous(group, {spec, spec}, options));
-  gives<doubles>(doubles::adopt(group, {lent}), doubles::adopt(group, {lent}, options));
+                 doubles::allocate_contiguous(group, {spec, spec}, {.color = 1}));
+  gives<doubles>(doubles::adopt(group, {{.data = memory, .size = n, .place = 0, .stream = on}}),
+                 doubles::adopt(group, {{memory, n, 0, on}}, {.color = 1}));
   doubles array;
   array = doubles::allocate_like(sharded_array<int>::allocate(group, std::vector{spec}));
   array.repartition(group, n);
-  array.repartition(group, listed, options);
+  array.repartition(group, listed, {.color = 1});
 }
 
 void using_arrays(doubles& array, const doubles& fixed, std::span<double> host, const stream& on) {

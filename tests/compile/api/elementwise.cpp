@@ -4,7 +4,7 @@ namespace caller {
 
 void precompiled(const place_group& group, const doubles& in, doubles& out,
                  const device_scalar<double>& scalar) {
-  const coefficient<double> two = 2.0;
+  const double two = 2.0;
   fill(group, out, 0);
   fill(group, out, 0, blocking::no);
   copy(group, in, out);

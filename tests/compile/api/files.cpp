@@ -9,9 +9,8 @@ namespace caller {
 static_assert(move_only<output_file>);
 
 void reading(const std::filesystem::path& path, std::istream& in) {
-  const auto on_size = [](const declared_size& size) {
-    gives<matrix_shape>(size.shape);
-    gives<size_t>(size.entries, size.line, host_memory_limit());
+  const auto on_size = [](const auto& size) {
+    gives<size_t>(size.shape.rows, size.entries, size.line, host_memory_limit());
   };
   const read_options options{.on_size = on_size, .on_progress = [](size_t, size_t) {}};
   gives<host_csr<float>>(read_matrix_market<float>(path), read_matrix_market<float>(path, options),
@@ -36,9 +35,8 @@ void writing(const std::filesystem::path& path, const host_csr<double>& sparse,
 }
 
 void generating(const char* name) {
-  const matrix_shape shape = generated_shape(name);
+  const auto shape = generated_shape(name);
   gives<size_t>(shape.rows, shape.cols, generated_nnz_bound(name));
-  gives<bool>(shape == matrix_shape{});
   gives<host_csr<double>>(generate_matrix<double>(name, 0, 1),
                           tile_diagonal(generate_matrix<double>(name), 2));
 }

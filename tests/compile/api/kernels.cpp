@@ -4,8 +4,6 @@
 
 namespace caller {
 
-static_assert(atomic_value<int> && atomic_value<double> && !atomic_value<char>);
-
 inline namespace SHARDED_COMPILER_MODE {
 
 void launches(const stream& on, const double* x, double* y, size_t n, doubles& array) {

@@ -8,8 +8,7 @@ namespace caller {
 using matrix = sharded_csr<double>;
 using indices = std::span<const std::int32_t>;
 
-static_assert(move_only<matrix> && std::same_as<matrix::value_type, double>);
-static_assert(sparse_value<float> && !sparse_value<int> && max_sparse_index >= 0x7fffffff);
+static_assert(move_only<matrix>);
 
 void making_matrices(const place_group& group, indices narrow, std::span<const std::int64_t> wide,
                      indices colinds, std::span<const double> values, size_t n, const stream& on) {
@@ -43,10 +42,10 @@ void using_matrices(const place_group& group, matrix& A, const matrix& fixed, co
   gives<std::vector<shard_spec>>(fixed.row_layout(), fixed.row_layout(2));
   gives<host_csr<double>>(fixed.to_host());
 
-  const csr_shard<double> shard = A.shard(0);
+  const auto shard = A.shard(0);
   gives<double*>(shard.values, A.contiguous_values());
   gives<const double*>(fixed.shard(0).values, fixed.contiguous_values());
-  gives<csr_shard<double>::index_type*>(shard.colinds, A.contiguous_colinds());
+  gives<std::int32_t*>(shard.colinds, A.contiguous_colinds());
   gives<const std::int32_t*>(shard.offsets, fixed.shard(0).colinds, fixed.contiguous_colinds());
   gives<size_t>(shard.rows, shard.cols, shard.nnz, shard.row_offset, shard.nnz_offset, shard.place);
   gives<stream>(shard.stream);

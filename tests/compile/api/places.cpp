@@ -10,7 +10,6 @@ namespace caller {
 
 static_assert(move_only<place_group, graph>);
 static_assert(copyable<stream, event, place, place_spec, place_memory_resource>);
-static_assert(max_places >= 1024 && max_stream_colors >= 64);
 
 void making_groups(int device) {
   gives<place_group>(place_group::automatic(), place_group::simulated(2));
@@ -52,8 +51,7 @@ void streams(const place_group& group, const stream& mine, native_stream foreign
   mine.wait(point);
   point.sync();
   mine.sync();
-  const any_stream either = foreign;
-  make_stream_wait_for(mine, either);
+  make_stream_wait_for(mine, foreign);
   group.fork_from(mine);
   group.join_into(foreign);
   group.sync_stream(0);
@@ -82,7 +80,7 @@ void call_sites(const place_group& group) {
 
 void memory(const place_group& group, const stream& on, void* block, size_t bytes) {
   const place_memory_resource pool(group, 0);
-  constexpr size_t alignment = place_memory_resource::default_alignment;
+  constexpr size_t alignment = 256;
   gives<size_t>(pool.place());
   gives<bool>(pool == place_memory_resource(group, 1));
   gives<void*>(pool.allocate(on, bytes), pool.allocate(on, bytes, alignment),

@@ -25,9 +25,7 @@ void products(const place_group& group, const sharded_csr<double>& A, const doub
 void dense_operands(const place_group& group, const sharded_csr<float>& A,
                     sharded_array<float>& array, const replicated_array<float>& copies,
                     float* pointer, size_t ld) {
-  const dense_input<float> in = copies;
-  const dense_output<float> out = pointer;
-  spmv(group, A, in, out);
+  spmv(group, A, copies, pointer);
   spmv(group, A, pointer, array.slice(0, 1));
   spmm(group, A, {array, ld}, {pointer, ld}, 4);
   spmm(group, A, {copies, ld}, {array, ld}, 4);

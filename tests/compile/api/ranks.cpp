@@ -25,7 +25,7 @@ void ranks(const place_group& group, const places_communicator& comm) {
   gives<int>(comm.rank(), comm.size(), device.underlying_device());
   gives<size_t>(comm.place_index());
   gives<const place*>(comm.native_handle());
-  gives<native_context>(device.context());
+  static_cast<void>(device.context());
   with_group_guard(comm, [](communicator_guard&) {});
 }
 
@@ -47,8 +47,8 @@ void verbs(const places_communicator& comm, const int* from, int* to, size_t cou
 }
 
 void engine_tier(const place_group& group, const doubles& input, doubles& output) {
-  const engine_binding<const double> in = bind_engine(group, input);
-  const engine_binding<double> out = bind_engine<places_communicator>(group, output);
+  const auto in = bind_engine(group, input);
+  const auto out = bind_engine<places_communicator>(group, output);
   const std::vector<places_communicator>& comms = in.communicators;
   const std::vector<place_environment>& envs = in.environments;
   const std::plus<> op;
@@ -65,14 +65,14 @@ void engine_tier(const place_group& group, const doubles& input, doubles& output
   gives<place_memory_resource>(own.memory_resource());
 }
 
-using iterator = shard_iterator<const matrix_shape>;
+using iterator = shard_iterator<const place>;
 static_assert(std::contiguous_iterator<iterator>);
 static_assert(std::same_as<iterator::iterator_concept, std::contiguous_iterator_tag>);
 
 void iterators(iterator at, iterator::difference_type n) {
   const iterator none;
   gives<iterator::value_type>(*at, at[n]);
-  gives<size_t>(at->rows);
+  gives<size_t>(at->sm_count);
   gives<iterator>(at + n, n + at, at - n);
   gives<iterator>(at += n, at -= n, ++at, --at, at++, at--);
   gives<std::ptrdiff_t>(at - none);

@@ -6,9 +6,6 @@
 
 namespace caller {
 
-static_assert(std::same_as<histogram_bound_t<char>, std::int64_t>);
-static_assert(max_histogram_bins >= size_t{1} << 28U);
-
 void precompiled_reductions(const place_group& group, const doubles& x,
                             device_scalar<double>& result, device_scalar<size_t>& tally,
                             sharded_array<size_t>& counts) {

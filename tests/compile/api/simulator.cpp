@@ -21,7 +21,7 @@ void simulator(std::ostream& out) {
   gives<sim::checks>(sim::checks::on);
   gives<sim::tracing>(sim::tracing::off);
   sim::inject(group, faults);
-  const sim::call_counts made = sim::counts(group);
+  const auto made = sim::counts(group);
   gives<size_t>(made.allocations, made.submits, made.waits);
   sim::write_trace(group, out);
 }

@@ -6,10 +6,9 @@
 namespace caller {
 
 static_assert(move_only<cg_solver<float>, cg_solver<double>>);
-static_assert(max_cg_block_length >= 1024);
 
 void solves(const place_group& group, const sharded_csr<double>& A, const doubles& b, doubles& x) {
-  const preconditioner_function<double> own = [](const place_group&, const doubles&, doubles&) {};
+  const auto own = [](const place_group&, const doubles&, doubles&) {};
   const cg_options<double> options{.tolerance = 1e-6,
                                    .max_iterations = 10,
                                    .preconditioner = own,

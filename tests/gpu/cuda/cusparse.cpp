@@ -212,7 +212,7 @@ TEST_CASE("a handle belongs to a place of a group", "[VEND-3]") {
   CHECK(handle(other, 0).lock() != first.lock());
 }
 
-TEST_CASE("cuSPARSE's plans last", "[VEND-4]") {
+TEST_CASE("cuSPARSE's plans last", "[VEND-4][serial]") {
   with_group(2, [](const place_group& group) {
     check_prepared_products(group, cusparse_engine());
     for (const std::size_t width : {1U, 4U}) {

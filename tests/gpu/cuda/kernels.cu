@@ -99,7 +99,7 @@ struct high_bits {
   }
 };
 
-TEST_CASE("a shard may pass 2^32 elements", "[ELEM-9]") {
+TEST_CASE("a shard may pass 2^32 elements", "[ELEM-9][serial]") {
   using bytes = std::vector<std::uint8_t>;
   constexpr std::size_t border = std::size_t{1} << 32U;
   const place_group group = make_group(2);

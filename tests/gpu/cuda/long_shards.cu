@@ -88,7 +88,7 @@ void selections(const place_group& group) {
 }  // namespace
 }  // namespace long_shards_test
 
-TEST_CASE("Scans are right on a very long shard", "[SCAN-9]") {
+TEST_CASE("Scans are right on a very long shard", "[SCAN-9][serial]") {
   using namespace long_shards_test;
   with_group(2, [](const place_group& group) {
     sharded_array<byte> array = make_long(group, {});
@@ -100,11 +100,11 @@ TEST_CASE("Scans are right on a very long shard", "[SCAN-9]") {
   });
 }
 
-TEST_CASE("Selections are right on a very long shard", "[SEL-6]") {
+TEST_CASE("Selections are right on a very long shard", "[SEL-6][serial]") {
   with_group(2, long_shards_test::selections);
 }
 
-TEST_CASE("sort is right on a very long shard", "[SORT-9]") {
+TEST_CASE("sort is right on a very long shard", "[SORT-9][serial]") {
   using namespace long_shards_test;
   with_group(2, [](const place_group& group) {
     for (const sort_engine engine : {sort_engine::shared_address, sort_engine::distributed}) {

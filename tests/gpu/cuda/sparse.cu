@@ -102,7 +102,7 @@ TEST_CASE("a refresh and a prepared product replay in a graph", "[OPER-5]") {
   cudaStreamDestroy(origin);
 }
 
-TEST_CASE("a matrix of more than 2^31 nonzeros", "[CSR-12]") {
+TEST_CASE("a matrix of more than 2^31 nonzeros", "[CSR-12][serial]") {
   const place_group group = make_group(2);
   const stream mine = group.make_stream(0);
   auto offsets = on_stream<std::int64_t>(group, mine, rows + 1);

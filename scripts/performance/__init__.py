@@ -1,1 +1,0 @@
-"""Makes the measured part of the performance page. See docs/performance.md."""

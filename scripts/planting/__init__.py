@@ -1,1 +1,0 @@
-"""Tests the tests, by planting faults in the library."""

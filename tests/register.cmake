@@ -1,0 +1,129 @@
+# Read by CTest each time that it collects the tests. docs/testing.md describes the names and labels.
+#
+# Catch2's own catch_discover_tests cannot start a case under mpiexec or, in 2.13, read its tags.
+
+cmake_policy(VERSION 3.25)
+
+set(source_dir [[@PROJECT_SOURCE_DIR@]])
+set(binary_dir [[@PROJECT_BINARY_DIR@]])
+set(python [[@Python3_EXECUTABLE@]])
+set(mpiexec [[@MPIEXEC_EXECUTABLE@;@MPIEXEC_NUMPROC_FLAG@]])
+set(mpiexec_preflags [[@MPIEXEC_PREFLAGS@]])
+set(mpiexec_postflags [[@MPIEXEC_POSTFLAGS@]])
+set(has_cuda @SHARDED_ENABLE_CUDA@)
+
+set(seed 1)
+if(NOT "$ENV{SHARDED_SEED}" STREQUAL "")
+  set(seed $ENV{SHARDED_SEED})
+endif()
+set(place_kind green)
+if(NOT "$ENV{SHARDED_TEST_PLACE_KIND}" STREQUAL "")
+  set(place_kind $ENV{SHARDED_TEST_PLACE_KIND})
+endif()
+
+# What each of the labels sim, gpu and host runs on.
+set(backend_of_sim sim)
+set(backend_of_gpu cuda)
+set(backend_of_host sim)
+set(targets sim)
+if(has_cuda)
+  list(APPEND targets gpu)
+endif()
+
+# Gives a test its labels, and what every test has. Further arguments are environment variables.
+function(sharded_describe test labels)
+  # Two mpiexecs race to make and remove a directory that they share.
+  string(MD5 own "${test}")
+  set(open_mpi
+      OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1
+      OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none
+      OMPI_MCA_orte_tmpdir_base=${binary_dir}/Testing/mpi/${own})
+  set_tests_properties("${test}" PROPERTIES LABELS "${labels}" ENVIRONMENT "${open_mpi};${ARGN}"
+                       WORKING_DIRECTORY ${source_dir} TIMEOUT 900)
+endfunction()
+
+# Runs a program that lists tests as CMake code. If it cannot, that is a test that fails.
+function(sharded_discover suite)
+  execute_process(COMMAND ${ARGN} OUTPUT_VARIABLE code RESULT_VARIABLE status ERROR_QUIET)
+  if(status EQUAL 0 AND code)
+    cmake_language(EVAL CODE "${code}")
+  else()
+    add_test("${suite}: its tests can be listed" ${ARGN})
+    set_tests_properties("${suite}: its tests can be listed" PROPERTIES
+                         LABELS "sim;gpu;package" FAIL_REGULAR_EXPRESSION ".*")
+  endif()
+endfunction()
+
+function(sharded_add_catch_tests suite program)
+  sharded_discover(${suite} ${program} --list-for-ctest)
+endfunction()
+
+# One case of `program`, once for each backend that its directory allows. Those of the suite mpi run
+# on each count of processes.
+function(sharded_add_case file name tags)
+  string(REGEX REPLACE "^(.*/)?tests/(.*)\\.[a-z]+$" "\\2" file "${file}")
+  string(REGEX REPLACE "([][,\\\\\"~])" "\\\\\\1" filter "${name}")
+  if(file MATCHES "^host/")
+    set(targets host)
+  elseif(file MATCHES "(^|/)sim/")
+    set(targets sim)
+  elseif(file MATCHES "(^|/)(gpu|cuda)/")
+    set(targets gpu)
+  endif()
+  set(counts 1)
+  if(suite STREQUAL "mpi")
+    set(counts 1 2 3 4)
+  endif()
+  foreach(target IN LISTS targets)
+    set(labels ${target})
+    if(file MATCHES "(^|/)mpi/")
+      list(APPEND labels mpi)
+    endif()
+    foreach(count IN LISTS counts)
+      set(test "${file}: ${name} ${tags} (${target})")
+      set(command ${program})
+      if(suite STREQUAL "mpi")
+        set(test "${file}: ${name} ${tags} (${target}, -n ${count})")
+        set(command ${mpiexec} ${count} ${mpiexec_preflags} ${program} ${mpiexec_postflags})
+      endif()
+      add_test("${test}" ${command} "${filter}" --warn NoAssertions --seed ${seed}
+               --backend ${backend_of_${target}} --place-kind ${place_kind})
+      sharded_describe("${test}" "${labels}")
+      set_tests_properties("${test}" PROPERTIES PROCESSORS ${count} FAIL_REGULAR_EXPRESSION
+                           "No test cases matched;[0-9] skipped")
+      if(target STREQUAL "gpu" AND tags MATCHES "\\[serial]")
+        set_tests_properties("${test}" PROPERTIES RUN_SERIAL ON)
+      endif()
+    endforeach()
+  endforeach()
+endfunction()
+
+function(sharded_add_example name program source)
+  file(STRINGS ${source} tags REGEX "^// Spec: ")
+  string(REGEX REPLACE ";?// Spec: " "" tags "${tags}")
+  foreach(target IN LISTS targets)
+    set(test "examples/${name}: it runs ${tags} (${target})")
+    add_test("${test}" ${program})
+    sharded_describe("${test}" ${target} SHARDED_BACKEND=${backend_of_${target}}
+                     SHARDED_SEED=${seed})
+  endforeach()
+endfunction()
+
+function(sharded_add_python_tests suite)
+  set(command ${python} ${source_dir}/tests/support/unittest_case.py ${source_dir}/tests/${suite})
+  set(ENV{SHARDED_BUILD_DIR} ${binary_dir})
+  sharded_discover(${suite} ${command})
+endfunction()
+
+# The files package_*.py install, pack or fetch the library, and build a project on it.
+function(sharded_add_python_case id tags)
+  string(REGEX REPLACE "^(test_)?([^.]+)\\..*\\.test_" "${suite}/\\2: " test "${id} ${tags}")
+  string(STRIP "${test}" test)
+  add_test("${test}" ${command} ${id})
+  if(id MATCHES "^package_")
+    sharded_describe("${test}" package SHARDED_BUILD_DIR=${binary_dir})
+  else()
+    sharded_describe("${test}" ${suite} SHARDED_BUILD_DIR=${binary_dir})
+  endif()
+  set_tests_properties("${test}" PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
