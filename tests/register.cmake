@@ -125,5 +125,6 @@ function(sharded_add_python_case id tags)
   else()
     sharded_describe("${test}" ${suite} SHARDED_BUILD_DIR=${binary_dir})
   endif()
-  set_tests_properties("${test}" PROPERTIES SKIP_RETURN_CODE 77)
+  # The slowest tests are among these, and CTest starts those with a cost first.
+  set_tests_properties("${test}" PROPERTIES SKIP_RETURN_CODE 77 COST 10)
 endfunction()

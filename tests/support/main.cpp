@@ -27,23 +27,13 @@ run_settings& settings() {
 
 namespace {
 
-void print_case(const Catch::TestCaseInfo& test) {
-  std::cout << "sharded_add_case([==[" << test.lineInfo.file << "]==] [==[" << test.name
-            << "]==] [==[" << test.tagsAsString() << "]==])\n";
-}
-
 /// Prints every case, hidden ones too, as a call for tests/register.cmake.
 void list_for_ctest() {
-  const auto& registry = Catch::getRegistryHub().getTestCaseRegistry();
-#if defined(SHARDED_CATCH2_V3)
-  for (const Catch::TestCaseInfo* test : registry.getAllInfos()) {
-    print_case(*test);
+  for (const auto& test : Catch::getRegistryHub().getTestCaseRegistry().getAllTests()) {
+    const Catch::TestCaseInfo& info = test.getTestCaseInfo();
+    std::cout << "sharded_add_case([==[" << info.lineInfo.file << "]==] [==[" << info.name
+              << "]==] [==[" << info.tagsAsString() << "]==])\n";
   }
-#else
-  for (const Catch::TestCase& test : registry.getAllTests()) {
-    print_case(test);
-  }
-#endif
 }
 
 int run(int argc, char** argv) {
