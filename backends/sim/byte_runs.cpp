@@ -10,6 +10,7 @@ namespace {
 // The index of the first run that ends after `at`, which is before the end of the last.
 std::size_t first_run_past(const byte_runs& runs, address at) noexcept {
   const address first_end = runs.run(0).end;
+  // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): with one run, `at` is before its end.
   return at < first_end ? 0 : ((at - first_end) / runs.stride) + 1;
 }
 

@@ -38,7 +38,7 @@ template <class T, class Op>
     return make_sum_fold<wrapping_t<T>>();
   } else {
     // Shared, since nvcc's wrapper of a lambda cannot safely be moved.
-    return {.identity = &typeid(T(*)(Op*)),
+    return {.identity = &typeid(T (*)(Op*)),
             .make = [kept = std::make_shared<const Op>(op)](const fold_request& request) {
               return make_entries(fold_twin<T, Op>{request, *kept});
             }};
