@@ -6,11 +6,9 @@
 #error "<sharded/mpi.hpp> needs the MPI headers; build with SHARDED_ENABLE_MPI"
 #endif
 
-#include <sharded/mpi/distributed_cg.hpp>
 #include <sharded/mpi/distributed_csr.hpp>
-#include <sharded/mpi/distributed_products.hpp>
-#include <sharded/mpi/distributed_reductions.hpp>
 #include <sharded/mpi/distributed_vector.hpp>
 #include <sharded/mpi/mpi_communicator.hpp>
 #include <sharded/mpi/processes.hpp>
 #include <sharded/mpi/row_block.hpp>
+#include <sharded/sharded.hpp>

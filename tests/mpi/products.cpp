@@ -93,6 +93,50 @@ void check_products(trial& on) {
   }
 }
 
+template <sparse_value T>
+void check_changed_values(trial& on) {
+  const std::size_t n = on.draw(1, 300);
+  host_csr<T> whole = draw_nearly_banded<T>(on, n, n);
+  const std::vector<std::size_t> starts = on.draw_starts(n);
+  // It is kept as a plain matrix, and so are its vectors.
+  sharded_csr<T> A = distributed_csr<T>(on.group, on.comm, own_rows(whole, starts));
+  const std::vector<T> values = random_values<T>(n, on.random());
+  const std::vector<T> by_row = random_values<T>(n, on.random());
+  const sharded_array<T> x = spread(on, values, starts);
+  sharded_array<T> y = A.make_row_partitioned();
+  const auto holds = [&](const std::vector<T>& expected) {
+    return same_bits(y.local().to_host(), own_part(expected, starts));
+  };
+  prepare(on.group, A, x, y);
+
+  whole.values = random_values<T>(whole.nnz(), on.random());
+  A.set_values(own_rows(whole, starts).values);
+  spmv(on.group, A, x, y);
+  CHECK(holds(model::spmv(whole, values)));
+
+  scale_rows(on.group, A, spread(on, by_row, starts), blocking::no);
+  scale_columns(on.group, A, x);
+  whole = model::scaled(whole, by_row, values);
+  A.drop_plans();
+  spmv(on.group, A, x, y);
+  CHECK(holds(model::spmv(whole, values)));
+  row_norms(on.group, A, y, norm_kind::infinity);
+  CHECK(holds(model::infinity_norms(whole)));
+  row_norms(on.group, A, y);
+  CHECK(holds(model::two_norms(whole)));
+
+  check_refused({"set_values", "entries"},
+                [&] { A.set_values(std::vector<T>(A.local_nnz() + 1)); });
+  check_refused({"spread over processes"}, [&] { static_cast<void>(transpose(on.group, A)); });
+  check_refused({"spmv", "x must be an array that is too"},
+                [&] { spmv(on.group, A, x.local(), y); });
+}
+
+TEST_CASE("the values of a matrix over processes can be changed", "[MPI-25]") {
+  run_trials(6, check_changed_values<double>);
+  run_trials(2, check_changed_values<float>);
+}
+
 TEST_CASE("products over processes have the bits of one", "[MPI-13]") {
   run_trials(15, check_products<double>);
   run_trials(6, check_products<float>);

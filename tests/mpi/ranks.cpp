@@ -1,4 +1,4 @@
-#include <sharded/mpi/process_set.hpp>
+#include <sharded/mpi/mpi_transport.hpp>
 
 #include "tests/mpi/wiretap.hpp"
 #include "tests/mpi/world.hpp"
@@ -134,8 +134,9 @@ TEST_CASE("a long transfer goes as several messages", "[MPI-4]") {
   STATIC_REQUIRE(detail::process_set::usual_message_limit < (std::size_t{1} << 31U));
   run_trials(3, [](trial& on) {
     constexpr std::size_t limit = 37;
-    const mpi_communicator narrow = detail::mpi_access::make(
-        on.group, std::make_shared<const detail::process_set>(world(), "test", limit));
+    const auto processes = std::make_shared<const detail::process_set>(world(), "test", limit);
+    const mpi_communicator narrow =
+        detail::mpi_access::make({processes, detail::make_mpi_transport(on.group, 0, processes)});
     const wiretap tap;
     CHECK(verbs_match(this_rank(on, narrow), every_verb(), on.random()));
     const std::vector<double> whole = random_values<double>(100 * world_size(), 3);

@@ -1,5 +1,4 @@
-#include <sharded/algorithm/copy.hpp>
-#include <sharded/io/generators.hpp>
+#include <sharded/mpi/process_set.hpp>
 
 #include "tests/mpi/world.hpp"
 #include "tests/property/cg_support.hpp"
@@ -89,6 +88,70 @@ TEST_CASE("processes go back to the same best x as one does", "[MPI-19]") {
     CHECK(found.result == alone.result);
     CHECK(found.result.returned_iteration < found.result.iterations);
     CHECK(found.x == own_part(alone.x, starts));
+  });
+}
+
+TEST_CASE("a solver and operators work over processes", "[MPI-26]") {
+  run_trials(3, [](trial& on) {
+    host_csr<double> whole = generate_matrix<double>("gen:poisson5:9");
+    const std::vector<double> values = random_values<double>(whole.rows, 1);
+    const std::vector<std::size_t> starts = on.draw_starts(whole.rows);
+    distributed_csr<double> A(on.group, on.comm, own_rows(whole, starts));
+    const distributed_vector<double> b = spread(on, values, starts);
+    distributed_vector<double> x = A.make_row_partitioned();
+    const auto gives = [&](cg_solver<double>& solver, const linear_operator<double>& system,
+                           model::cg_outcome<double> expected) {
+      fill(on.group, x, 0);
+      const cg_result result = solver.solve(on.group, system, b, x);
+      expected.x = own_part(expected.x, starts);
+      return matches<double>({result, x.local().to_host()}, expected);
+    };
+    cg_solver<double> solver;
+    CHECK(gives(solver, A, modelled(whole, values)));
+    whole.values = model::each_times(whole.values, std::vector(whole.nnz(), 3.0));
+    A.set_values(own_rows(whole, starts).values);
+    const std::size_t allocations = allocation_count(on.group);
+    CHECK(gives(solver, A, modelled(whole, values)));
+    CHECK(allocation_count(on.group) == allocations);
+
+    const linear_operator<double> matrix_free(
+        [&](const place_group& group, const sharded_array<double>& in, sharded_array<double>& out) {
+          spmv(group, A, in, out);
+        },
+        {.diagonal = [&](const place_group& group, sharded_array<double>& out) {
+          diagonal(group, A, out);
+        }});
+    CHECK(gives(solver, matrix_free, modelled(whole, values)));
+    cg_solver<double> by_itself({.tolerance = 0.01, .preconditioner = A});
+    const auto product = [&](const std::vector<double>& r) { return model::spmv(whole, r); };
+    CHECK(gives(by_itself, A,
+                model::cg(whole, values, std::vector<double>(whole.rows), {product, 0.01})));
+  });
+}
+
+TEST_CASE("over a transport that only enqueues, products and reductions are captured", "[MPI-27]") {
+  run_trials(1, [](trial& on) {
+    const mpi_communicator alone = detail::mpi_access::make(
+        {std::make_shared<const detail::process_set>(MPI_COMM_SELF, "test"),
+         detail::make_places_transport(on.group, {0})});
+    const host_csr<double> whole = generate_matrix<double>("gen:poisson5:9");
+    const std::vector<double> values = random_values<double>(whole.rows, 1);
+    const distributed_csr<double> A(on.group, alone, to_row_block(whole));
+    distributed_vector<double> b = A.make_row_partitioned();
+    distributed_vector<double> x = A.make_row_partitioned();
+    device_scalar<double> energy(on.group);
+    prepare(on.group, A, b, x);
+    graph step = capture(on.group, [&] {
+      spmv(on.group, A, b, x);
+      dot_into(on.group, b, x, energy);
+    });
+    b.scatter_from_host(values);
+    step.launch();
+    CHECK(energy.get() == model::dot(values, model::spmv(whole, values)));
+
+    fill(on.group, x, 0);
+    const cg_result result = cg(on.group, A, b, x);
+    CHECK(matches<double>({result, x.gather_to_host()}, modelled(whole, values)));
   });
 }
 

@@ -2,7 +2,6 @@
 #include <sharded/sparse/spmv.hpp>
 
 #include "tests/property/cg_support.hpp"
-#include "tests/property/eager_operator.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/matrices.hpp"
 
@@ -110,21 +109,6 @@ TEST_CASE("the units of b change nothing", "[CG-7]") {
       expected.x = model::each_times(expected.x, units);
       CHECK(matches(solve_once(group, A, model::each_times(b, units)), expected));
     }
-  });
-}
-
-TEST_CASE("CG runs eagerly on an operator that cannot be captured", "[CG-12]") {
-  with_group(2, [](const place_group& group) {
-    const host_csr<double> host = generate_matrix<double>("gen:poisson5:6");
-    const std::vector<double> b = random_values<double>(host.rows, 1);
-    const sharded_csr<double> matrix(group, host);
-    const eager_operator A(matrix, native_engine());
-    sharded_array<double> x = upload(group, std::vector<double>(host.rows));
-    const cg_result result = A.solve(group, upload(group, b), x);
-    CHECK(matches<double>({result, x.to_host()}, modelled(host, b)));
-    // Two true residuals. They and b take two reductions each, the diagonal and the start one.
-    CHECK(A.products == result.iterations + 2);
-    CHECK(A.combinations == (2 * result.iterations) + 6 + 2);
   });
 }
 

@@ -110,7 +110,7 @@ TEST_CASE("progress follows the history", "[CG-11]") {
   });
 }
 
-TEST_CASE("a solve cannot be captured, nor can a preconditioner that waits", "[CG-13]") {
+TEST_CASE("a solve cannot be captured", "[CG-13]") {
   with_group(2, [](const place_group& group) {
     const small_system system;
     const sharded_csr<double> A(group, system.host);
@@ -118,10 +118,6 @@ TEST_CASE("a solve cannot be captured, nor can a preconditioner that waits", "[C
     sharded_array<double> x = upload(group, system.rhs);
     check_throws(error_code::capture, {"cg"},
                  [&] { std::ignore = capture(group, [&] { std::ignore = cg(group, A, b, x); }); });
-    const auto waits = [](const place_group& on, const sharded_array<double>& r,
-                          sharded_array<double>& z) { copy(on, r, z); };
-    check_throws(error_code::capture, {"copy"},
-                 [&] { std::ignore = cg(group, A, b, x, {.preconditioner = waits}); });
     CHECK(cg(group, A, b, x).converged());
   });
 }

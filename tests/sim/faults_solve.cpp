@@ -4,9 +4,10 @@
 #include <sharded/algorithm/sums_then.hpp>
 #include <sharded/places/launch.hpp>
 #include <sharded/places/sim.hpp>
+#include <sharded/sparse/rows.hpp>
+#include <sharded/sparse/spmv.hpp>
 
 #include "tests/property/cg_support.hpp"
-#include "tests/property/eager_operator.hpp"
 #include "tests/sim/check_hazard.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/faults.hpp"
@@ -67,10 +68,18 @@ bool solver_recovers_from(const sim::faults& faults) {
 TEST_CASE("an eager solve survives every fault", "[CG-14]") {
   const fault_sites sites = check_faults([](place_group& group, const attempt& try_it) {
     tiny_system system(group);
+    const linear_operator<double> eager(
+        [&](const place_group& on, const sharded_array<double>& x, sharded_array<double>& y) {
+          spmv(on, system.matrix, x, y);
+        },
+        {.diagonal =
+             [&](const place_group& on, sharded_array<double>& out) {
+               diagonal(on, system.matrix, out, blocking::no);
+             },
+         .may_capture = false});
     try_it([&] {
       fill(group, system.x, 0);
-      system.result =
-          eager_operator(system.matrix, native_engine()).solve(group, system.b, system.x);
+      system.result = cg(group, eager, system.b, system.x, {.block_length = 1});
     });
     return system.is_solved();
   });

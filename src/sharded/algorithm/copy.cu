@@ -41,7 +41,7 @@ void run_axpby(located<place_group> group, coefficient<T> alpha, const sharded_a
   using pack = cursors<element_cursor<Mode, T>, element_cursor<access_mode::read, T>,
                        coefficient_cursor<T>, coefficient_cursor<T>>;
   batch work(group_access::state(*group), {.label = "axpby", .where = group.where()});
-  for (const piece& range : cut_into_pieces(*group, operands, "axpby")) {
+  for (const piece& range : cut_into_pieces(*group, operands, "axpby", call_scope::all_processes)) {
     const pack at{{{range.parts[0].as<T>()}},
                   {{range.parts[1].as<T>()}},
                   {{coefficient_access::view(alpha)}},
@@ -59,7 +59,7 @@ void copy_elements(located<place_group> group, const raw_array& in, const raw_ar
   const std::array<raw_operand, 2> operands{
       {{.array = &out, .mode = access_mode::write}, {.array = &in}}};
   batch work(group_access::state(*group), {.label = "copy", .where = group.where()});
-  for (const piece& range : cut_into_pieces(*group, operands, "copy")) {
+  for (const piece& range : cut_into_pieces(*group, operands, "copy", call_scope::all_processes)) {
     if (range.parts[0].data != range.parts[1].data) {
       work.copy(range.on, copy_kind::place_to_place, range.parts[0], range.parts[1]);
     }

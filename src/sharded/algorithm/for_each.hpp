@@ -22,7 +22,7 @@ void run_elementwise(located<place_group> group, std::string_view call,
   using kernel = elementwise_twin<typename zipped<Uses...>::cursors_type, Function>;
   const auto raw = operands.operands();
   batch work(group_access::state(*group), {.label = call, .where = group.where()});
-  for (const piece& range : cut_into_pieces(*group, raw, call)) {
+  for (const piece& range : cut_into_pieces(*group, raw, call, call_scope::all_processes)) {
     range.add_to(work, raw,
                  make_entries(kernel{range.size, zipped<Uses...>::cursors_at(range), function},
                               work.wants()));
@@ -84,7 +84,8 @@ template <writable_array Array, std::invocable<array_shard<element_t<Array>>> Vi
 void for_each_shard(located<place_group> group, Array&& array, Visitor visit,
                     blocking mode = blocking::yes) {
   detail::visit_shards(
-      group, detail::array_access::raw(array), [&](std::size_t i) { visit(array.shard(i)); }, mode);
+      group, detail::array_access::raw(array).local(),
+      [&](std::size_t i) { visit(array.shard(i)); }, mode);
 }
 
 }  // namespace sharded

@@ -1,6 +1,5 @@
 #include <sharded/algorithm/histogram.hpp>
-#include <sharded/algorithm/pieces.hpp>
-#include <sharded/algorithm/scratch.hpp>
+#include <sharded/algorithm/partial_results.hpp>
 #include <sharded/core/fail.hpp>
 #include <sharded/kernels/even_bins.hpp>
 #include <sharded/kernels/tally.hpp>
@@ -55,25 +54,40 @@ void enqueue_additions(const result_call& call, std::span<const region> tallies,
   work.run(blocking::no);
 }
 
+/// The call's result is the sum of the tallies.
+void enqueue_total(const result_call& call, std::span<const region> tallies) {
+  for (std::size_t done = 0; done == 0 || done < tallies.size(); done += add_tallies::capacity) {
+    const std::size_t next = std::min(tallies.size() - done, std::size_t{add_tallies::capacity});
+    enqueue_additions(call, tallies.subspan(done, next),
+                      done == 0 ? access_mode::write : access_mode::update);
+  }
+}
+
 using tally_maker = std::function<task_entries(const piece&, const region& tallies)>;
 
 void enqueue_histogram(const result_call& call, const raw_array& samples, std::size_t bins,
                        const tally_maker& make_tally) {
   const std::array<raw_operand, 1> operands{{{.array = &samples}}};
-  const std::vector<piece> pieces = cut_into_pieces(*call.group, operands, call.from.label);
-  scratch memory(*call.group, call.from, pieces, call.results);
-  batch work(group_access::state(*call.group), call.from);
-  std::vector<region> tallies;
-  for (const piece& range : pieces) {
-    tallies.push_back(memory.take(range.on.place(), bins * sizeof(std::size_t)));
-    range.add_to(work, operands, make_tally(range, tallies.back())).writes(tallies.back());
-  }
-  work.run(blocking::no);
-  for (std::size_t done = 0; done == 0 || done < tallies.size(); done += add_tallies::capacity) {
-    const std::size_t next = std::min(tallies.size() - done, std::size_t{add_tallies::capacity});
-    enqueue_additions(call, std::span(tallies).subspan(done, next),
-                      done == 0 ? access_mode::write : access_mode::update);
-  }
+  const std::size_t bytes = bins * sizeof(std::size_t);
+  const auto own = [&](std::span<const piece> pieces, scratch& memory, const region* slot) {
+    batch work(group_access::state(*call.group), call.from);
+    std::vector<region> tallies;
+    for (const piece& range : pieces) {
+      tallies.push_back(memory.take(range.on.place(), bytes));
+      range.add_to(work, operands, make_tally(range, tallies.back())).writes(tallies.back());
+    }
+    work.run(blocking::no);
+    enqueue_total(slot == nullptr ? call : result_call{call.group, call.from, {*slot}}, tallies);
+  };
+  const auto join = [&](const region& table) {
+    std::vector<region> slots;
+    for (std::size_t offset = 0; offset < table.bytes; offset += bytes) {
+      slots.push_back(table.part(offset, bytes));
+    }
+    enqueue_total(call, slots);
+  };
+  run_reduction_steps(call, operands,
+                      {[bytes](std::size_t, std::size_t) { return bytes; }, own, join});
 }
 
 /// The least double that is not below the bound, and so parts the samples where the bound does.

@@ -1,4 +1,5 @@
 #include <sharded/algorithm/pieces.hpp>
+#include <sharded/comm/distribution.hpp>
 #include <sharded/core/fail.hpp>
 
 #include <algorithm>
@@ -21,12 +22,30 @@ const raw_operand& leader(std::span<const raw_operand> operands) {
   return *std::ranges::max_element(operands, {}, rank);
 }
 
+/// The outcome is the same on every rank.
+void check_distributed_alike(const raw_array& array, const raw_array& model,
+                             std::string_view call) {
+  if (!array.owners() != !model.owners()) {
+    refuse(call, "one array is spread over processes and another is not; give the first's local()");
+  }
+  if (array.owners() != model.owners()) {
+    array.owners()->check_matches(*model.owners(), 1, call, "an array", "the others");
+  }
+}
+
 void check_shapes(const group_state& group, std::span<const raw_operand> operands,
-                  const raw_operand& lead, std::string_view call) {
+                  const raw_operand& lead, std::string_view call, call_scope scope) {
   for (const raw_operand& operand : operands) {
-    operand.array->check_group(group, call, "an operand");
+    if (scope == call_scope::all_processes && operand.array->owners()) {
+      operand.array->local().check_group(group, call, "an operand");
+    } else {
+      operand.array->check_group(group, call, "an operand");
+    }
   }
   for (const raw_operand& operand : operands) {
+    if (is_array(operand)) {
+      check_distributed_alike(*operand.array, *lead.array, call);
+    }
     if (is_array(operand) && operand.array->size() != lead.array->size()) {
       const char* const other = is_written(operand) == is_written(lead) ? "another" : "an input";
       refuse(call, is_written(lead) ? "an output" : "an input", " has ", lead.array->size(),
@@ -71,10 +90,15 @@ step& piece::add_to(batch& work, std::span<const raw_operand> operands,
   return task;
 }
 
+const raw_array& first_array(std::span<const raw_operand> operands) noexcept {
+  const auto found = std::ranges::find_if(operands, is_array);
+  return *(found != operands.end() ? found : operands.begin())->array;
+}
+
 std::vector<piece> cut_into_pieces(const place_group& group, std::span<const raw_operand> operands,
-                                   std::string_view call) {
+                                   std::string_view call, call_scope scope) {
   const raw_operand& lead = leader(operands);
-  check_shapes(group_access::state(group), operands, lead, call);
+  check_shapes(group_access::state(group), operands, lead, call, scope);
   const auto shard_at = [](const raw_operand& operand, std::size_t index) -> const extent& {
     return *std::ranges::upper_bound(operand.array->extents(), is_array(operand) ? index : 0, {},
                                      &extent::end);
@@ -87,7 +111,8 @@ std::vector<piece> cut_into_pieces(const place_group& group, std::span<const raw
     for (const raw_operand& operand : operands) {
       end = is_array(operand) ? std::min(end, shard_at(operand, begin).end) : end;
     }
-    piece& next = pieces.emplace_back(shard_at(lead, begin).home(), begin, end - begin);
+    piece& next = pieces.emplace_back(shard_at(lead, begin).home(),
+                                      lead.array->global_offset() + begin, end - begin);
     for (const raw_operand& operand : operands) {
       const extent& shard = shard_at(operand, begin);
       const std::size_t width = operand.array->type().size;

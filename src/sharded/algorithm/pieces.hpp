@@ -39,14 +39,21 @@ struct piece {
   step& add_to(batch& work, std::span<const raw_operand> operands, task_entries entries) const;
 };
 
-/// The pieces, in order and none empty. The leading operand is the first array that is written, or
-/// else the first array. With scalars alone there is one piece of one index.
+/// Whether a call works on arrays that are spread over processes.
+enum class call_scope : std::uint8_t { one_process, all_processes };
+
+/// The first operand that is an array, or else the first.
+[[nodiscard]] const raw_array& first_array(std::span<const raw_operand> operands) noexcept;
+
+/// This process's pieces, in order and none empty. The leading operand is the first array that is
+/// written, or else the first array. With scalars alone there is one piece of one index.
 ///
-/// Refuses operands of another group, arrays of unequal length, and a written operand that overlaps
-/// another operand, unless that one is only read and has the very same elements at the same
-/// indices.
+/// Refuses operands of another group, arrays of unequal length or distribution, and a written
+/// operand that overlaps another operand, unless that one is only read and has the very same
+/// elements at the same indices.
 [[nodiscard]] std::vector<piece> cut_into_pieces(const place_group& group,
                                                  std::span<const raw_operand> operands,
-                                                 std::string_view call);
+                                                 std::string_view call,
+                                                 call_scope scope = call_scope::one_process);
 
 }  // namespace sharded::detail

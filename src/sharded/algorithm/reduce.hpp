@@ -73,12 +73,8 @@ void run_sums(const result_call& call, const zipped<Uses...>& operands, const Fu
               const Store& store) {
   check_outputs<Function>(operands);
   using terms = zip_term_t<Function, Uses...>;
-  std::size_t size = 0;
-  for (const raw_operand& operand : operands.operands()) {
-    size = operand.role == operand_role::elements ? operand.array->size() : size;
-  }
   terms init{};
-  init.fill(start_of_sum<typename terms::value_type>(count_terms(size)));
+  init.fill(start_of_sum<typename terms::value_type>(operands.size()));
   run_reduction<terms>(call, operands, function, init, add_numbers{}, store);
 }
 

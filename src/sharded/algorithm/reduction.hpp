@@ -1,6 +1,5 @@
 #pragma once
 
-#include <sharded/algorithm/reduction_peers.hpp>
 #include <sharded/algorithm/results.hpp>
 #include <sharded/algorithm/zip.hpp>
 #include <sharded/kernels/reduction.hpp>
@@ -10,7 +9,8 @@
 #include <span>
 
 // The one launcher behind every reduction. Each piece writes the values of its subtrees to a table
-// in the first place, and one task there joins them.
+// in the first place, and one task there joins them. Across processes that task joins them into the
+// fewest subtrees of the process's range, whose number every rank knows, and another joins those.
 namespace sharded::detail {
 
 /// A reduction without its types.
@@ -22,7 +22,8 @@ struct reduction_stages {
   std::function<task_entries(const piece&, const subtree_cover&, const region& nodes,
                              const region& partials)>
       subtrees;
-  std::function<task_entries(const region& nodes, std::size_t count)> root;
+  /// Into `kept`, or into the result if that is empty.
+  std::function<task_entries(const region& nodes, leaf_range leaves, const region& kept)> fold;
 };
 
 void enqueue_reduction(const result_call& call, std::span<const raw_operand> operands,
@@ -43,8 +44,9 @@ void run_reduction(const result_call& call, const zipped<Uses...>& operands,
         cover.begin(), cover.begin() + range.size, cover, nodes.as<node>(), partials.as<Value>(),
         zipped<Uses...>::cursors_at(range), function, op});
   };
-  const auto root = [&](const region& nodes, std::size_t count) {
-    return make_entries(root_twin<Value, Op, Store>{nodes.as<node>(), count, init, op, store});
+  const auto fold = [&](const region& nodes, leaf_range range, const region& kept) {
+    return make_entries(root_twin<Value, Op, Store>{
+        {nodes.as<node>(), nodes.bytes / sizeof(node), range, kept.as<node>()}, init, op, store});
   };
   enqueue_reduction(
       call, operands.operands(),
@@ -53,7 +55,7 @@ void run_reduction(const result_call& call, const zipped<Uses...>& operands,
        .value_bytes = sizeof(Value),
        .node_bytes = sizeof(node),
        .subtrees = std::cref(subtrees),
-       .root = std::cref(root)});
+       .fold = std::cref(fold)});
 }
 
 }  // namespace SHARDED_COMPILER_MODE

@@ -5,6 +5,7 @@
 #include <sharded/core/fail.hpp>
 #include <sharded/places/eager_scope.hpp>
 #include <sharded/places/group_state.hpp>
+#include <sharded/places/quietly.hpp>
 
 #include <algorithm>
 
@@ -13,6 +14,11 @@ namespace {
 
 /// Results up to this size are written straight to the host, which saves the time of a copy.
 constexpr std::size_t direct_bytes = 4096;
+
+struct result_memory {
+  host_buffer pinned;
+  buffer<std::byte> on_place;
+};
 
 }  // namespace
 
@@ -36,20 +42,22 @@ void fetch_bytes(located<place_group> group, std::string_view call, std::span<st
                  const result_maker& enqueue) {
   const origin from{.label = call, .where = group.where()};
   const eager_scope scope(group_access::state(*group), call, "use its `_into` form");
-  if (host.size() <= direct_bytes) {
-    group_loan<host_buffer> pinned(*group);
-    const region result = pinned->reserve(group->stream(0), host.size(), from);
-    enqueue({.group = &*group, .from = from, .results = {result}});
-    pinned->wait();
+  const bool is_direct = host.size() <= direct_bytes;
+  group_loan<result_memory> kept(*group);
+  region result;
+  const std::exception_ptr failure = quietly([&] {
+    if (!is_direct && kept->on_place.size() < host.size()) {
+      kept->on_place = buffer<std::byte>(group->stream(0), std::bit_ceil(host.size()), from);
+    }
+    result = is_direct ? kept->pinned.reserve(group->stream(0), host.size(), from)
+                       : kept->on_place.memory().part(0, host.size());
+  });
+  enqueue({.group = &*group, .from = from, .results = {result}, .failure = failure});
+  if (is_direct) {
+    kept->pinned.wait();
     std::ranges::copy(on_host(result), host.begin());
     return;
   }
-  group_loan<buffer<std::byte>> kept(*group);
-  if (kept->size() < host.size()) {
-    *kept = buffer<std::byte>(group->stream(0), std::bit_ceil(host.size()), from);
-  }
-  const region result = kept->memory().part(0, host.size());
-  enqueue({.group = &*group, .from = from, .results = {result}});
   batch work(group_access::state(*group), from);
   work.copy(result.owner->home(), copy_kind::place_to_host, untracked(host.data(), host.size()),
             result);

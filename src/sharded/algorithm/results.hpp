@@ -7,6 +7,7 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <exception>
 #include <functional>
 #include <initializer_list>
 #include <span>
@@ -22,6 +23,8 @@ struct result_call {
   origin from;
   std::vector<region> results;   ///< The result's parts, in order.
   std::vector<region> inputs{};  ///< What the task that writes them also reads.
+  /// Why there is no memory for the result. The call throws it where other processes learn of it.
+  std::exception_ptr failure{};
 
   /// Where element `index` of the result goes.
   template <class T>

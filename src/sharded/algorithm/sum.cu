@@ -36,14 +36,14 @@ struct store_square_root {
 template <number T>
 void summation<T>::sum(const result_call& call, const raw_array& in) {
   run_reduction<T>(call, zip(reads(array_access::make<T>(in))), pass_through{},
-                   start_of_sum<T>(count_terms(in.size())), add_terms{},
+                   start_of_sum<T>(in.global_size()), add_terms{},
                    store_result<T>{call.target<T>()});
 }
 
 template <number T>
 void summation<T>::dot(const result_call& call, const raw_array& x, const raw_array& y) {
   run_reduction<T>(call, zip(reads(array_access::make<T>(x)), reads(array_access::make<T>(y))),
-                   multiply_pair{}, start_of_sum<T>(count_terms(x.size())), add_terms{},
+                   multiply_pair{}, start_of_sum<T>(x.global_size()), add_terms{},
                    store_result<T>{call.target<T>()});
 }
 

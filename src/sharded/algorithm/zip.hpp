@@ -31,7 +31,7 @@ template <access_mode Mode, class Held>
 struct use_traits<container_use<Mode, Held>> {
   using value_type = element_t<Held>;
   static constexpr bool is_array =
-      std::same_as<std::remove_cvref_t<Held>, sharded_array<value_type>>;
+      std::derived_from<std::remove_cvref_t<Held>, sharded_array<value_type>>;
   static constexpr bool is_written_scalar = !is_array && Mode != access_mode::read;
   static constexpr std::size_t operands = 1;
   using cursor = std::conditional_t<is_array || is_written_scalar, element_cursor<Mode, value_type>,
@@ -74,6 +74,9 @@ struct zipped {
   static constexpr std::size_t operand_count = (use_traits<Uses>::operands + ...);
 
   std::tuple<Uses...> uses;
+
+  /// How many indices there are, over all processes.
+  [[nodiscard]] std::size_t size() const noexcept { return first_array(operands()).global_size(); }
 
   /// For `cut_into_pieces`.
   [[nodiscard]] std::array<raw_operand, operand_count> operands() const noexcept {

@@ -15,7 +15,7 @@ struct members {
 members members_of(array_list arrays, std::string_view call) {
   members all;
   for (const raw_array* array : arrays) {
-    all.group = &array->group(call);
+    all.group = array->owners() ? &array->local().group(call) : &array->group(call);
     for (const extent& shard : array->extents()) {
       all.segments.push_back(shard.memory.owner);
       all.containers.push_back(shard.memory.container);

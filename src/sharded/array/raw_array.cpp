@@ -1,5 +1,6 @@
 #include <sharded/array/raw_array.hpp>
 #include <sharded/array/storage.hpp>
+#include <sharded/comm/distribution.hpp>
 #include <sharded/core/checked.hpp>
 #include <sharded/places/eager_scope.hpp>
 #include <sharded/places/sequencer.hpp>
@@ -89,9 +90,33 @@ raw_array raw_array::adopt(std::span<const placed_shard> shards, std::span<void*
   return {std::move(borrowed), type};
 }
 
+raw_array raw_array::allocate_like(element_type type, const origin& from) const {
+  static_cast<void>(local().group(from.label));
+  return allocate(layout(), type, kind(), from).distributed(owners_);
+}
+
+raw_array raw_array::distributed(std::shared_ptr<const distribution> owners) const {
+  raw_array same = *this;
+  same.owners_ = std::move(owners);
+  return same;
+}
+
+std::size_t raw_array::global_size() const noexcept {
+  return owners_ ? owners_->total() : size();
+}
+
+std::size_t raw_array::global_offset() const noexcept {
+  return owners_ ? owners_->own_first() : 0;
+}
+
 storage& raw_array::memory(std::string_view call) const {
   if (!storage_) {
     refuse(call, "the container was moved from or never allocated; assign one to it first");
+  }
+  if (owners_) {
+    refuse(call,
+           "the array is spread over processes, and this call works within one; give it the "
+           "array's local()");
   }
   check_current(call);
   return *storage_;

@@ -12,6 +12,7 @@
 
 namespace sharded::detail {
 
+class distribution;
 class storage;
 
 struct element_type {
@@ -47,6 +48,21 @@ class raw_array {
                                        std::span<void* const> memory, element_type type,
                                        const origin& from);
 
+  /// With the same shards, backing and distribution.
+  [[nodiscard]] raw_array allocate_like(element_type type, const origin& from) const;
+
+  /// Null unless other processes hold the rest. Every call that takes the name of a call refuses
+  /// such an array, so only code that asks for this can work on one.
+  [[nodiscard]] const std::shared_ptr<const distribution>& owners() const noexcept {
+    return owners_;
+  }
+  /// The same elements as this process's part of a whole, or as an array by themselves.
+  [[nodiscard]] raw_array distributed(std::shared_ptr<const distribution> owners) const;
+  [[nodiscard]] raw_array local() const { return distributed(nullptr); }
+  [[nodiscard]] std::size_t global_size() const noexcept;
+  [[nodiscard]] std::size_t global_offset() const noexcept;
+
+  /// This and all else is of this process's elements, counted from zero.
   [[nodiscard]] std::size_t size() const noexcept {
     return extents_.empty() ? 0 : extents_.back().end;
   }
@@ -100,6 +116,7 @@ class raw_array {
 
   std::shared_ptr<storage> storage_;
   std::shared_ptr<identity> identity_;
+  std::shared_ptr<const distribution> owners_;
   std::vector<extent> extents_;
   element_type type_;
   bool sliced_ = false;

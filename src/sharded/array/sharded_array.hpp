@@ -26,6 +26,10 @@ struct array_access;
 /// Calls on arrays take effect in program order, whichever streams they use. Raw pointers and your
 /// own streams are ordered with `fork_from` and `join_into`. An array may be destroyed with work in
 /// flight, and after its group. It is used by one thread at a time.
+///
+/// An array that a `distributed_vector` or a distributed matrix made is spread over processes.
+/// Elementwise calls, reductions, products and solvers then work on the whole of it. Its shards and
+/// its layout are those of this process, and other calls refuse it and take its `local()`.
 template <array_value T>
 class sharded_array {
   using site = std::source_location;
@@ -58,13 +62,12 @@ class sharded_array {
     return make(group, layout, options, backing::contiguous, "allocate_contiguous");
   }
 
-  /// Uninitialized memory with the sizes, streams and backing of `model`.
+  /// Uninitialized memory with the sizes, streams, backing and processes of `model`.
   template <array_value U>
   [[nodiscard]] static sharded_array allocate_like(const sharded_array<U>& model,
                                                    site where = site::current()) {
-    static_cast<void>(model.raw_.group("allocate_like"));
-    return sharded_array(detail::raw_array::allocate(model.raw_.layout(), type, model.raw_.kind(),
-                                                     {.label = "allocate_like", .where = where}));
+    return sharded_array(
+        model.raw_.allocate_like(type, {.label = "allocate_like", .where = where}));
   }
 
   /// Borrows memory that the places can reach. It counts as written by the work now on each shard's
@@ -83,7 +86,8 @@ class sharded_array {
         {.label = "adopt", .where = group.where()}));
   }
 
-  [[nodiscard]] std::size_t size() const noexcept { return raw_.size(); }
+  /// Over all processes.
+  [[nodiscard]] std::size_t size() const noexcept { return raw_.global_size(); }
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
   [[nodiscard]] std::size_t shard_count() const noexcept { return raw_.extents().size(); }
   [[nodiscard]] array_shard<T> shard(std::size_t index) { return view<T>(index); }
@@ -104,6 +108,12 @@ class sharded_array {
     return sharded_array(raw_.slice(begin, end));
   }
 
+  /// This process's elements, as a slice, and the index of the first of them.
+  [[nodiscard]] sharded_array local() const {
+    return sharded_array(raw_.local().slice(0, raw_.size()));
+  }
+  [[nodiscard]] std::size_t global_offset() const noexcept { return raw_.global_offset(); }
+
   /// `host` has exactly `size()` elements. With `blocking::no`, leave it alone until a `sync`.
   void copy_from_host(std::span<const T> host, blocking mode = blocking::yes,
                       site where = site::current()) {
@@ -119,9 +129,28 @@ class sharded_array {
   [[nodiscard]] std::vector<T> to_host(site where = site::current()) const
     requires std::default_initializable<T> && (!std::same_as<T, bool>)
   {
-    std::vector<T> host(size());
+    std::vector<T> host(raw_.size());
     copy_to_host(host, blocking::yes, where);
     return host;
+  }
+
+  /// Copies with the host of one process, the root. Both are collective, and block. `whole` has all
+  /// `size()` elements on the root, and is ignored elsewhere.
+  void scatter_from_host(std::span<const T> whole, int root = 0, site where = site::current()) {
+    detail::scatter_from_host(raw_, std::as_bytes(whole), root,
+                              {.label = "scatter_from_host", .where = where});
+  }
+  /// All elements on the root, and none elsewhere.
+  [[nodiscard]] std::vector<T> gather_to_host(int root = 0, site where = site::current()) const
+    requires std::default_initializable<T> && (!std::same_as<T, bool>)
+  {
+    std::vector<T> whole;
+    const auto make_room = [&] {
+      whole.resize(size());
+      return std::as_writable_bytes(std::span(whole));
+    };
+    detail::gather_to_host(raw_, make_room, root, {.label = "gather_to_host", .where = where});
+    return whole;
   }
 
   /// Moves the elements into a new layout of the same total, with the same backing. Does not block.
@@ -164,7 +193,7 @@ class sharded_array {
     const detail::extent& shard = raw_.at(index);
     return {.data = shard.memory.as<Element>(),
             .size = shard.size(),
-            .global_offset = shard.begin,
+            .global_offset = global_offset() + shard.begin,
             .place = shard.home().place(),
             .stream = shard.home()};
   }
@@ -210,8 +239,9 @@ struct array_access {
 /// An array that a call may write: a non-const `sharded_array`, or a temporary such as a slice.
 template <class Array>
 concept writable_array =
-    std::same_as<std::remove_reference_t<Array>,
-                 sharded_array<typename std::remove_cvref_t<Array>::value_type>>;
+    !std::is_const_v<std::remove_reference_t<Array>> &&
+    std::derived_from<std::remove_reference_t<Array>,
+                      sharded_array<typename std::remove_cvref_t<Array>::value_type>>;
 
 /// The element type of an array, or of a reference to one.
 template <class Array>

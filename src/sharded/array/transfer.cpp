@@ -1,4 +1,5 @@
 #include <sharded/array/transfer.hpp>
+#include <sharded/comm/distribution.hpp>
 #include <sharded/core/fail.hpp>
 #include <sharded/places/eager_scope.hpp>
 #include <sharded/places/group_state.hpp>
@@ -27,6 +28,30 @@ void copy_with_host(const raw_array& array, const region& host, copy_kind kind, 
   }
   work.run(mode);
 }
+
+void check_only_root(int root, std::string_view call) {
+  if (root != 0) {
+    refuse(call, "the root is ", root, ", and this process holds the whole array; use 0");
+  }
+}
+
+/// The bytes that pass between the root and each rank, as this rank sees them.
+struct rooted_counts {
+  rooted_counts(const raw_array& array, int named_root, std::string_view call) {
+    const distribution& owners = *array.owners();
+    const process_group& processes = owners.processes();
+    const std::size_t root = processes.agreed_root(named_root, call);
+    is_root = processes.rank() == root;
+    for (std::size_t rank = 0; rank < processes.size(); ++rank) {
+      of_whole.push_back(is_root ? owners.size(rank) * array.type().size : 0);
+      of_own.push_back(rank == root ? array.size() * array.type().size : 0);
+    }
+  }
+
+  bool is_root = false;
+  std::vector<std::size_t> of_whole;
+  std::vector<std::size_t> of_own;
+};
 
 }  // namespace
 
@@ -82,6 +107,62 @@ void repartition(raw_array& source, const place_group& group, const shard_layout
     }
   }
   source.move_into(std::move(result), from.label);
+}
+
+raw_array allocate_distributed(const place_group& group, const process_link& link,
+                               const shard_layout& layout, const array_options& options,
+                               element_type type, const origin& from) {
+  const eager_scope scope(group_access::state(group), from.label);
+  raw_array own;
+  link.processes->together([&] {
+    own = raw_array::allocate(place_shards(layout, group, options, from.label), type,
+                              backing::contiguous, from);
+  });
+  return own.distributed(
+      std::make_shared<const distribution>(distribution::gather(link, own.size(), from.label)));
+}
+
+void scatter_from_host(const raw_array& to, std::span<const std::byte> whole, int root,
+                       const origin& from) {
+  if (!to.owners()) {
+    check_only_root(root, from.label);
+    copy_from_host(to, whole, blocking::yes, from);
+    return;
+  }
+  const eager_scope scope(to.local().group(from.label), from.label);
+  const process_group& processes = to.owners()->processes();
+  const rooted_counts counts(to, root, from.label);
+  std::vector<std::byte> own;
+  processes.together([&] {
+    if (const std::size_t given = whole.size() / to.type().size;
+        counts.is_root && given != to.global_size()) {
+      refuse(from.label, "the vector has ", to.global_size(), " elements and the host range ",
+             given, "; they must be equal");
+    }
+    own.resize(to.size() * to.type().size);
+  });
+  processes.exchange_parts(whole, counts.of_whole, std::span(own), counts.of_own, from.label);
+  processes.together([&] { copy_from_host(to.local(), own, blocking::yes, from); });
+}
+
+void gather_to_host(const raw_array& source, const std::function<std::span<std::byte>()>& make_room,
+                    int root, const origin& from) {
+  if (!source.owners()) {
+    check_only_root(root, from.label);
+    copy_to_host(source, make_room(), blocking::yes, from);
+    return;
+  }
+  const eager_scope scope(source.local().group(from.label), from.label);
+  const process_group& processes = source.owners()->processes();
+  const rooted_counts counts(source, root, from.label);
+  std::vector<std::byte> own;
+  std::span<std::byte> whole;
+  processes.together([&] {
+    own.resize(source.size() * source.type().size);
+    copy_to_host(source.local(), own, blocking::yes, from);
+    whole = counts.is_root ? make_room() : whole;
+  });
+  processes.exchange_parts(own, counts.of_own, whole, counts.of_whole, from.label);
 }
 
 void gather_into(batch& work, const stream& on, const region& whole,

@@ -4,10 +4,8 @@
 #include <sharded/places/stream.hpp>
 
 #include <cstddef>
-#include <functional>
 #include <memory>
 #include <source_location>
-#include <vector>
 
 namespace sharded {
 
@@ -15,14 +13,7 @@ class basic_places_communicator;
 
 namespace detail {
 
-class guarded_calls;
-
-/// What the communicators of one set share.
-struct rank_set {
-  std::shared_ptr<group_state> group;
-  std::vector<std::size_t> places;  ///< Of each rank.
-  std::function<std::unique_ptr<guarded_calls>()> make_calls;
-};
+class call_group;
 
 }  // namespace detail
 
@@ -43,13 +34,13 @@ class [[nodiscard]] communicator_guard {
 
  private:
   friend class basic_places_communicator;
-  explicit communicator_guard(std::shared_ptr<const detail::rank_set> ranks);
+  explicit communicator_guard(std::shared_ptr<const detail::transport> ranks);
 
-  void post(const detail::rank_set& ranks, std::size_t rank, const detail::verb_request& request,
+  void post(const detail::transport& ranks, std::size_t rank, const detail::verb_request& request,
             const any_stream& on, std::source_location where);
 
-  std::shared_ptr<const detail::rank_set> ranks_;
-  std::unique_ptr<detail::guarded_calls> calls_;  ///< Null once closed.
+  std::shared_ptr<const detail::transport> ranks_;
+  std::unique_ptr<detail::call_group> calls_;  ///< Null once closed.
   int exceptions_;
   bool last_call_threw_ = false;
 };

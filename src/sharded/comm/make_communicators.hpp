@@ -24,14 +24,14 @@ concept over_places =
 void check_rank_places(const place_group& group, std::span<const std::size_t> places,
                        std::string_view call);
 
-[[nodiscard]] std::shared_ptr<const rank_set> make_rank_set(const place_group& group,
-                                                            const std::vector<std::size_t>& places);
+[[nodiscard]] std::shared_ptr<const transport> make_places_transport(
+    const place_group& group, const std::vector<std::size_t>& places);
 
 /// Checks nothing.
 template <over_places Comm>
 [[nodiscard]] std::vector<Comm> connect(const place_group& group,
                                         const std::vector<std::size_t>& places) {
-  const auto ranks = make_rank_set(group, places);
+  const auto ranks = make_places_transport(group, places);
   std::vector<Comm> communicators;
   communicators.reserve(places.size());
   for (std::size_t rank = 0; rank < places.size(); ++rank) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sharded/comm/guarded_calls.hpp>
+#include <sharded/comm/transport.hpp>
 
 #include <cstddef>
 #include <map>
@@ -12,7 +12,7 @@ namespace sharded::detail {
 
 /// The calls of ranks that are all in this process. A rank's nth collective goes with the nth of
 /// every other, and its nth send to a peer with that peer's nth receive from it.
-class call_matcher final : public guarded_calls {
+class call_matcher final : public call_group {
  public:
   explicit call_matcher(std::size_t ranks) : collectives_(ranks) {}
 

@@ -18,6 +18,17 @@ static_assert(has_rooted_and_copying_verbs<places_communicator>);
 static_assert(has_rooted_and_copying_verbs<basic_places_communicator>);
 static_assert(has_all_reduce<places_communicator> && !has_all_reduce<basic_places_communicator>);
 
+/// Ranks that are all in this process, so that a message is a copy.
+class places_transport final : public detail::transport {
+ public:
+  using transport::transport;
+
+  [[nodiscard]] std::unique_ptr<detail::call_group> begin_group() const override {
+    return std::make_unique<detail::call_matcher>(places().size());
+  }
+  [[nodiscard]] bool can_capture() const noexcept override { return true; }
+};
+
 /// The first of the places that is not on the device of the very first.
 auto first_elsewhere(const place_group& group, std::span<const std::size_t> places) {
   return std::ranges::find_if(places, [&](std::size_t place) {
@@ -27,8 +38,20 @@ auto first_elsewhere(const place_group& group, std::span<const std::size_t> plac
 
 }  // namespace
 
+int basic_places_communicator::size() const noexcept {
+  return static_cast<int>(ranks_->places().size());
+}
+
+std::size_t basic_places_communicator::place_index() const noexcept {
+  return ranks_->places()[rank_];
+}
+
+place_device basic_places_communicator::logical_device() const noexcept {
+  return {ranks_->group(), place_index()};
+}
+
 const place* basic_places_communicator::native_handle() const noexcept {
-  return &ranks_->group->engine().places()[place_index()];
+  return &ranks_->group()->engine().places()[place_index()];
 }
 
 bool detail::on_one_device(const place_group& group, std::span<const std::size_t> places) {
@@ -50,12 +73,10 @@ void detail::check_rank_places(const place_group& group, std::span<const std::si
   }
 }
 
-std::shared_ptr<const detail::rank_set> detail::make_rank_set(
+std::shared_ptr<const detail::transport> detail::make_places_transport(
     const place_group& group, const std::vector<std::size_t>& places) {
-  return std::make_shared<const rank_set>(rank_set{
-      .group = group_access::state(group).shared_from_this(),
-      .places = places,
-      .make_calls = [ranks = places.size()] { return std::make_unique<call_matcher>(ranks); }});
+  return std::make_shared<const places_transport>(group_access::state(group).shared_from_this(),
+                                                  places);
 }
 
 }  // namespace sharded

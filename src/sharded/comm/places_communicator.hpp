@@ -37,14 +37,12 @@ class basic_places_communicator {
   ~basic_places_communicator() = default;
 
   [[nodiscard]] int rank() const noexcept { return static_cast<int>(rank_); }
-  [[nodiscard]] int size() const noexcept { return static_cast<int>(ranks_->places.size()); }
+  [[nodiscard]] int size() const noexcept;
   /// The index of its place in the group.
-  [[nodiscard]] std::size_t place_index() const noexcept { return ranks_->places[rank_]; }
+  [[nodiscard]] std::size_t place_index() const noexcept;
   /// Its place. Never null, and valid as long as the communicator.
   [[nodiscard]] native_handle_type native_handle() const noexcept;
-  [[nodiscard]] place_device logical_device() const noexcept {
-    return {ranks_->group, place_index()};
-  }
+  [[nodiscard]] place_device logical_device() const noexcept;
   /// A guard for the calls of any rank of this set.
   [[nodiscard]] group_guard_type group_guard() const { return group_guard_type(ranks_); }
 
@@ -140,7 +138,7 @@ class basic_places_communicator {
   template <class T>
   static constexpr std::size_t bytes = detail::element_bytes<T>;
 
-  basic_places_communicator(std::shared_ptr<const detail::rank_set> ranks,
+  basic_places_communicator(std::shared_ptr<const detail::transport> ranks,
                             std::size_t rank) noexcept
       : ranks_(std::move(ranks)), rank_(rank) {}
 
@@ -163,7 +161,7 @@ class basic_places_communicator {
     return {detail::buffer_shape::listed, data, 0, counts, displs};
   }
 
-  std::shared_ptr<const detail::rank_set> ranks_;
+  std::shared_ptr<const detail::transport> ranks_;
   std::size_t rank_;
 };
 
@@ -182,14 +180,15 @@ class places_communicator : public basic_places_communicator {
 
  private:
   friend struct detail::communicator_access;
-  places_communicator(std::shared_ptr<const detail::rank_set> ranks, std::size_t rank) noexcept
+  places_communicator(std::shared_ptr<const detail::transport> ranks, std::size_t rank) noexcept
       : basic_places_communicator(std::move(ranks), rank) {}
 };
 
 /// The library's way to make a communicator.
 struct detail::communicator_access {
   template <class Comm>
-  [[nodiscard]] static Comm make(std::shared_ptr<const rank_set> ranks, std::size_t rank) noexcept {
+  [[nodiscard]] static Comm make(std::shared_ptr<const transport> ranks,
+                                 std::size_t rank) noexcept {
     return {std::move(ranks), rank};
   }
 };

@@ -55,6 +55,20 @@ rank_call::rank_call(const verb_request& request, std::size_t rank, std::size_t 
   }
 }
 
+rank_call::rank_call(const origin& from, const stream& on, std::size_t rank, verb_flow flow,
+                     std::size_t peer, std::vector<region> sent,
+                     std::vector<region> received) noexcept
+    : from_(from),
+      on_(on),
+      rank_(rank),
+      root_(peer),
+      flow_(flow),
+      element_bytes_(1),
+      fold_(),
+      sent_(std::move(sent)),
+      received_(std::move(received)),
+      is_agreed_(true) {}
+
 std::vector<region> rank_call::cut(const verb_buffer& buffer, std::string_view side,
                                    std::size_t ranks) const {
   const bool listed = buffer.shape == buffer_shape::listed;

@@ -16,6 +16,12 @@ class rank_call {
   rank_call(const verb_request& request, std::size_t rank, std::size_t ranks, const stream& on,
             std::source_location where);
 
+  /// The library's own call, on memory that it orders. The ranks have agreed on the sizes before,
+  /// so a transport need not check them. Each side is one part for all ranks, or a part for each.
+  rank_call(const origin& from, const stream& on, std::size_t rank, verb_flow flow,
+            std::size_t peer, std::vector<region> sent, std::vector<region> received) noexcept;
+
+  [[nodiscard]] bool is_agreed() const noexcept { return is_agreed_; }
   [[nodiscard]] const origin& site() const noexcept { return from_; }
   [[nodiscard]] const stream& on() const noexcept { return on_; }
   [[nodiscard]] std::size_t rank() const noexcept { return rank_; }
@@ -49,6 +55,7 @@ class rank_call {
   fold_kernel fold_;
   std::vector<region> sent_;
   std::vector<region> received_;
+  bool is_agreed_ = false;
 };
 
 }  // namespace sharded::detail

@@ -5,12 +5,24 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <ranges>
 #include <string_view>
 #include <type_traits>
 
 namespace sharded::detail {
+
+class process_group;
+class transport;
+
+/// Processes as ranks: the same ones, for the host and for streams.
+struct process_link {
+  std::shared_ptr<const process_group> processes;
+  std::shared_ptr<const transport> streams;
+
+  friend bool operator==(const process_link&, const process_link&) = default;
+};
 
 /// A parameter that takes a count or a displacement for each rank, in host memory that is read
 /// during the call. The length of a range is checked; that of a pointer cannot be.

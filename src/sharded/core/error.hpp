@@ -36,4 +36,17 @@ class error : public std::runtime_error {
   error_code code_;
 };
 
+/// A failure that every rank is throwing, so each may go on or end without leaving another waiting.
+class collective_error : public error {
+ public:
+  collective_error(error_code code, const std::string& message, int rank)
+      : error(code, message), rank_(rank) {}
+
+  /// The lowest rank on which it arose.
+  [[nodiscard]] int rank() const noexcept { return rank_; }
+
+ private:
+  int rank_;
+};
+
 }  // namespace sharded

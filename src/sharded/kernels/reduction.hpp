@@ -94,23 +94,33 @@ struct subtrees_twin {
 #endif
 };
 
-/// Calls `store(op(init, root))`, or `store(init)` if there are no nodes. It overwrites the nodes.
+/// Joins the table. If that gives the root it calls `store(op(init, root))`, or `store(init)` if
+/// there are no nodes.
 template <class Value, class Op, class Store>
 struct root_twin {
-  subtree_value<Value>* nodes;
-  std::size_t count;
+  subtree_table<Value> table;
   Value init;
   Op op;
   Store store;
 
   void on_host(const host_launch& /*launch*/) const {
     const host::joiner<Value, Op> join{&op};
-    store(count == 0 ? init : join(init, fold_subtrees(nodes, count, join)));
+    auto [nodes, count, leaves, kept] = table;
+    if (kept == nullptr) {
+      store(count == 0 ? init : join(init, fold_subtrees(nodes, count, join)));
+      return;
+    }
+    for (std::size_t first = 0, next = 1; first < count; ++next) {
+      if (next == count || !leaves.joins_at(nodes[next].begin)) {
+        *kept++ = {fold_subtrees(nodes + first, next - first, join), nodes[first].begin};
+        first = next;
+      }
+    }
   }
 
 #if defined(__CUDACC__)
   void on_device(const device_launch& launch) const {
-    device::fold_root(launch, nodes, count, init, op, store);
+    device::fold_root(launch, table, init, op, store);
   }
 #endif
 };

@@ -93,7 +93,34 @@ struct subtree_value {
   unsigned other_end = 0;  ///< A kernel's note, while it folds the table.
 };
 
-/// The root, from one or more subtrees that follow one another from index 0. It overwrites them.
+/// The indices that some subtrees make up. By default it is all of them.
+struct leaf_range {
+  std::size_t begin = 0;
+  std::size_t end = std::numeric_limits<std::size_t>::max();
+
+  /// Whether the two sides of a border between subtrees are joined within the range.
+  [[nodiscard]] SHARDED_FN bool joins_at(std::size_t border) const {
+    const std::size_t half = border & (0 - border);
+    return border != 0 && half <= border - begin && half <= end - border;
+  }
+  /// The fewest subtrees that make it up.
+  [[nodiscard]] std::size_t subtree_count() const noexcept {
+    return subtree_cover(begin, end, std::numeric_limits<std::size_t>::digits - 1).size();
+  }
+};
+
+/// Subtrees that follow one another, to be joined as far as `leaves` allows. That overwrites them.
+template <class T>
+struct subtree_table {
+  subtree_value<T>* nodes;
+  std::size_t count;
+  leaf_range leaves;
+  subtree_value<T>*
+      kept;  ///< Takes those that are left. Null if the leaves are all, and give a root.
+};
+
+/// The root, from one or more subtrees that make up a subtree, or begin at index 0. It overwrites
+/// them.
 ///
 /// The two sides of index b are joined at the height of b's lowest set bit, so the borders are
 /// closed from the least aligned to the most.

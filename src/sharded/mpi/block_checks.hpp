@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sharded/mpi/process_set.hpp>
+#include <sharded/comm/process_group.hpp>
 #include <sharded/mpi/row_block.hpp>
 
 #include <string_view>
@@ -10,6 +10,6 @@ namespace sharded::detail {
 /// Throws `collective_error`, naming the rank and the position, unless the blocks of all ranks form
 /// a matrix. Collective.
 template <sparse_value T>
-void check_blocks(const process_set& processes, const row_block<T>& rows, std::string_view call);
+void check_blocks(const process_group& processes, const row_block<T>& rows, std::string_view call);
 
 }  // namespace sharded::detail

@@ -6,9 +6,6 @@
 
 namespace sharded::detail {
 
-/// For the message of a call that is refused under capture.
-inline constexpr std::string_view mpi_remedy = "MPI cannot be part of a graph, so make it outside";
-
 /// Throws `backend_failure`, in MPI's words, unless `function` succeeded.
 void check_mpi(int status, std::string_view call, std::string_view function);
 

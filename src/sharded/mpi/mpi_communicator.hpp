@@ -58,22 +58,20 @@ class mpi_communicator : private places_communicator {
 
  private:
   friend struct detail::mpi_access;
-  mpi_communicator(const place_group& group, std::size_t place,
-                   std::shared_ptr<const detail::process_set> processes);
+  explicit mpi_communicator(detail::process_link link);
 
-  std::shared_ptr<const detail::process_set> processes_;
+  detail::process_link link_;  ///< Its processes are a `process_set`.
 };
 
 /// The library's way into a communicator.
 struct detail::mpi_access {
-  [[nodiscard]] static mpi_communicator make(const place_group& group,
-                                             std::shared_ptr<const process_set> processes) {
-    return {group, 0, std::move(processes)};
+  [[nodiscard]] static mpi_communicator make(process_link link) {
+    return mpi_communicator(std::move(link));
   }
-  [[nodiscard]] static const std::shared_ptr<const process_set>& processes(
-      const mpi_communicator& of) noexcept {
-    return of.processes_;
+  [[nodiscard]] static const process_link& link(const mpi_communicator& of) noexcept {
+    return of.link_;
   }
+  [[nodiscard]] static const process_set& processes(const mpi_communicator& of) noexcept;
 };
 
 }  // namespace sharded

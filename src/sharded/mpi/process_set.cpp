@@ -1,5 +1,6 @@
 #include <sharded/mpi/mpi_calls.hpp>
 #include <sharded/mpi/process_set.hpp>
+#include <sharded/mpi/transfers.hpp>
 
 #include <limits>
 #include <utility>
@@ -26,10 +27,11 @@ process_set::~process_set() {
   }
 }
 
-void process_set::all_gather_equal(const void* own, int bytes, void* all,
+void process_set::all_gather_equal(std::span<const std::byte> own, std::span<std::byte> all,
                                    std::string_view call) const {
   check_thread(call);
-  check_mpi(MPI_Allgather(own, bytes, MPI_BYTE, all, bytes, MPI_BYTE, handle_), call,
+  const auto bytes = static_cast<int>(own.size());
+  check_mpi(MPI_Allgather(own.data(), bytes, MPI_BYTE, all.data(), bytes, MPI_BYTE, handle_), call,
             "MPI_Allgather");
 }
 
@@ -64,14 +66,17 @@ std::vector<std::size_t> process_set::all_to_all(std::span<const std::size_t> ow
   return theirs;
 }
 
-std::size_t process_set::agreed_root(int root, std::string_view call) const {
-  check_same(root, call, "the root");
-  if (root < 0 || std::cmp_greater_equal(root, size_)) {
-    throw collective_error(
-        error_code::invalid_argument,
-        concat(call, ": the root is ", root, "; use a rank from 0 to ", size_ - 1), 0);
+void process_set::exchange(std::span<const host_message<const std::byte>> sends,
+                           std::span<const host_message<std::byte>> receives,
+                           std::string_view call) const {
+  transfers post(*this, call);
+  for (const auto& [peer, bytes] : receives) {
+    post.receive(peer, bytes);
   }
-  return static_cast<std::size_t>(root);
+  for (const auto& [peer, bytes] : sends) {
+    post.send(peer, bytes);
+  }
+  post.wait();
 }
 
 }  // namespace sharded::detail

@@ -12,19 +12,6 @@
 // errors.
 namespace sharded {
 
-/// A failure that every rank is throwing, so each may go on or end without leaving another waiting.
-class collective_error : public error {
- public:
-  collective_error(error_code code, const std::string& message, int rank)
-      : error(code, message), rank_(rank) {}
-
-  /// The lowest rank on which it arose.
-  [[nodiscard]] int rank() const noexcept { return rank_; }
-
- private:
-  int rank_;
-};
-
 /// Runs `step`, which makes no collective call. If it throws on any rank, all of them throw
 /// `collective_error` with the code and message of the lowest such rank. Collective.
 ///

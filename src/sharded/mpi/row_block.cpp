@@ -1,8 +1,8 @@
+#include <sharded/comm/distribution.hpp>
 #include <sharded/core/checked.hpp>
 #include <sharded/core/csr_checks.hpp>
 #include <sharded/core/split.hpp>
 #include <sharded/mpi/block_checks.hpp>
-#include <sharded/mpi/partition.hpp>
 #include <sharded/mpi/transfers.hpp>
 
 #include <algorithm>
@@ -40,7 +40,7 @@ std::vector<std::size_t> rows_of_ranks(const std::vector<std::size_t>& boundarie
 /// The entries by the owner of their column, and otherwise in order. `counts` gets those of each.
 template <sparse_value T>
 std::vector<moving_entry<T>> sort_by_owner(const row_block<T>& block, std::size_t first_row,
-                                           const detail::partition& columns,
+                                           const detail::distribution& columns,
                                            std::vector<std::size_t>& counts) {
   for (const std::int64_t column : block.colinds) {
     ++counts[columns.owner(static_cast<std::size_t>(column))];
@@ -82,7 +82,7 @@ row_block<T> rows_from_columns(std::span<const moving_entry<T>> entries, std::si
 }  // namespace
 
 template <sparse_value T>
-void detail::check_blocks(const process_set& processes, const row_block<T>& rows,
+void detail::check_blocks(const process_group& processes, const row_block<T>& rows,
                           std::string_view call) {
   processes.check_same(rows.cols, call, "the number of columns");
   processes.together([&] {
@@ -104,7 +104,7 @@ template <sparse_value T>
 row_block<T> scatter_rows(const mpi_communicator& comm, const host_csr<T>& matrix,
                           const std::vector<std::size_t>& boundaries, int root) {
   constexpr std::string_view call = "scatter_rows";
-  const detail::process_set& processes = *detail::mpi_access::processes(comm);
+  const detail::process_set& processes = detail::mpi_access::processes(comm);
   const std::size_t source = processes.agreed_root(root, call);
   const std::size_t dealt = processes.rank() == source ? processes.size() : 0;
   std::vector<std::size_t> rows(processes.size());
@@ -154,7 +154,8 @@ template <sparse_value T>
 row_block<T> transpose(const mpi_communicator& comm, const row_block<T>& rows,
                        const std::vector<std::size_t>& boundaries) {
   constexpr std::string_view call = "transpose";
-  const std::shared_ptr<const detail::process_set>& processes = detail::mpi_access::processes(comm);
+  const detail::process_link& link = detail::mpi_access::link(comm);
+  const detail::process_group* const processes = link.processes.get();
   const std::size_t ranks = processes->size();
   detail::check_blocks(*processes, rows, call);
   std::vector<std::size_t> sizes;
@@ -162,13 +163,13 @@ row_block<T> transpose(const mpi_communicator& comm, const row_block<T>& rows,
     sizes = boundaries.empty() ? detail::even_sizes(rows.cols, ranks)
                                : rows_of_ranks(boundaries, rows.cols, ranks, call);
   });
-  const auto sources = detail::partition::gather(processes, rows.rows(), call);
-  const auto columns = detail::partition::gather(processes, sizes[processes->rank()], call);
+  const auto sources = detail::distribution::gather(link, rows.rows(), call);
+  const auto columns = detail::distribution::gather(link, sizes[processes->rank()], call);
 
   std::vector<std::size_t> sent(ranks);
   std::vector<moving_entry<T>> outgoing;
   processes->together([&] {
-    if (columns != detail::partition(processes, sizes, call)) {
+    if (columns != detail::distribution(link, sizes, call)) {
       detail::refuse(call, "the ranks differ in their boundaries; give every rank the same");
     }
     outgoing = sort_by_owner(rows, sources.own_first(), columns, sent);
@@ -176,8 +177,7 @@ row_block<T> transpose(const mpi_communicator& comm, const row_block<T>& rows,
   const std::vector<std::size_t> received = processes->all_to_all(sent, call);
   std::vector<moving_entry<T>> incoming;
   processes->together([&] { incoming.resize(std::reduce(received.begin(), received.end())); });
-  detail::exchange_parts(*processes, std::span(outgoing), sent, std::span(incoming), received,
-                         call);
+  processes->exchange_parts(outgoing, sent, std::span(incoming), received, call);
   outgoing = std::vector<moving_entry<T>>();
   row_block<T> block;
   processes->together(
@@ -185,8 +185,9 @@ row_block<T> transpose(const mpi_communicator& comm, const row_block<T>& rows,
   return block;
 }
 
-template void detail::check_blocks(const process_set&, const row_block<float>&, std::string_view);
-template void detail::check_blocks(const process_set&, const row_block<double>&, std::string_view);
+template void detail::check_blocks(const process_group&, const row_block<float>&, std::string_view);
+template void detail::check_blocks(const process_group&, const row_block<double>&,
+                                   std::string_view);
 template row_block<float> to_row_block(host_csr<float>);
 template row_block<double> to_row_block(host_csr<double>);
 template row_block<float> scatter_rows(const mpi_communicator&, const host_csr<float>&,

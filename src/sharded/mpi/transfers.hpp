@@ -54,20 +54,4 @@ class transfers {
   std::vector<note> notes_;
 };
 
-/// Sends each rank its part of `outgoing` and fills in its part of `incoming`, and blocks. The
-/// parts lie in rank order, with these counts.
-template <class T>
-void exchange_parts(const process_set& processes, std::span<T> outgoing,
-                    std::span<const std::size_t> sent, std::span<T> incoming,
-                    std::span<const std::size_t> received, std::string_view call) {
-  transfers post(processes, call);
-  for (std::size_t rank = 0; rank < processes.size(); ++rank) {
-    post.receive(rank, incoming.first(received[rank]));
-    post.send(rank, outgoing.first(sent[rank]));
-    incoming = incoming.subspan(received[rank]);
-    outgoing = outgoing.subspan(sent[rank]);
-  }
-  post.wait();
-}
-
 }  // namespace sharded::detail

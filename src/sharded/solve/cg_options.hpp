@@ -1,8 +1,6 @@
 #pragma once
 
-#include <sharded/array/sharded_array.hpp>
-#include <sharded/core/host_csr.hpp>
-#include <sharded/sparse/sparse_engine.hpp>
+#include <sharded/solve/linear_operator.hpp>
 
 #include <concepts>
 #include <cstddef>
@@ -35,14 +33,11 @@ enum class residual_norm : std::uint8_t {
   return norm == residual_norm::both ? "both" : "plain";
 }
 
-/// Writes z = M r, where M is symmetric, definite and near the inverse of the matrix. Both
-/// arrays are contiguous and split as the rows are.
-///
-/// A solve that iterates first calls it outside any capture, so it may plan then. Later calls are
-/// captured and replayed, and so must only enqueue. It may run for up to two blocks after the stop.
+/// Writes z = M r, where M is symmetric, definite and near the inverse of the matrix. It is called
+/// as a `linear_operator`'s function is, but across processes it gets each one's own part of r and
+/// z. It may run for up to two blocks after the stop.
 template <sparse_value T>
-using preconditioner_function =
-    std::function<void(const place_group& group, const sharded_array<T>& r, sharded_array<T>& z)>;
+using preconditioner_function = operator_function<T>;
 
 /// The most iterations that one graph holds.
 inline constexpr std::size_t max_cg_block_length = 1024;
@@ -53,8 +48,9 @@ struct cg_options {
   double tolerance = std::same_as<T, float> ? 1e-4 : 1e-8;
   /// By default ten per row, and at least 1,000.
   std::optional<std::size_t> max_iterations{};
-  std::variant<preconditioner_kind, preconditioner_function<T>> preconditioner =
+  std::variant<preconditioner_kind, preconditioner_function<T>, linear_operator<T>> preconditioner =
       preconditioner_kind::jacobi;
+  /// For a system that is given as a matrix.
   sparse_engine engine = native_engine();
   /// The iterations in one graph, which changes no result. By default 16, or down to 4 for a large
   /// matrix.

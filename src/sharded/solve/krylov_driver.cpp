@@ -1,6 +1,7 @@
 #include <sharded/algorithm/copy.hpp>
 #include <sharded/algorithm/fill.hpp>
-#include <sharded/core/fail.hpp>
+#include <sharded/comm/distribution.hpp>
+#include <sharded/seam/capture_error.hpp>
 #include <sharded/solve/krylov_driver.hpp>
 
 #include <algorithm>
@@ -11,28 +12,6 @@
 #include <vector>
 
 namespace sharded::detail {
-namespace {
-
-/// Long enough to hide the host's part of a block. Longer would waste products after the stop.
-std::size_t default_block_length(std::size_t rows, std::size_t nnz) {
-  constexpr std::size_t entries_per_block = std::size_t{1} << 27U;
-  return std::clamp<std::size_t>(entries_per_block / (nnz + (8 * rows) + 1), 4, 16);
-}
-
-template <sparse_value T>
-sharded_array<T> make_vector(located<place_group> group, const linear_operator<T>& A,
-                             backing kind) {
-  return kind == backing::contiguous ? sharded_array<T>::allocate_contiguous(group, A.layout())
-                                     : sharded_array<T>::allocate(group, A.layout());
-}
-
-template <sparse_value T>
-bool uses_jacobi(const cg_options<T>& options) {
-  const auto* const kind = std::get_if<preconditioner_kind>(&options.preconditioner);
-  return kind != nullptr && *kind == preconditioner_kind::jacobi;
-}
-
-}  // namespace
 
 /// An iterate, and the tolerance that it meets.
 struct iterate_quality {
@@ -99,7 +78,7 @@ class krylov_driver<T>::attempt {
 
   [[nodiscard]] std::optional<stop_reason> flaw_of_jacobi() const {
     const diagonal_flaws flaws = criterion_->flaws();
-    if (!uses_jacobi(*options_) || !(flaws.mixed_signs || flaws.zero)) {
+    if (!driver_->is_jacobi_ || !(flaws.mixed_signs || flaws.zero)) {
       return std::nullopt;
     }
     return flaws.mixed_signs ? stop_reason::indefinite : stop_reason::zero_diagonal;
@@ -151,7 +130,7 @@ class krylov_driver<T>::attempt {
     const int exponent = normal_exponent<T>(method.scaling_exponent(start));
     axpby(group_, std::ldexp(T{1}, exponent), vectors.r, T{0}, vectors.r, blocking::no);
     method.start(
-        group_, *matrix_, vectors,
+        group_, vectors,
         {.unscale = std::ldexp(T{1}, -exponent),
          .scales = criterion_->scales_for(start, exponent),
          .limits = criterion_->limits_for(start, exponent, result_.iterations, max_iterations_)},
@@ -166,7 +145,7 @@ class krylov_driver<T>::attempt {
       }
       copy(group_, driver_->log_, driver_->last_log_, blocking::no);
       // The next block keeps the device busy while the host waits for this one.
-      is_launched = matrix_->can_capture() && outlasts_block(before, now);
+      is_launched = !driver_->is_eager_ && outlasts_block(before, now);
       if (is_launched) {
         launch_block();
       }
@@ -186,14 +165,23 @@ class krylov_driver<T>::attempt {
           return record.reason;
         }
       }
-      if (reports_progress_ && options_->on_progress) {
-        options_->on_progress(result_.iterations, result_.history.back());
+      if (reports_progress_) {
+        report_progress();
       }
     }
   }
 
+  /// Some ranks may have no callback.
+  void report_progress() const {
+    together(array_access::raw(driver_->vectors_.x).owners().get(), [&] {
+      if (options_->on_progress) {
+        options_->on_progress(result_.iterations, result_.history.back());
+      }
+    });
+  }
+
   void launch_block() {
-    if (matrix_->can_capture()) {
+    if (!driver_->is_eager_) {
       driver_->block_.launch(group_.where());
     } else {
       driver_->enqueue_block(group_, *matrix_);
@@ -218,42 +206,22 @@ class krylov_driver<T>::attempt {
 };
 
 template <sparse_value T>
-void check_options(const cg_options<T>& options) {
-  for (const auto& [name, value] : {std::pair("tolerance", options.tolerance),
-                                    std::pair("absolute tolerance", options.absolute_tolerance)}) {
-    if (!std::isfinite(value) || value < 0) {
-      refuse("cg", "the ", name, " is ", value, "; it must be finite and not negative");
-    }
-  }
-  if (const std::size_t length = options.block_length.value_or(1);
-      length == 0 || length > max_cg_block_length) {
-    refuse("cg", "the block length is ", length, "; it must be from 1 to ", max_cg_block_length);
-  }
-  const auto* const custom = std::get_if<preconditioner_function<T>>(&options.preconditioner);
-  if (custom != nullptr && !*custom) {
-    refuse("cg", "the preconditioner is an empty function; for none, pass ",
-           "preconditioner_kind::none");
-  }
-}
-
-template <sparse_value T>
-krylov_driver<T>::krylov_driver(located<place_group> group, const linear_operator<T>& A,
-                                const cg_options<T>& options,
+krylov_driver<T>::krylov_driver(located<place_group> group, const krylov_setup<T>& setup,
                                 std::unique_ptr<krylov_method<T>> method)
     : method_(std::move(method)),
-      vectors_{.x = make_vector(group, A, backing::separate),
-               .r = make_vector(group, A,
-                                std::holds_alternative<preconditioner_kind>(options.preconditioner)
-                                    ? backing::separate
-                                    : backing::contiguous),
-               .p = make_vector(group, A, backing::contiguous),
-               .q = make_vector(group, A, A.output_backing()),
-               .inverse_diagonal = make_vector(group, A, A.output_backing())} {
-  const std::size_t length = options.block_length.value_or(default_block_length(A.rows(), A.nnz()));
-  log_ = sharded_array<iteration_record>::allocate(group, {shard_spec{.size = length}});
-  log_.copy_from_host(std::vector<iteration_record>(length), blocking::yes, group.where());
-  if (!A.can_capture()) {
-    prepare_block(group, A);  // Other processes can still be told if it fails now.
+      is_jacobi_(setup.is_jacobi),
+      is_eager_(!setup.may_capture),
+      vectors_{
+          .x = setup.make_vector(backing::separate),
+          .r = setup.make_vector(setup.preconditioner ? backing::contiguous : backing::separate),
+          .p = setup.make_vector(backing::contiguous),
+          .q = setup.make_vector(setup.product_backing),
+          .inverse_diagonal = setup.make_vector(setup.product_backing)},
+      log_(sharded_array<iteration_record>::allocate(group,
+                                                     {shard_spec{.size = setup.block_length}})) {
+  log_.copy_from_host(std::vector<iteration_record>(log_.size()), blocking::yes, group.where());
+  if (is_eager_) {
+    make_last_log(group);  // Other processes can still be told if it fails now.
   }
 }
 
@@ -267,7 +235,7 @@ solve_result krylov_driver<T>::solve(located<place_group> group, const linear_op
     fill(group, vectors_.x, T{0}, blocking::no);
   }
   attempt first(*this, group, A, options, criterion,
-                options.max_iterations.value_or(std::max<std::size_t>(1000, 10 * A.rows())), true);
+                options.max_iterations.value_or(std::max<std::size_t>(1000, 10 * b.size())), true);
   solve_result result = first.solve();
   if (result.reason == stop_reason::non_finite && result.iterations == 0) {
     return result;
@@ -290,26 +258,37 @@ solve_result krylov_driver<T>::solve(located<place_group> group, const linear_op
 
 template <sparse_value T>
 void krylov_driver<T>::prepare_block(located<place_group> group, const linear_operator<T>& A) {
-  if (A.can_capture() && block_.is_stale()) {
+  if (!is_eager_ && block_.is_stale()) {
     last_log_ = {};
-    block_ = capture_unseen(group, [&] { enqueue_block(group, A); });
+    try {
+      block_ = capture_unseen(group, [&] { enqueue_block(group, A); });
+    } catch (const capture_error&) {
+      is_eager_ = true;
+    }
   }
   // Only now, as every stream that exists during a capture must wait for the graph's launches.
   if (last_log_.empty()) {
-    last_log_ = sharded_array<iteration_record>::allocate(
-        group, {shard_spec{.size = log_.size(), .stream = group->make_stream(0, "solver log")}});
+    make_last_log(group);
   }
+}
+
+template <sparse_value T>
+void krylov_driver<T>::make_last_log(located<place_group> group) {
+  last_log_ = sharded_array<iteration_record>::allocate(
+      group, {shard_spec{.size = log_.size(), .stream = group->make_stream(0, "solver log")}});
 }
 
 template <sparse_value T>
 void krylov_driver<T>::enqueue_block(located<place_group> group, const linear_operator<T>& A) {
   for (std::size_t k = 0; k < log_.size(); ++k) {
     method_->iterate(group, A, vectors_, log_.slice(k, k + 1));
+    // Eager iterations wait anyway, and those after the stop could be costly.
+    if (is_eager_ && log_.slice(k, k + 1).to_host(group.where()).front().stopped) {
+      return;
+    }
   }
 }
 
-template void check_options(const cg_options<float>&);
-template void check_options(const cg_options<double>&);
 template class krylov_driver<float>;
 template class krylov_driver<double>;
 

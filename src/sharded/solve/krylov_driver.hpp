@@ -4,9 +4,23 @@
 #include <sharded/solve/stopping_criterion.hpp>
 
 #include <cstddef>
+#include <functional>
 #include <memory>
+#include <optional>
 
 namespace sharded::detail {
+
+/// What the driver and a method are built for.
+template <sparse_value T>
+struct krylov_setup {
+  /// Makes a vector of the system, with at least this backing.
+  std::function<sharded_array<T>(backing)> make_vector;
+  backing product_backing;                           ///< Of what the operator writes.
+  std::optional<linear_operator<T>> preconditioner;  ///< Unless it is Jacobi or none.
+  bool is_jacobi;
+  bool may_capture;
+  std::size_t block_length;
+};
 
 /// How a run of iterations begins.
 template <sparse_value T>
@@ -31,18 +45,13 @@ class krylov_method {
   [[nodiscard]] virtual int scaling_exponent(const true_residual<T>& residual) const = 0;
 
   /// Begins from x and its residual r.
-  virtual void start(located<place_group> group, const linear_operator<T>& A,
-                     krylov_vectors<T>& vectors, const run_start<T>& run,
-                     sharded_array<iteration_record> record) = 0;
+  virtual void start(located<place_group> group, krylov_vectors<T>& vectors,
+                     const run_start<T>& run, sharded_array<iteration_record> record) = 0;
   virtual void iterate(located<place_group> group, const linear_operator<T>& A,
                        krylov_vectors<T>& vectors, sharded_array<iteration_record> record) = 0;
   /// Brings x up to date, after a run whose last iteration counted.
   virtual void finish(located<place_group> group, krylov_vectors<T>& vectors) = 0;
 };
-
-/// Refuses options that are out of range.
-template <sparse_value T>
-void check_options(const cg_options<T>& options);
 
 /// The host's part of every method. It replays blocks of iterations until one stops, judges x by
 /// its true residual, restarts, keeps the history, reports progress, and goes back to the best x
@@ -50,8 +59,8 @@ void check_options(const cg_options<T>& options);
 template <sparse_value T>
 class krylov_driver {
  public:
-  krylov_driver(located<place_group> group, const linear_operator<T>& A,
-                const cg_options<T>& options, std::unique_ptr<krylov_method<T>> method);
+  krylov_driver(located<place_group> group, const krylov_setup<T>& setup,
+                std::unique_ptr<krylov_method<T>> method);
 
   /// The arguments are valid.
   [[nodiscard]] solve_result solve(located<place_group> group, const linear_operator<T>& A,
@@ -61,11 +70,15 @@ class krylov_driver {
  private:
   class attempt;
 
-  /// Captures the block if it can and must, after a start has planned all that it calls.
+  /// Captures the block if it must, after a start has planned all that it calls. If the operator or
+  /// the preconditioner cannot be captured, this and later solves run eagerly.
   void prepare_block(located<place_group> group, const linear_operator<T>& A);
+  void make_last_log(located<place_group> group);
   void enqueue_block(located<place_group> group, const linear_operator<T>& A);
 
   std::unique_ptr<krylov_method<T>> method_;
+  bool is_jacobi_;
+  bool is_eager_;
   krylov_vectors<T> vectors_;
   sharded_array<iteration_record> log_;  ///< A record for each iteration of a block.
   /// A copy on a stream of its own, which the host can read while the next block runs.

@@ -1,45 +1,64 @@
 #pragma once
 
-#include <sharded/array/sharded_array.hpp>
-#include <sharded/core/host_csr.hpp>
+#include <sharded/sparse/sharded_csr.hpp>
+#include <sharded/sparse/sparse_engine.hpp>
 
-#include <cstddef>
 #include <functional>
-#include <vector>
+#include <memory>
 
-namespace sharded::detail {
+namespace sharded {
 
-/// All that a solver knows of a square matrix. Its rows may be shared with other processes, each of
-/// which then makes the same calls, on vectors that hold the elements of its own rows.
+/// Writes y = A x. Both arrays are contiguous, and are spread over processes if b is.
+template <sparse_value T>
+using operator_function =
+    std::function<void(const place_group& group, const sharded_array<T>& x, sharded_array<T>& y)>;
+
+template <sparse_value T>
+struct operator_options {
+  /// Writes the diagonal of A. Without it, Jacobi does nothing, and a solver estimates the size of
+  /// each row from a few products in order to judge the residual.
+  std::function<void(const place_group& group, sharded_array<T>& out)> diagonal{};
+  /// Whether a solver may record the function once and replay that. It finds out by itself if the
+  /// function waits. Say no if it must run every time for another reason, such as a counter.
+  bool may_capture = true;
+};
+
+/// A square matrix as a solver sees it: something that can be applied to a vector. It serves as the
+/// system or as the preconditioner. Copies are cheap, and are the same operator.
 template <sparse_value T>
 class linear_operator {
  public:
-  linear_operator() = default;
-  linear_operator(const linear_operator&) = delete;
-  linear_operator& operator=(const linear_operator&) = delete;
-  virtual ~linear_operator() = default;
+  /// Borrows the matrix.
+  linear_operator(const sharded_csr<T>& matrix,  // NOLINT(*-explicit-*)
+                  sparse_engine engine = native_engine()) noexcept
+      : matrix_(&matrix), engine_(engine) {}
+  linear_operator(const sharded_csr<T>&& matrix, sparse_engine engine = native_engine()) = delete;
 
-  /// Of the whole matrix.
-  [[nodiscard]] virtual std::size_t rows() const = 0;
-  [[nodiscard]] virtual std::size_t nnz() const = 0;
-  /// The global index of this process's first row.
-  [[nodiscard]] virtual std::size_t first_row() const { return 0; }
-  /// The split of the vectors.
-  [[nodiscard]] virtual std::vector<shard_spec> layout() const = 0;
-  /// What `apply` and `diagonal` need of the array that they write.
-  [[nodiscard]] virtual backing output_backing() const { return backing::separate; }
+  /// With no stored matrix. The function is first called outside any capture, so it may plan then.
+  explicit linear_operator(operator_function<T> apply, operator_options<T> options = {});
 
-  /// y = A x, for a contiguous x.
-  virtual void apply(located<place_group> group, const sharded_array<T>& x,
-                     sharded_array<T>& y) const = 0;
-  virtual void diagonal(located<place_group> group, sharded_array<T>& out) const = 0;
+  /// y = A x
+  void apply(located<place_group> group, const sharded_array<T>& x, sharded_array<T>& y) const;
 
-  /// Calls `reduce`, and has the one reduction in it join the partial results of every process, by
-  /// global index. A solver decides from such results alone, so all processes decide alike.
-  virtual void combine(const std::function<void()>& reduce) const = 0;
+  [[nodiscard]] bool has_diagonal() const noexcept;
+  /// Refuses an operator that has none.
+  void diagonal(located<place_group> group, sharded_array<T>& out) const;
 
-  /// Whether `apply` and `combine` only enqueue, once they have been called outside a capture.
-  [[nodiscard]] virtual bool can_capture() const = 0;
+  [[nodiscard]] bool may_capture() const noexcept;
+  /// Null for a function.
+  [[nodiscard]] const sharded_csr<T>* matrix() const noexcept { return matrix_; }
+
+  friend bool operator==(const linear_operator&, const linear_operator&) = default;
+
+ private:
+  struct functions;
+
+  const sharded_csr<T>* matrix_ = nullptr;
+  sparse_engine engine_ = native_engine();
+  std::shared_ptr<const functions> functions_;
 };
 
-}  // namespace sharded::detail
+extern template class linear_operator<float>;
+extern template class linear_operator<double>;
+
+}  // namespace sharded

@@ -11,6 +11,8 @@ namespace {
 
 /// The rounding of A x is taken to be up to this many epsilons of A times the perturbed x.
 constexpr int rounding_epsilons = 8;
+/// Without a diagonal, a row is as large as its greatest element in this many probes.
+constexpr std::uint64_t size_probes = 3;
 
 /// The greater in each position, or NaN if either is.
 struct each_greater : commutative {
@@ -25,15 +27,18 @@ struct each_greater : commutative {
 };
 
 /// The greatest of each term that the function returns, and at least zero.
-template <sparse_value T, class... Uses, class Function,
-          class Terms = zip_term_t<Function, Uses...>>
-Terms greatest_terms(located<place_group> group, const linear_operator<T>& A,
-                     const zipped<Uses...>& operands, const Function& function) {
-  Terms greatest{};
-  A.combine(
-      [&] { greatest = transform_reduce(group, operands, Terms{}, each_greater{}, function); });
-  return greatest;
+template <class... Uses, class Function, class Terms = zip_term_t<Function, Uses...>>
+Terms greatest_terms(located<place_group> group, const zipped<Uses...>& operands,
+                     const Function& function) {
+  return transform_reduce(group, operands, Terms{}, each_greater{}, function);
 }
+
+struct keep_greater_magnitude {
+  template <sparse_value T>
+  SHARDED_FN void operator()(T& greatest, T value) const {
+    greatest = greatest < std::fabs(value) ? std::fabs(value) : greatest;
+  }
+};
 
 /// Inverts an entry unless it is zero. The terms are the reciprocal, its negative, and 1 for a
 /// zero.
@@ -65,11 +70,11 @@ struct replace_zero {
 /// Multiplies by a factor of either sign, from 1/2 to 1, that is hashed from the global row. The
 /// terms of a product with such a vector do not cancel, just as rounding errors do not.
 struct perturb {
-  std::size_t first_row;
+  std::uint64_t draw = 0;  ///< Each gives other factors.
 
   template <sparse_value T>
   SHARDED_FN void operator()(T& value, std::size_t row) const {
-    std::uint64_t bits = (first_row + row + 1) * 0x9E3779B97F4A7C15U;
+    std::uint64_t bits = ((draw << 48U) + row + 1) * 0x9E3779B97F4A7C15U;
     bits = (bits ^ (bits >> 32U)) * 0xD6E8FEB86659FD93U;
     const T factor = static_cast<T>((bits >> 40U) | 0x800000U) / 0x1000000;
     value = multiply_rounded(value, (bits >> 63U) != 0 ? -factor : factor);
@@ -95,15 +100,10 @@ struct scaled_squares {
 };
 
 template <sparse_value T>
-std::array<T, 2> sum_squares(located<place_group> group, const linear_operator<T>& A,
-                             const sharded_array<T>& values,
+std::array<T, 2> sum_squares(located<place_group> group, const sharded_array<T>& values,
                              const sharded_array<T>& inverse_diagonal, norm_scales<T> scales) {
-  std::array<T, 2> sums{};
-  A.combine([&] {
-    sums = transform_sums(group, zip(reads(values), reads(inverse_diagonal)),
-                          scaled_squares<T>{scales});
-  });
-  return sums;
+  return transform_sums(group, zip(reads(values), reads(inverse_diagonal)),
+                        scaled_squares<T>{scales});
 }
 
 template <sparse_value T>
@@ -132,18 +132,31 @@ stopping_criterion<T>::stopping_criterion(located<place_group> group, const line
 }
 
 template <sparse_value T>
+void stopping_criterion<T>::probe(std::uint64_t draw) const {
+  fill(group_, vectors_->p, T{1}, blocking::no);
+  for_each(group_, vectors_->p, perturb{draw}, blocking::no);
+  matrix_->apply(group_, vectors_->p, vectors_->q);
+}
+
+template <sparse_value T>
 void stopping_criterion<T>::invert_diagonal() {
   auto& [x, r, p, q, inverse] = *vectors_;
-  matrix_->diagonal(group_, inverse);
+  if (matrix_->has_diagonal()) {
+    matrix_->diagonal(group_, inverse);
+  } else {
+    fill(group_, inverse, T{0}, blocking::no);
+    for (std::uint64_t draw = 1; draw <= size_probes; ++draw) {
+      probe(draw);
+      for_each(group_, zip(updates(inverse), reads(q)), keep_greater_magnitude{}, blocking::no);
+    }
+  }
   const auto [positive, negative, zeros] =
-      greatest_terms(group_, *matrix_, zip(updates(inverse)), invert_entry{});
+      greatest_terms(group_, zip(updates(inverse)), invert_entry{});
   flaws_.mixed_signs = positive > 0 && negative > 0;
   if (zeros > 0) {
-    fill(group_, p, T{1}, blocking::no);
-    for_each(group_, p, perturb{matrix_->first_row()}, blocking::no);
-    matrix_->apply(group_, p, q);
+    probe(0);
     const T largest = negative > positive ? -negative : positive;
-    flaws_.zero = greatest_terms(group_, *matrix_, zip(updates(inverse), reads(q), reads(*b_)),
+    flaws_.zero = greatest_terms(group_, zip(updates(inverse), reads(q), reads(*b_)),
                                  replace_zero<T>{largest != 0 ? largest : T{1}})[0] > 0;
   }
 }
@@ -152,12 +165,11 @@ template <sparse_value T>
 true_residual<T> stopping_criterion<T>::subtract_product() const {
   auto& [x, r, p, q, inverse] = *vectors_;
   const auto [largest, largest_scaled, largest_x] = greatest_terms(
-      group_, *matrix_, zip(writes(r), reads(*b_), reads(q), reads(inverse), reads(x)),
-      subtract_and_bound{});
+      group_, zip(writes(r), reads(*b_), reads(q), reads(inverse), reads(x)), subtract_and_bound{});
   true_residual<T> found{.plain = {.exponent = exponent_of(largest)},
                          .scaled = {.exponent = exponent_of(largest_scaled)},
                          .largest_x = largest_x};
-  const std::array<T, 2> sums = sum_squares(group_, *matrix_, r, inverse, scales_for(found, 0));
+  const std::array<T, 2> sums = sum_squares(group_, r, inverse, scales_for(found, 0));
   found.plain.root = std::sqrt(sums[0]);
   found.scaled.root = std::sqrt(sums[1]);
   return found;
@@ -182,10 +194,9 @@ true_residual<T> stopping_criterion<T>::measure() const {
 template <sparse_value T>
 bool stopping_criterion<T>::is_rounding(const wide_norm<T>& scaled) const {
   auto& [x, r, p, q, inverse] = *vectors_;
-  for_each(group_, p, perturb{matrix_->first_row()}, blocking::no);
+  for_each(group_, p, perturb{}, blocking::no);
   matrix_->apply(group_, p, q);
-  const T squares =
-      sum_squares(group_, *matrix_, q, inverse, {0, std::ldexp(T{1}, -scaled.exponent)})[1];
+  const T squares = sum_squares(group_, q, inverse, {0, std::ldexp(T{1}, -scaled.exponent)})[1];
   return scaled.root <= rounding_epsilons * std::numeric_limits<T>::epsilon() * std::sqrt(squares);
 }
 

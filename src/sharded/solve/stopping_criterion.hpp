@@ -9,6 +9,7 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 
 // When a solve has converged. The host decides that from the true residual, and the device ends a
@@ -126,6 +127,8 @@ class stopping_criterion {
                                          std::size_t iterations, std::size_t max_iterations) const;
 
  private:
+  /// Sets q to A times a vector whose terms do not cancel.
+  void probe(std::uint64_t draw) const;
   void invert_diagonal();
   /// Sets r = b - q, and leaves the relative fields unset.
   [[nodiscard]] true_residual<T> subtract_product() const;

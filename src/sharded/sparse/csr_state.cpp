@@ -114,6 +114,18 @@ std::uint64_t csr_state::new_revision() noexcept {
   return ++last;
 }
 
+std::vector<placed_shard> csr_state::column_layout(std::size_t width, bool like_rows,
+                                                   std::string_view call) const {
+  std::vector<placed_shard> shards = row_layout(width, call);
+  if (!like_rows) {
+    const std::vector<std::size_t> shares = even_sizes(shape_->cols, shards.size());
+    for (std::size_t i = 0; i < shards.size(); ++i) {
+      shards[i].size = checked_bytes(call, shares[i], width);
+    }
+  }
+  return shards;
+}
+
 void csr_state::invalidate_graphs(std::string_view call) const noexcept {
   for (const raw_array* array : {&offsets_, &colinds_, &values_}) {
     array->invalidate_graphs(call);

@@ -62,6 +62,10 @@ class csr_state {
   [[nodiscard]] std::vector<placed_shard> row_layout(std::size_t width,
                                                      std::string_view call) const;
 
+  /// The same for each column: split as the rows are, or else evenly.
+  [[nodiscard]] std::vector<placed_shard> column_layout(std::size_t width, bool like_rows,
+                                                        std::string_view call) const;
+
   [[nodiscard]] const raw_array& offsets() const noexcept { return offsets_; }
   [[nodiscard]] const raw_array& colinds() const noexcept { return colinds_; }
   [[nodiscard]] const raw_array& values() const noexcept { return values_; }

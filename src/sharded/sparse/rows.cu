@@ -4,6 +4,7 @@
 #include <sharded/kernels/sorted_runs.hpp>
 #include <sharded/places/eager_scope.hpp>
 #include <sharded/sparse/bound_operand.hpp>
+#include <sharded/sparse/distributed_rows.hpp>
 #include <sharded/sparse/row_norm.hpp>
 #include <sharded/sparse/rows.hpp>
 
@@ -239,6 +240,14 @@ void scale_entries(const place_group& group, const csr_state& matrix, const dens
 template <sparse_value T>
 void diagonal(located<place_group> group, const sharded_csr<T>& matrix,
               std::type_identity_t<dense_output<T>> out, blocking mode) {
+  if (detail::distributed_rows<T>* const rows = detail::csr_access::distributed(matrix)) {
+    rows->check_aligned("diagonal");
+    rows->for_rows(group, "diagonal", detail::operand_access::get(out), detail::access_mode::write,
+                   mode, [&](sharded_csr<T>& half, sharded_array<T>& part) {
+                     diagonal(group, half, part, blocking::no);
+                   });
+    return;
+  }
   const auto add_steps = [](const detail::shard_task<T>& task) {
     task.add(detail::make_index_entries(
         task.shard.rows, detail::find_diagonal<T>{detail::native::view_of<T>(task.shard),
@@ -252,6 +261,13 @@ void diagonal(located<place_group> group, const sharded_csr<T>& matrix,
 template <sparse_value T>
 void row_norms(located<place_group> group, const sharded_csr<T>& matrix,
                std::type_identity_t<dense_output<T>> out, norm_kind kind, blocking mode) {
+  if (detail::distributed_rows<T>* const rows = detail::csr_access::distributed(matrix)) {
+    rows->for_rows(group, "row_norms", detail::operand_access::get(out), detail::access_mode::write,
+                   mode, [&](sharded_csr<T>& half, sharded_array<T>& part) {
+                     row_norms(group, half, part, kind, blocking::no);
+                   });
+    return;
+  }
   const detail::csr_state& state = detail::csr_access::state(matrix);
   const auto add_steps = [&](const detail::shard_task<T>& task) {
     if (kind == norm_kind::two) {
@@ -269,6 +285,14 @@ void row_norms(located<place_group> group, const sharded_csr<T>& matrix,
 template <sparse_value T>
 void scale_rows(located<place_group> group, sharded_csr<T>& matrix,
                 std::type_identity_t<dense_input<T>> factors, blocking mode) {
+  if (detail::distributed_rows<T>* const rows = detail::csr_access::distributed(matrix)) {
+    rows->for_rows(group, "scale_rows", detail::operand_access::get(factors),
+                   detail::access_mode::read, mode,
+                   [&](sharded_csr<T>& half, sharded_array<T>& part) {
+                     scale_rows(group, half, part, blocking::no);
+                   });
+    return;
+  }
   detail::scale_entries<T>(*group, detail::csr_access::state(matrix),
                            detail::operand_access::get(factors), detail::coverage::own_rows, mode,
                            {.label = "scale_rows", .where = group.where()});
@@ -277,6 +301,13 @@ void scale_rows(located<place_group> group, sharded_csr<T>& matrix,
 template <sparse_value T>
 void scale_columns(located<place_group> group, sharded_csr<T>& matrix,
                    std::type_identity_t<dense_input<T>> factors, blocking mode) {
+  if (detail::distributed_rows<T>* const rows = detail::csr_access::distributed(matrix)) {
+    rows->for_columns(group, "scale_columns", detail::operand_access::get(factors), mode,
+                      [&](sharded_csr<T>& half, sharded_array<T>& part) {
+                        scale_columns(group, half, part, blocking::no);
+                      });
+    return;
+  }
   detail::scale_entries<T>(*group, detail::csr_access::state(matrix),
                            detail::operand_access::get(factors), detail::coverage::all_columns,
                            mode, {.label = "scale_columns", .where = group.where()});

@@ -3,6 +3,7 @@
 #include <sharded/core/split.hpp>
 #include <sharded/places/eager_scope.hpp>
 #include <sharded/sparse/csr_state.hpp>
+#include <sharded/sparse/distributed_rows.hpp>
 #include <sharded/sparse/import.hpp>
 #include <sharded/sparse/row_norm.hpp>
 #include <sharded/sparse/sharded_csr.hpp>
@@ -95,6 +96,10 @@ sharded_csr<T>::sharded_csr(std::unique_ptr<detail::csr_state> state) noexcept
     : state_(std::move(state)) {}
 
 template <sparse_value T>
+sharded_csr<T>::sharded_csr(std::unique_ptr<detail::distributed_rows<T>> distributed) noexcept
+    : distributed_(std::move(distributed)) {}
+
+template <sparse_value T>
 sharded_csr<T>::sharded_csr(sharded_csr&& other) noexcept = default;
 
 template <sparse_value T>
@@ -103,7 +108,11 @@ sharded_csr<T>& sharded_csr<T>::operator=(sharded_csr&& other) noexcept {
     if (state_) {
       state_->end_by_assignment();
     }
+    if (distributed_) {
+      distributed_->end_by_assignment();
+    }
     state_ = std::move(other.state_);
+    distributed_ = std::move(other.distributed_);
   }
   return *this;
 }
@@ -113,6 +122,11 @@ sharded_csr<T>::~sharded_csr() = default;
 
 template <sparse_value T>
 detail::csr_state& sharded_csr<T>::state() const {
+  if (distributed_) {
+    detail::refuse("sharded_csr",
+                   "the matrix is spread over processes, and this call works within one; use its "
+                   "row_block on the host");
+  }
   if (!state_) {
     detail::refuse("sharded_csr", "this matrix was moved from; use the one that it was moved to");
   }
@@ -121,17 +135,47 @@ detail::csr_state& sharded_csr<T>::state() const {
 
 template <sparse_value T>
 std::size_t sharded_csr<T>::rows() const {
-  return state().shape().rows();
+  return distributed_ ? distributed_->whole().rows.total() : state().shape().rows();
 }
 
 template <sparse_value T>
 std::size_t sharded_csr<T>::cols() const {
-  return state().shape().cols;
+  return distributed_ ? distributed_->whole().columns.total() : state().shape().cols;
 }
 
 template <sparse_value T>
 std::size_t sharded_csr<T>::nnz() const {
-  return state().values().size();
+  return distributed_ ? distributed_->whole().nnz : state().values().size();
+}
+
+template <sparse_value T>
+std::size_t sharded_csr<T>::row_offset() const {
+  return distributed_ ? distributed_->whole().rows.own_first() : state().shard(0).first_row;
+}
+
+template <sparse_value T>
+std::size_t sharded_csr<T>::local_rows() const {
+  return distributed_ ? distributed_->whole().rows.own_size() : rows();
+}
+
+template <sparse_value T>
+std::size_t sharded_csr<T>::column_offset() const {
+  return distributed_ ? distributed_->whole().columns.own_first() : row_offset();
+}
+
+template <sparse_value T>
+std::size_t sharded_csr<T>::local_cols() const {
+  return distributed_ ? distributed_->whole().columns.own_size() : cols();
+}
+
+template <sparse_value T>
+std::size_t sharded_csr<T>::local_nnz() const {
+  return distributed_ ? distributed_->nnz() : nnz();
+}
+
+template <sparse_value T>
+halo_summary sharded_csr<T>::halo() const {
+  return distributed_ ? distributed_->summary() : halo_summary();
 }
 
 template <sparse_value T>
@@ -141,13 +185,16 @@ std::span<const std::int64_t> sharded_csr<T>::host_offsets() const {
 
 template <sparse_value T>
 std::vector<std::size_t> sharded_csr<T>::boundaries() const {
+  if (distributed_) {
+    return distributed_->whole().rows.boundaries();
+  }
   const std::span<const std::size_t> cuts = state().boundaries();
   return {cuts.begin(), cuts.end()};
 }
 
 template <sparse_value T>
 std::uint64_t sharded_csr<T>::revision() const {
-  return state().revision();
+  return distributed_ ? distributed_->revision() : state().revision();
 }
 
 template <sparse_value T>
@@ -195,8 +242,36 @@ template <sparse_value T>
 sharded_array<T> sharded_csr<T>::make_row_partitioned(std::size_t n_cols, backing kind,
                                                       site where) const {
   const detail::origin from{.label = "make_row_partitioned", .where = where};
+  if (distributed_) {
+    return detail::array_access::make<T>(distributed_->make_for_rows(n_cols, from));
+  }
   return detail::array_access::make<T>(detail::raw_array::allocate(
       state().row_layout(n_cols, from.label), detail::element_type::of<T>(), kind, from));
+}
+
+template <sparse_value T>
+sharded_array<T> sharded_csr<T>::make_column_partitioned(std::size_t n_cols, site where) const {
+  const detail::origin from{.label = "make_column_partitioned", .where = where};
+  return detail::array_access::make<T>(
+      distributed_
+          ? distributed_->make_for_columns(n_cols, from)
+          : detail::raw_array::allocate(state().column_layout(n_cols, rows() == cols(), from.label),
+                                        detail::element_type::of<T>(), backing::contiguous, from));
+}
+
+template <sparse_value T>
+void sharded_csr<T>::set_values(std::span<const T> values, site where) {
+  const detail::origin from{.label = "set_values", .where = where};
+  if (values.size() != local_nnz()) {
+    detail::refuse(from.label, "there are ", values.size(), " values and this process holds ",
+                   local_nnz(),
+                   " entries; give one for each, in the order that the matrix was built from");
+  }
+  if (distributed_) {
+    distributed_->set_values(values, where);
+  } else {
+    detail::copy_from_host(state().values(), std::as_bytes(values), blocking::yes, from);
+  }
 }
 
 template <sparse_value T>
@@ -236,7 +311,11 @@ void sharded_csr<T>::repartition(located<place_group> group,
 
 template <sparse_value T>
 void sharded_csr<T>::drop_plans() {
-  state().drop_plans();
+  if (distributed_) {
+    distributed_->drop_plans();
+  } else {
+    state().drop_plans();
+  }
 }
 
 template <sparse_value T>
@@ -251,6 +330,10 @@ void sharded_csr<T>::join_into(const any_stream& target) const {
 
 template <sparse_value T>
 void sharded_csr<T>::sync() const {
+  if (distributed_) {
+    distributed_->sync();
+    return;
+  }
   detail::sync({&state().offsets(), &state().colinds(), &state().values()});
 }
 

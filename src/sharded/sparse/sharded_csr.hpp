@@ -14,6 +14,8 @@ namespace sharded {
 
 namespace detail {
 class csr_state;
+template <sparse_value T>
+class distributed_rows;
 struct csr_access;
 }  // namespace detail
 
@@ -44,10 +46,23 @@ struct csr_shard {
   sharded::stream stream;
 };
 
+/// What one process's product exchanges. The counts are of rows of the dense operand.
+struct halo_summary {
+  std::size_t received = 0;      ///< The distinct columns of its rows that other ranks own.
+  std::size_t sent = 0;          ///< Its own columns, once for each rank that needs them.
+  std::size_t neighbors = 0;     ///< The ranks that it sends to or receives from.
+  std::size_t waiting_rows = 0;  ///< Its rows that need something received.
+
+  friend bool operator==(const halo_summary&, const halo_summary&) = default;
+};
+
 /// A CSR matrix cut by rows into one shard a place. Entries are never reordered, merged or padded.
 ///
 /// It is ordered, destroyed and shared between threads as a `sharded_array` is. A matrix that was
 /// moved from refuses every call.
+///
+/// A matrix that a `distributed_csr` made is spread over processes. It takes arrays that are spread
+/// alike, and refuses the calls that show or move its shards, and `transpose`.
 template <sparse_value T>
 class sharded_csr {
   using site = std::source_location;
@@ -86,13 +101,22 @@ class sharded_csr {
   sharded_csr& operator=(sharded_csr&& other) noexcept;
   ~sharded_csr();
 
+  /// Over all processes.
   [[nodiscard]] std::size_t rows() const;
   [[nodiscard]] std::size_t cols() const;
   [[nodiscard]] std::size_t nnz() const;
   /// The `rows() + 1` offsets of the whole matrix, on the host.
   [[nodiscard]] std::span<const std::int64_t> host_offsets() const;
-  /// The first row of each shard but the first.
+  /// The first row of each shard but the first, or of each process if it is spread over several.
   [[nodiscard]] std::vector<std::size_t> boundaries() const;
+
+  /// The part that this process holds, and what its product exchanges with the others.
+  [[nodiscard]] std::size_t row_offset() const;
+  [[nodiscard]] std::size_t local_rows() const;
+  [[nodiscard]] std::size_t column_offset() const;
+  [[nodiscard]] std::size_t local_cols() const;
+  [[nodiscard]] std::size_t local_nnz() const;
+  [[nodiscard]] halo_summary halo() const;
 
   /// A number that no other matrix of the process has. It changes when the matrix is split anew or
   /// drops its plans, and not when it is moved, so it can key what you keep for a matrix.
@@ -114,8 +138,16 @@ class sharded_csr {
   [[nodiscard]] sharded_array<T> make_row_partitioned(std::size_t n_cols = 1,
                                                       backing kind = backing::separate,
                                                       site where = site::current()) const;
-  /// That split, for `sharded_array::allocate` and `repartition`.
+  /// The same with `n_cols` elements for each column: the input that a product reads with no copy.
+  /// It is contiguous, as every array that is spread over processes is.
+  [[nodiscard]] sharded_array<T> make_column_partitioned(std::size_t n_cols = 1,
+                                                         site where = site::current()) const;
+  /// The split of the rows, for `sharded_array::allocate` and `repartition`.
   [[nodiscard]] std::vector<shard_spec> row_layout(std::size_t n_cols = 1) const;
+
+  /// Replaces this process's `local_nnz()` values, given in the order that it was built from. Plans
+  /// and graphs stay valid. Blocks.
+  void set_values(std::span<const T> values, site where = site::current());
 
   /// The matrix as it is now. Blocks.
   [[nodiscard]] host_csr<T> to_host(site where = site::current()) const;
@@ -141,12 +173,18 @@ class sharded_csr {
       std::span<const std::int64_t> offsets, const std::vector<std::size_t>& boundaries,
       const std::vector<double>& seconds);
 
+ protected:
+  explicit sharded_csr(std::unique_ptr<detail::distributed_rows<T>> distributed) noexcept;
+
  private:
   friend struct detail::csr_access;
   explicit sharded_csr(std::unique_ptr<detail::csr_state> state) noexcept;
+  /// Refuses a matrix that is spread over processes.
   [[nodiscard]] detail::csr_state& state() const;
 
+  /// One of them is set.
   std::unique_ptr<detail::csr_state> state_;
+  std::unique_ptr<detail::distributed_rows<T>> distributed_;
 };
 
 extern template class sharded_csr<float>;
@@ -156,6 +194,11 @@ namespace detail {
 
 /// The library's way into a matrix.
 struct csr_access {
+  /// Null unless the matrix is spread over processes.
+  template <sparse_value T>
+  [[nodiscard]] static distributed_rows<T>* distributed(const sharded_csr<T>& matrix) noexcept {
+    return matrix.distributed_.get();
+  }
   template <sparse_value T>
   [[nodiscard]] static const csr_state& state(const sharded_csr<T>& matrix) {
     return matrix.state();

@@ -1,21 +1,32 @@
 #include <sharded/places/eager_scope.hpp>
+#include <sharded/sparse/distributed_rows.hpp>
 #include <sharded/sparse/product.hpp>
 #include <sharded/sparse/spmm.hpp>
 
 namespace sharded {
 namespace {
 
+enum class product_step : std::uint8_t { plan, run };
+
 template <sparse_value T>
-detail::product<T> planned_product(std::string_view call, located<place_group> group,
-                                   const sharded_csr<T>& matrix, dense_input<T> x,
-                                   dense_output<T> y, std::optional<std::size_t> n_cols,
-                                   coefficient<T> alpha, coefficient<T> beta,
-                                   sparse_engine engine) {
-  return {
-      *group,
-      detail::csr_access::state(matrix),
-      {detail::operand_access::get(x), detail::operand_access::get(y), n_cols, alpha, beta, engine},
-      {.label = call, .where = group.where()}};
+void run_product(product_step step, std::string_view call, located<place_group> group,
+                 const sharded_csr<T>& matrix, dense_input<T> x, dense_output<T> y,
+                 std::optional<std::size_t> n_cols, coefficient<T> alpha, coefficient<T> beta,
+                 sparse_engine engine) {
+  const detail::product_request<T> request{
+      detail::operand_access::get(x), detail::operand_access::get(y), n_cols, alpha, beta, engine};
+  detail::distributed_rows<T>* const rows = detail::csr_access::distributed(matrix);
+  if (rows == nullptr) {
+    const detail::product<T> planned(*group, detail::csr_access::state(matrix), request,
+                                     {.label = call, .where = group.where()});
+    if (step == product_step::run) {
+      planned.enqueue();
+    }
+  } else if (step == product_step::run) {
+    rows->multiply(group, call, request);
+  } else {
+    rows->prepare(group, call, request);
+  }
 }
 
 }  // namespace
@@ -25,7 +36,7 @@ void spmv(located<place_group> group, const sharded_csr<T>& matrix,
           std::type_identity_t<dense_input<T>> x, std::type_identity_t<dense_output<T>> y,
           std::type_identity_t<coefficient<T>> alpha, std::type_identity_t<coefficient<T>> beta,
           sparse_engine engine) {
-  planned_product("spmv", group, matrix, x, y, {}, alpha, beta, engine).enqueue();
+  run_product(product_step::run, "spmv", group, matrix, x, y, {}, alpha, beta, engine);
 }
 
 template <sparse_value T>
@@ -34,7 +45,7 @@ void prepare(located<place_group> group, const sharded_csr<T>& matrix,
              std::type_identity_t<coefficient<T>> alpha, std::type_identity_t<coefficient<T>> beta,
              sparse_engine engine) {
   const detail::eager_scope scope(detail::group_access::state(*group), "prepare");
-  planned_product("prepare", group, matrix, x, y, {}, alpha, beta, engine);
+  run_product(product_step::plan, "prepare", group, matrix, x, y, {}, alpha, beta, engine);
 }
 
 template <sparse_value T>
@@ -42,7 +53,7 @@ void spmm(located<place_group> group, const sharded_csr<T>& matrix,
           std::type_identity_t<dense_input<T>> B, std::type_identity_t<dense_output<T>> C,
           std::size_t n_cols, std::type_identity_t<coefficient<T>> alpha,
           std::type_identity_t<coefficient<T>> beta, sparse_engine engine) {
-  planned_product("spmm", group, matrix, B, C, n_cols, alpha, beta, engine).enqueue();
+  run_product(product_step::run, "spmm", group, matrix, B, C, n_cols, alpha, beta, engine);
 }
 
 template <sparse_value T>
@@ -51,7 +62,7 @@ void prepare_spmm(located<place_group> group, const sharded_csr<T>& matrix,
                   std::size_t n_cols, std::type_identity_t<coefficient<T>> alpha,
                   std::type_identity_t<coefficient<T>> beta, sparse_engine engine) {
   const detail::eager_scope scope(detail::group_access::state(*group), "prepare_spmm");
-  planned_product("prepare_spmm", group, matrix, B, C, n_cols, alpha, beta, engine);
+  run_product(product_step::plan, "prepare_spmm", group, matrix, B, C, n_cols, alpha, beta, engine);
 }
 
 template void spmv<float>(located<place_group>, const sharded_csr<float>&, dense_input<float>,

@@ -25,6 +25,18 @@ void solves(const place_group& group, const sharded_csr<double>& A, const double
   gives<cg_result>(solver.solve(group, A, b, x));
 }
 
+void operators(const place_group& group, const sharded_csr<double>& A, const doubles& b,
+               doubles& x) {
+  const linear_operator<double> stored = A;
+  const operator_function<double> apply = [](const place_group&, const doubles&, doubles&) {};
+  const linear_operator<double> own(
+      apply, operator_options<double>{.diagonal = [](const place_group&, doubles&) {},
+                                      .may_capture = false});
+  gives<cg_result>(cg(group, own, b, x, {.preconditioner = stored}),
+                   cg(group, A, b, x, {.preconditioner = A}),
+                   cg_solver<double>().solve(group, own, b, x));
+}
+
 void results(const cg_result& result) {
   using enum stop_reason;
   gives<stop_reason>(result.reason, converged, zero_rhs, max_iterations, stagnation, zero_diagonal,

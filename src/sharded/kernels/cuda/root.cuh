@@ -36,12 +36,13 @@ __device__ unsigned long long start_runs(subtree_value<Value>* nodes, unsigned c
 /// `fold_subtrees`, with all the borders of one height closed at once. A run of joined nodes has
 /// its value in its first node, and its first and last nodes name each other.
 template <class Value, class Join>
-__device__ void fold_table(subtree_value<Value>* nodes, unsigned count, const Join& join) {
+__device__ void fold_table(subtree_value<Value>* nodes, unsigned count, leaf_range leaves,
+                           const Join& join) {
   for (unsigned long long heights = start_runs(nodes, count); heights != 0;
        heights &= heights - 1) {
     const unsigned long long height = heights & (0 - heights);
     for (unsigned i = threadIdx.x; i < count; i += blockDim.x) {
-      if ((nodes[i].begin & (0 - nodes[i].begin)) == height) {
+      if ((nodes[i].begin & (0 - nodes[i].begin)) == height && leaves.joins_at(nodes[i].begin)) {
         const unsigned first = nodes[i - 1].other_end;
         const unsigned last = nodes[i].other_end;
         nodes[first].value = join(nodes[first].value, nodes[i].value);
@@ -57,9 +58,11 @@ enum class table_in : bool { global_memory, shared_memory };
 
 template <class Value, class Op, class Store>
 __global__ void __launch_bounds__(max_root_threads)
-    root_kernel(subtree_value<Value>* nodes, unsigned count, table_in where, const Value init,
-                const Op op, const Store store) {
+    root_kernel(const subtree_table<Value> table, table_in where, const Value init, const Op op,
+                const Store store) {
   extern __shared__ __align__(256) std::byte staged_table[];
+  subtree_value<Value>* nodes = table.nodes;
+  const auto count = static_cast<unsigned>(table.count);
   if (where == table_in::shared_memory) {
     auto* const staged = reinterpret_cast<subtree_value<Value>*>(staged_table);
     for (unsigned i = threadIdx.x; i < count; i += blockDim.x) {
@@ -70,8 +73,12 @@ __global__ void __launch_bounds__(max_root_threads)
     nodes = staged;
   }
   const joiner<Value, Op> join{&op};
-  fold_table(nodes, count, join);
-  if (threadIdx.x == 0) {
+  fold_table(nodes, count, table.leaves, join);
+  if (threadIdx.x == 0 && table.kept != nullptr) {
+    for (unsigned i = 0, k = 0; i < count; i = nodes[i].other_end + 1) {
+      table.kept[k++] = {nodes[i].value, nodes[i].begin};
+    }
+  } else if (threadIdx.x == 0) {
     // Not `?:`. For a large struct, nvcc 13.0 compiles that to a store of `init` in both cases.
     if (count == 0) {
       store(init);
@@ -82,15 +89,14 @@ __global__ void __launch_bounds__(max_root_threads)
 }
 
 template <class Value, class Op, class Store>
-void fold_root(const device_launch& launch, subtree_value<Value>* nodes, std::size_t count,
-               const Value& init, const Op& op, const Store& store) {
+void fold_root(const device_launch& launch, const subtree_table<Value>& table, const Value& init,
+               const Op& op, const Store& store) {
   constexpr std::size_t room = 47 << 10;  // What a kernel has without asking, less its own.
-  const std::size_t bytes = count * sizeof(subtree_value<Value>);
+  const std::size_t bytes = table.count * sizeof(subtree_value<Value>);
   const std::size_t threads =
-      std::clamp<std::size_t>(round_up(count, warp::lanes), warp::lanes, max_root_threads);
+      std::clamp<std::size_t>(round_up(table.count, warp::lanes), warp::lanes, max_root_threads);
   root_kernel<<<1, static_cast<unsigned>(threads), bytes <= room ? bytes : 0, launch.stream>>>(
-      nodes, static_cast<unsigned>(count),
-      bytes <= room ? table_in::shared_memory : table_in::global_memory, init, op, store);
+      table, bytes <= room ? table_in::shared_memory : table_in::global_memory, init, op, store);
 }
 
 }  // namespace sharded::detail::device

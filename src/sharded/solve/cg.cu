@@ -2,11 +2,15 @@
 #include <sharded/algorithm/fill.hpp>
 #include <sharded/algorithm/for_each.hpp>
 #include <sharded/algorithm/sums_then.hpp>
-#include <sharded/solve/cg_recurrence.hpp>
+#include <sharded/core/fail.hpp>
+#include <sharded/solve/cg.hpp>
+#include <sharded/solve/krylov_solver.hpp>
 
 #include <array>
 #include <limits>
-#include <variant>
+#include <memory>
+#include <optional>
+#include <utility>
 
 // Conjugate gradients. An iteration is
 //
@@ -135,19 +139,12 @@ struct choose_direction {
 };
 
 template <sparse_value T>
-preconditioner_function<T> custom_of(const cg_options<T>& options) {
-  const auto* const function = std::get_if<preconditioner_function<T>>(&options.preconditioner);
-  return function != nullptr ? *function : nullptr;
-}
-
-template <sparse_value T>
 class cg_method final : public krylov_method<T> {
  public:
-  cg_method(located<place_group> group, const linear_operator<T>& A, const cg_options<T>& options)
-      : custom_(custom_of(options)),
-        is_jacobi_(!custom_ && std::get<preconditioner_kind>(options.preconditioner) ==
-                                   preconditioner_kind::jacobi),
-        z_(custom_ ? sharded_array<T>::allocate_contiguous(group, A.layout()) : sharded_array<T>()),
+  cg_method(located<place_group> group, const krylov_setup<T>& setup)
+      : custom_(setup.preconditioner),
+        is_jacobi_(setup.is_jacobi),
+        z_(custom_ ? setup.make_vector(backing::contiguous) : sharded_array<T>()),
         state_(group),
         scales_(group),
         alpha_(group),
@@ -161,8 +158,8 @@ class cg_method final : public krylov_method<T> {
                       : -residual.plain.exponent;
   }
 
-  void start(located<place_group> group, const linear_operator<T>& A, krylov_vectors<T>& v,
-             const run_start<T>& run, sharded_array<iteration_record> record) override {
+  void start(located<place_group> group, krylov_vectors<T>& v, const run_start<T>& run,
+             sharded_array<iteration_record> record) override {
     state_.set({.limits = run.limits, .unscale = run.unscale, .rho = 0, .noise = 0}, group.where());
     scales_.set(run.scales, group.where());
     alpha_.set(T{0}, group.where());
@@ -170,7 +167,7 @@ class cg_method final : public krylov_method<T> {
     stop_.lower(group.where());
     fill(group, v.p, T{0}, blocking::no);
     fill(group, v.q, T{0}, blocking::no);
-    descend(group, A, v, {.is_start = true}, record);
+    descend(group, v, {.is_start = true}, record);
   }
 
   void iterate(located<place_group> group, const linear_operator<T>& A, krylov_vectors<T>& v,
@@ -182,12 +179,10 @@ class cg_method final : public krylov_method<T> {
           update_direction{}, blocking::no);
     };
     const auto find_step = [&](const auto&... diagonal) {
-      A.combine([&] {
-        transform_sums_then(
-            group, zip(reads(v.p), reads(v.q), reads(diagonal)...).unless(stop_), curvature_terms{},
-            zip(reads(state_), updates(alpha_), writes(step_), writes(stop_), writes(record)),
-            choose_step{});
-      });
+      transform_sums_then(
+          group, zip(reads(v.p), reads(v.q), reads(diagonal)...).unless(stop_), curvature_terms{},
+          zip(reads(state_), updates(alpha_), writes(step_), writes(stop_), writes(record)),
+          choose_step{});
     };
     if (is_jacobi_) {
       turn_towards(v.r, v.inverse_diagonal);
@@ -198,7 +193,7 @@ class cg_method final : public krylov_method<T> {
       A.apply(group, v.p, v.q);
       find_step(v.inverse_diagonal);
     }
-    descend(group, A, v, {.is_start = false}, record);
+    descend(group, v, {.is_start = false}, record);
   }
 
   void finish(located<place_group> group, krylov_vectors<T>& v) override {
@@ -207,28 +202,26 @@ class cg_method final : public krylov_method<T> {
 
  private:
   /// r -= alpha q, then z and beta.
-  void descend(located<place_group> group, const linear_operator<T>& A, krylov_vectors<T>& v,
-               choose_direction choose, sharded_array<iteration_record>& record) {
+  void descend(located<place_group> group, krylov_vectors<T>& v, choose_direction choose,
+               sharded_array<iteration_record>& record) {
     const auto find_direction = [&](auto terms, auto... operands) {
-      A.combine([&] {
-        transform_sums_then(
-            group, zip(reads(scales_), reads(v.inverse_diagonal), operands...).unless(stop_), terms,
-            zip(updates(state_), writes(beta_), writes(stop_), writes(record)), choose);
-      });
+      transform_sums_then(
+          group, zip(reads(scales_), reads(v.inverse_diagonal), operands...).unless(stop_), terms,
+          zip(updates(state_), writes(beta_), writes(stop_), writes(record)), choose);
     };
     if (is_jacobi_) {
       find_direction(residual_terms<true>{}, updates(v.r), reads(alpha_), reads(v.q));
     } else if (custom_) {
       for_each(group, zip(updates(v.r), reads(alpha_), reads(v.q)).unless(stop_), update_residual{},
                blocking::no);
-      custom_(*group, v.r, z_);
+      custom_->apply(group, v.r, z_);
       find_direction(residual_terms<false>{}, reads(v.r), reads(z_));
     } else {
       find_direction(residual_terms<false>{}, updates(v.r), reads(alpha_), reads(v.q));
     }
   }
 
-  preconditioner_function<T> custom_;
+  std::optional<linear_operator<T>> custom_;
   bool is_jacobi_;
   sharded_array<T> z_;  ///< Only for a preconditioner of the caller's.
   device_scalar<cg_state<T>> state_;
@@ -239,17 +232,60 @@ class cg_method final : public krylov_method<T> {
   stop_flag stop_;
 };
 
+template <sparse_value T>
+std::unique_ptr<krylov_method<T>> make_cg(located<place_group> group,
+                                          const krylov_setup<T>& setup) {
+  return std::make_unique<cg_method<T>>(group, setup);
+}
+
 }  // namespace
 
 template <sparse_value T>
-krylov_driver<T> make_cg_driver(located<place_group> group, const linear_operator<T>& A,
-                                const cg_options<T>& options) {
-  return {group, A, options, std::make_unique<cg_method<T>>(group, A, options)};
+cg_result cg_once(located<place_group> group, const linear_operator<T>& A,
+                  const sharded_array<T>& b, sharded_array<T>& x, const cg_options<T>& options) {
+  return krylov_solver<T>("cg", make_cg<T>, options).solve(group, A, b, x);
 }
 
-template krylov_driver<float> make_cg_driver(located<place_group>, const linear_operator<float>&,
-                                             const cg_options<float>&);
-template krylov_driver<double> make_cg_driver(located<place_group>, const linear_operator<double>&,
-                                              const cg_options<double>&);
+template cg_result cg_once(located<place_group>, const linear_operator<float>&,
+                           const sharded_array<float>&, sharded_array<float>&,
+                           const cg_options<float>&);
+template cg_result cg_once(located<place_group>, const linear_operator<double>&,
+                           const sharded_array<double>&, sharded_array<double>&,
+                           const cg_options<double>&);
 
 }  // namespace sharded::detail
+
+namespace sharded {
+
+template <sparse_value T>
+cg_solver<T>::cg_solver(cg_options<T> options)
+    : solver_(std::make_unique<detail::krylov_solver<T>>("cg", detail::make_cg<T>,
+                                                         std::move(options))) {
+  solver_->check_options();
+}
+
+template <sparse_value T>
+cg_solver<T>::cg_solver(cg_solver&& other) noexcept = default;
+template <sparse_value T>
+cg_solver<T>& cg_solver<T>::operator=(cg_solver&& other) noexcept = default;
+template <sparse_value T>
+cg_solver<T>::~cg_solver() = default;
+
+template <sparse_value T>
+sparse_engine cg_solver<T>::engine() const noexcept {
+  return solver_ ? solver_->options().engine : native_engine();
+}
+
+template <sparse_value T>
+cg_result cg_solver<T>::run(located<place_group> group, const linear_operator<T>& A,
+                            const sharded_array<T>& b, sharded_array<T>& x) {
+  if (!solver_) {
+    detail::refuse("cg", "the solver was moved from; assign a new one to it");
+  }
+  return solver_->solve(group, A, b, x);
+}
+
+template class cg_solver<float>;
+template class cg_solver<double>;
+
+}  // namespace sharded

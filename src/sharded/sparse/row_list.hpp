@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace sharded::detail {
@@ -19,6 +20,7 @@ class row_list {
   row_list(const stream& home, std::vector<std::int32_t> rows, const origin& from);
 
   [[nodiscard]] std::size_t size() const noexcept { return rows_.size(); }
+  [[nodiscard]] std::span<const std::int32_t> rows() const noexcept { return rows_; }
 
   /// Fills `packed` with the listed rows, of `width` elements each.
   void add_gather(batch& work, const raw_array& whole, std::size_t width, const stream& on,

@@ -1,5 +1,5 @@
 #include <sharded/kernels/entries.hpp>
-#include <sharded/mpi/row_list.hpp>
+#include <sharded/sparse/row_list.hpp>
 
 #include <utility>
 

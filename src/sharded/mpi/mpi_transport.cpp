@@ -1,16 +1,21 @@
+#include <sharded/array/host_buffer.hpp>
 #include <sharded/comm/clashes.hpp>
+#include <sharded/comm/distribution.hpp>
 #include <sharded/comm/round.hpp>
 #include <sharded/core/checked.hpp>
 #include <sharded/mpi/letters.hpp>
 #include <sharded/mpi/mpi_calls.hpp>
-#include <sharded/mpi/staged_calls.hpp>
+#include <sharded/mpi/mpi_transport.hpp>
 #include <sharded/places/eager_scope.hpp>
 #include <sharded/places/group_state.hpp>
 #include <sharded/places/sequencer.hpp>
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstdint>
+#include <numeric>
+#include <utility>
 
 namespace sharded::detail {
 namespace {
@@ -26,7 +31,7 @@ std::uint64_t name_of(const fold_kernel& fold) noexcept {
 
 void check_eager(const rank_call& call) {
   group_state& group = stream_access::group(call.on());
-  const eager_scope scope(group, call.site().label, mpi_remedy);
+  const eager_scope scope(group, call.site().label, blocking_transport_remedy);
   const sequencer order(group, call.site().label,
                         {.used = {stream_access::lane(call.on())}, .can_capture = capturable::no});
 }
@@ -103,6 +108,11 @@ class itinerary {
   }
 
   void exchange(const process_set& processes, const region& pinned) const {
+    if (calls_.front().is_agreed()) {
+      processes.exchange(messages_of<const std::byte>(sends_, pinned),
+                         messages_of<std::byte>(receives_, pinned), calls_.front().site().label);
+      return;
+    }
     exchange_letters(processes, letters_of(sends_, pinned), letters_of(receives_, pinned),
                      calls_.front().site().label);
     for (const rank_call& call : calls_) {
@@ -131,6 +141,16 @@ class itinerary {
   static bool is_in_place(const leg& received) noexcept {
     return received.is_local() &&
            received.memory.data == received.call->sent_to(received.peer).data;
+  }
+
+  template <class Byte>
+  static std::vector<host_message<Byte>> messages_of(std::span<const leg> legs,
+                                                     const region& pinned) {
+    std::vector<host_message<Byte>> messages;
+    for (const leg& next : legs) {
+      messages.push_back({next.peer, on_host(next.staged(pinned))});
+    }
+    return messages;
   }
 
   static std::vector<letter> letters_of(std::span<const leg> legs, const region& pinned) {
@@ -192,34 +212,132 @@ class itinerary {
   std::size_t bytes_ = 0;
 };
 
+/// An agreed all-gather in place, whose parts follow one another. It is one collective of MPI's and
+/// two copies, however many ranks there are.
+class table_gather {
+ public:
+  table_gather(const rank_call& call, std::size_t ranks)
+      : call_(&call), table_(call.received_from(0)) {
+    for (std::size_t rank = 0; rank < ranks; ++rank) {
+      sizes_.push_back(call.received_from(rank).bytes);
+    }
+    table_.bytes = std::reduce(sizes_.begin(), sizes_.end());
+  }
+
+  [[nodiscard]] std::size_t staged_bytes() const noexcept { return table_.bytes + own().bytes; }
+
+  void stage_out(batch& work, const region& pinned) const {
+    work.copy(call_->on(), copy_kind::place_to_host, pinned.part(table_.bytes, own().bytes), own());
+  }
+  void exchange(const process_set& processes, const region& pinned) const {
+    processes.all_gather_bytes(on_host(pinned.part(table_.bytes, own().bytes)), sizes_,
+                               on_host(pinned.part(0, table_.bytes)), call_->site().label);
+  }
+  void stage_in(batch& work, const region& pinned) const {
+    work.copy(call_->on(), copy_kind::host_to_place, table_, pinned.part(0, table_.bytes));
+  }
+
+ private:
+  [[nodiscard]] region own() const noexcept { return call_->received_from(call_->rank()); }
+
+  const rank_call* call_;
+  region table_;
+  std::vector<std::size_t> sizes_;
+};
+
+/// What the groups of calls of one rank share.
+struct rank_staging {
+  std::shared_ptr<const process_set> processes;
+  host_buffer memory{};
+  const group_state* memory_group = nullptr;
+
+  /// A container need not be of the communicator's group.
+  [[nodiscard]] region reserve(const rank_call& call, std::size_t bytes) {
+    group_state& group = stream_access::group(call.on());
+    if (std::exchange(memory_group, &group) != &group) {
+      memory = {};
+    }
+    return memory.reserve(group.pooled(0, 0), bytes, call.site());
+  }
+};
+
+class staged_calls final : public call_group {
+ public:
+  explicit staged_calls(std::shared_ptr<rank_staging> staging) noexcept
+      : staging_(std::move(staging)) {}
+
+  void add(rank_call call) override {
+    check_eager(call);
+    calls_.push_back(std::move(call));
+  }
+
+  void reserve() const override {
+    with_route([&](const auto& route) {
+      static_cast<void>(staging_->reserve(calls_.front(), route.staged_bytes()));
+    });
+  }
+
+  void enqueue() const override {
+    std::ranges::for_each(calls_, check_eager);
+    with_route([&](const auto& route) {
+      const rank_call& first = calls_.front();
+      const region pinned = staging_->reserve(first, route.staged_bytes());
+      batch work(stream_access::group(first.on()), first.site());
+      route.stage_out(work, pinned);
+      work.run(blocking::yes);
+      route.exchange(*staging_->processes, pinned);
+      route.stage_in(work, pinned);
+      work.run(blocking::yes);  // The next group's messages will land in the same memory.
+    });
+  }
+
+  [[nodiscard]] std::string callers() const override {
+    return calls_.empty() ? "" : concat("rank ", calls_.front().rank());
+  }
+
+ private:
+  template <std::invocable<const itinerary&> Use>
+  void with_route(const Use& use) const {
+    if (calls_.empty()) {
+      return;
+    }
+    const std::size_t ranks = staging_->processes->size();
+    if (calls_.front().is_agreed() && !is_message(calls_.front())) {
+      use(table_gather(calls_.front(), ranks));
+      return;
+    }
+    const itinerary legs(calls_, ranks);
+    legs.check();
+    use(legs);
+  }
+
+  std::shared_ptr<rank_staging> staging_;
+  std::vector<rank_call> calls_;
+};
+
+class mpi_transport final : public transport {
+ public:
+  mpi_transport(const place_group& group, std::size_t place,
+                std::shared_ptr<const process_set> processes)
+      : transport(group_access::state(group).shared_from_this(),
+                  std::vector(processes->size(), place)),
+        staging_(std::make_shared<rank_staging>(rank_staging{std::move(processes)})) {}
+
+  [[nodiscard]] std::unique_ptr<call_group> begin_group() const override {
+    return std::make_unique<staged_calls>(staging_);
+  }
+  [[nodiscard]] bool can_capture() const noexcept override { return false; }
+
+ private:
+  std::shared_ptr<rank_staging> staging_;
+};
+
 }  // namespace
 
-void staged_calls::add(rank_call call) {
-  check_eager(call);
-  calls_.push_back(std::move(call));
-}
-
-void staged_calls::enqueue() const {
-  if (calls_.empty()) {
-    return;
-  }
-  std::ranges::for_each(calls_, check_eager);
-  const rank_call& first = calls_.front();
-  group_state& group = stream_access::group(first.on());
-  const itinerary legs(calls_, staging_->processes->size());
-  legs.check();
-  const region pinned =
-      staging_->memory.reserve(group.pooled(0, 0), legs.staged_bytes(), first.site());
-  batch work(group, first.site());
-  legs.stage_out(work, pinned);
-  work.run(blocking::yes);
-  legs.exchange(*staging_->processes, pinned);
-  legs.stage_in(work, pinned);
-  work.run(blocking::yes);  // The next guard's messages will land in the same memory.
-}
-
-std::string staged_calls::callers() const {
-  return calls_.empty() ? "" : concat("rank ", calls_.front().rank());
+std::shared_ptr<const transport> make_mpi_transport(const place_group& group, std::size_t place,
+                                                    std::shared_ptr<const process_set> processes) {
+  processes->together([&] { group_access::state(group).check_place("mpi_communicator", place); });
+  return std::make_shared<const mpi_transport>(group, place, std::move(processes));
 }
 
 }  // namespace sharded::detail

@@ -1,7 +1,6 @@
 #include <sharded/core/checked.hpp>
-#include <sharded/mpi/halo.hpp>
-#include <sharded/mpi/transfers.hpp>
 #include <sharded/places/quietly.hpp>
+#include <sharded/sparse/halo.hpp>
 
 #include <exception>
 #include <numeric>
@@ -10,10 +9,10 @@
 namespace sharded::detail {
 
 template <sparse_value T>
-halo<T>::halo(const place_group& group, const partition& columns,
+halo<T>::halo(const place_group& group, const distribution& columns,
               std::span<const std::int64_t> needed, const origin& from)
     : columns_(columns), received_(needed.size()), stream_(group.stream(0)) {
-  const process_set& processes = columns.processes();
+  const process_group& processes = columns.processes();
   std::vector<std::size_t> asked(processes.size());
   std::vector<std::int32_t> requests;
   processes.together([&] {
@@ -28,7 +27,7 @@ halo<T>::halo(const place_group& group, const partition& columns,
   const std::vector<std::size_t> owed = processes.all_to_all(asked, from.label);
   std::vector<std::int32_t> wanted;
   processes.together([&] { wanted.resize(std::reduce(owed.begin(), owed.end())); });
-  exchange_parts(processes, std::span(requests), asked, std::span(wanted), owed, from.label);
+  processes.exchange_parts(requests, asked, std::span(wanted), owed, from.label);
   processes.together([&] {
     for (std::size_t rank = 0; rank < processes.size(); ++rank) {
       if (owed[rank] != 0 || asked[rank] != 0) {
@@ -41,39 +40,54 @@ halo<T>::halo(const place_group& group, const partition& columns,
 }
 
 template <sparse_value T>
-region halo<T>::reserve(std::size_t width, const origin& from) {
-  const std::size_t row_bytes = checked_bytes(from.label, width, sizeof(T));
-  return pinned_.reserve(stream_, checked_bytes(from.label, sent() + received_, row_bytes), from);
+std::unique_ptr<call_group> halo<T>::messages(std::size_t width, const region& arrivals,
+                                              const origin& from) const {
+  const std::size_t row_bytes = width * sizeof(T);
+  const std::size_t rank = columns_.processes().rank();
+  const region outbox = outbox_.first(sent() * row_bytes);
+  std::unique_ptr<call_group> calls = columns_.streams().begin_group();
+  std::size_t out = 0;
+  std::size_t in = 0;
+  for (const neighbor& next : neighbors_) {
+    calls->add({from,
+                stream_,
+                rank,
+                verb_flow::from_peer,
+                next.rank,
+                {},
+                {arrivals.part(in * row_bytes, next.received * row_bytes)}});
+    calls->add({from,
+                stream_,
+                rank,
+                verb_flow::to_peer,
+                next.rank,
+                {outbox.part(out * row_bytes, next.sent * row_bytes)},
+                {}});
+    in += next.received;
+    out += next.sent;
+  }
+  return calls;
+}
+
+template <sparse_value T>
+void halo<T>::reserve(std::size_t width, const region& arrivals, const origin& from) {
+  outbox_.reserve(stream_,
+                  checked_bytes(from.label, sent(), checked_bytes(from.label, width, sizeof(T))),
+                  from);
+  messages(width, arrivals, from)->reserve();
 }
 
 template <sparse_value T>
 void halo<T>::exchange(const raw_array& x, std::size_t width, const region& arrivals,
                        const std::function<void()>& meanwhile, const origin& from) {
-  const std::size_t row_bytes = width * sizeof(T);
-  const region pinned = reserve(width, from);
-  const region outbox = pinned.part(0, sent() * row_bytes);
-  const region inbox = pinned.part(outbox.bytes, received_ * row_bytes);
   batch work(stream_access::group(stream_), from);
-  wanted_.add_gather(work, x, width, stream_, outbox);
+  wanted_.add_gather(work, x, width, stream_, outbox_.first(sent() * width * sizeof(T)));
   work.run(blocking::no);
   const std::exception_ptr failure = quietly(meanwhile);
-  stream_.sync();
-
-  transfers post(columns_.processes(), from.label);
-  std::size_t out = 0;
-  std::size_t in = 0;
-  for (const neighbor& next : neighbors_) {
-    post.receive(next.rank, on_host(inbox.part(in * row_bytes, next.received * row_bytes)));
-    post.send(next.rank, on_host(outbox.part(out * row_bytes, next.sent * row_bytes)));
-    in += next.received;
-    out += next.sent;
-  }
-  post.wait();
+  messages(width, arrivals, {.label = "halo", .where = from.where})->enqueue();
   if (failure) {
     std::rethrow_exception(failure);
   }
-  work.copy(stream_, copy_kind::host_to_place, arrivals, inbox);
-  work.run(blocking::yes);  // Between products, nothing uses the pinned memory.
 }
 
 template class halo<float>;
