@@ -26,7 +26,7 @@ if(SHARDED_ENABLE_CUSPARSE)
   find_package(nlohmann_json REQUIRED)
   sharded_add_program(bench_sparse)
   sharded_add_sources(bench_sparse cuda/sparse)
-  target_include_directories(bench_sparse PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(bench_sparse PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(bench_sparse PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json
                                              ${CMAKE_DL_LIBS})
   # Optimizing these fully would take most of the build's time, and they are not timed.

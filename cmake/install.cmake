@@ -5,12 +5,10 @@ include(GNUInstallDirs)
 
 set(sharded_package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/sharded)
 set(sharded_components "")
-set(sharded_root_headers sharded/sharded.hpp)
 foreach(component cuda cusparse mpi)
   string(TOUPPER SHARDED_ENABLE_${component} switch)
   if(${switch})
     list(APPEND sharded_components ${component})
-    list(APPEND sharded_root_headers sharded/${component}.hpp)
   endif()
 endforeach()
 
@@ -30,10 +28,7 @@ if(TARGET sharded_command)
   install(TARGETS sharded_command)
 endif()
 
-install(CODE "
-  include([[${PROJECT_SOURCE_DIR}/cmake/install_headers.cmake]])
-  sharded_install_headers([[${PROJECT_SOURCE_DIR}/src]] [[${CMAKE_INSTALL_INCLUDEDIR}]]
-                          ${sharded_root_headers})")
+install(DIRECTORY include/sharded TYPE INCLUDE)
 
 list(GET OpenMP_CXX_LIB_NAMES 0 sharded_openmp_name)
 cmake_path(GET OpenMP_${sharded_openmp_name}_LIBRARY PARENT_PATH sharded_openmp_directory)

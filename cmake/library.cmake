@@ -6,22 +6,22 @@ find_package(ZLIB REQUIRED)
 
 add_library(sharded STATIC)
 add_library(sharded::sharded ALIAS sharded)
-set(sharded_layers core seam kernels places array comm engine algorithm sparse solve io)
-list(TRANSFORM sharded_layers PREPEND src/sharded/)
+set(sharded_layers core runtime comm array algorithm sparse solve io)
+list(TRANSFORM sharded_layers PREPEND src/)
 sharded_add_sources(sharded ${sharded_layers} backends)
 sharded_set_warnings(sharded)
 set_target_properties(sharded PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(
   sharded
-  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>
-  PRIVATE ${PROJECT_SOURCE_DIR}/backends)
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/backends)
 target_compile_features(sharded PUBLIC cxx_std_20)
 target_compile_options(
   sharded PUBLIC "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--expt-relaxed-constexpr>"
           PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 target_link_libraries(sharded PUBLIC Threads::Threads PRIVATE ZLIB::ZLIB)
 # A row's loop is a few instructions, and a quarter slower where it straddles a cache line.
-set_property(SOURCE src/sharded/sparse/rows.cu APPEND
+set_property(SOURCE src/sparse/rows.cu APPEND
              PROPERTY COMPILE_OPTIONS $<$<COMPILE_LANGUAGE:CXX>:-falign-loops=32>)
 # The installed package names the runtime that this compiler's code calls, as its user's compiler
 # may have another, or none.
@@ -36,18 +36,19 @@ if(SHARDED_ENABLE_CUDA)
   # sharded_target_sources reads this, here and in the installed package.
   set_target_properties(sharded PROPERTIES SHARDED_CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}"
                                            EXPORT_PROPERTIES SHARDED_CUDA_ARCHITECTURES)
-  set_property(SOURCE src/sharded/places/factory.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+  set_property(SOURCE src/runtime/factory.cpp APPEND PROPERTY COMPILE_DEFINITIONS
                                                                      SHARDED_HAS_CUDA)
 endif()
 
-# Builds src/sharded/NAME as sharded::NAME, so that only its users link the vendor's library. They
+# Builds src/NAME as sharded::NAME, so that only its users link the vendor's library. They
 # see SHARDED_HAS_NAME.
 function(sharded_add_opt_in name vendor)
   set(target sharded_${name})
   string(TOUPPER SHARDED_HAS_${name} macro)
   add_library(${target} STATIC)
   add_library(sharded::${name} ALIAS ${target})
-  sharded_add_sources(${target} src/sharded/${name})
+  sharded_add_sources(${target} src/${name})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   sharded_set_warnings(${target})
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_NAME ${name})
   target_compile_definitions(${target} INTERFACE ${macro})

@@ -1,6 +1,6 @@
 #include "cuda/cuda_backend.hpp"
 
-#include <sharded/core/fail.hpp>
+#include <sharded/detail/core/checks.hpp>
 
 #include "cuda/devices.hpp"
 #include "cuda/gpu_graph.hpp"

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <sharded/seam/backend.hpp>
-#include <sharded/seam/place_spec.hpp>
+#include <sharded/places/place.hpp>
+
+#include "runtime/backend.hpp"
 
 #include <cstddef>
 #include <memory>

@@ -1,7 +1,8 @@
 #include "cuda/driver.hpp"
 
-#include <sharded/core/fail.hpp>
-#include <sharded/seam/capture.hpp>
+#include <sharded/detail/core/checks.hpp>
+
+#include "runtime/backend.hpp"
 
 #include <optional>
 

@@ -1,6 +1,6 @@
 #include "cuda/gpu_memory.hpp"
 
-#include <sharded/core/fail.hpp>
+#include <sharded/detail/core/checks.hpp>
 
 #include "cuda/gpu_graph.hpp"
 

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <sharded/core/granules.hpp>
-
+#include "core/split.hpp"
 #include "cuda/gpu_place.hpp"
 #include "cuda/mapped_range.hpp"
 #include "cuda/pending_frees.hpp"

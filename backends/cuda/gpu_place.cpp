@@ -1,6 +1,6 @@
 #include "cuda/gpu_place.hpp"
 
-#include <sharded/core/fail.hpp>
+#include <sharded/detail/core/checks.hpp>
 
 #include "cuda/devices.hpp"
 #include "cuda/locality.hpp"

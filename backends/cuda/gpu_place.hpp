@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sharded/seam/place_spec.hpp>
+#include <sharded/places/place.hpp>
 
 #include "cuda/sm_split.hpp"
 

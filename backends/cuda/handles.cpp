@@ -1,6 +1,6 @@
 #include "cuda/handles.hpp"
 
-#include <sharded/core/fail.hpp>
+#include <sharded/detail/core/checks.hpp>
 
 #include "cuda/scopes.hpp"
 

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <sharded/seam/backend.hpp>
-
 #include "cuda/gpu_place.hpp"
+#include "runtime/backend.hpp"
 
 #include <memory>
 #include <mutex>

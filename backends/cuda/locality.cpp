@@ -1,6 +1,6 @@
 #include "cuda/locality.hpp"
 
-#include <sharded/core/fail.hpp>
+#include <sharded/detail/core/checks.hpp>
 
 #include "cuda/cuda_backend.hpp"
 #include "cuda/devices.hpp"

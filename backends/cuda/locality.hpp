@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sharded/seam/place.hpp>
+#include <sharded/places/place.hpp>
 
 #include "cuda/sm_split.hpp"
 

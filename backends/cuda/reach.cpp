@@ -1,6 +1,6 @@
 #include "cuda/reach.hpp"
 
-#include <sharded/core/fail.hpp>
+#include <sharded/detail/core/checks.hpp>
 
 #include "cuda/driver.hpp"
 

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <sharded/seam/backend.hpp>
-#include <sharded/seam/cuda/relaxed_scope.hpp>
-
 #include "cuda/driver.hpp"
+#include "runtime/backend.hpp"
+#include "runtime/cuda/relaxed_scope.hpp"
 
 namespace sharded::detail::gpu {
 

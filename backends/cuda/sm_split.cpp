@@ -1,8 +1,8 @@
 #include "cuda/sm_split.hpp"
 
-#include <sharded/core/checked.hpp>
-#include <sharded/core/split.hpp>
+#include <sharded/detail/core/checks.hpp>
 
+#include "core/split.hpp"
 #include "cuda/cuda_backend.hpp"
 #include "cuda/devices.hpp"
 #include "cuda/scopes.hpp"

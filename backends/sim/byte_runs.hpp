@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sharded/seam/access.hpp>
+#include <sharded/detail/runtime/task.hpp>
 
 #include <compare>
 #include <cstddef>

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <sharded/seam/capture.hpp>
-
+#include "runtime/backend.hpp"
 #include "sim/graph.hpp"
 
 #include <cstddef>

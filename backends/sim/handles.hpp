@@ -1,7 +1,6 @@
 #pragma once
 
-#include <sharded/seam/backend.hpp>
-
+#include "runtime/backend.hpp"
 #include "sim/captures.hpp"
 #include "sim/graph.hpp"
 #include "sim/machine.hpp"

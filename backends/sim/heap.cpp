@@ -1,6 +1,6 @@
 #include "sim/heap.hpp"
 
-#include <sharded/core/fail.hpp>
+#include <sharded/detail/core/checks.hpp>
 
 #include <algorithm>
 #include <iterator>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <sharded/core/granules.hpp>
-#include <sharded/seam/sim_options.hpp>
+#include <sharded/places/simulator.hpp>
 
+#include "core/split.hpp"
 #include "sim/history.hpp"
 #include "sim/host_buffer.hpp"
 #include "sim/written_bytes.hpp"

@@ -1,6 +1,6 @@
 #include "sim/machine.hpp"
 
-#include <sharded/core/fail.hpp>
+#include <sharded/detail/core/checks.hpp>
 
 #include <algorithm>
 #include <ostream>

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <sharded/seam/backend.hpp>
-
+#include "runtime/backend.hpp"
 #include "sim/checker.hpp"
 #include "sim/failures.hpp"
 #include "sim/heap.hpp"

@@ -1,6 +1,6 @@
 #include "sim/operations.hpp"
 
-#include <sharded/core/fail.hpp>
+#include <sharded/detail/core/checks.hpp>
 
 #include <algorithm>
 #include <cstring>

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <sharded/seam/origin.hpp>
-#include <sharded/seam/task.hpp>
+#include <sharded/detail/runtime/task.hpp>
 
 #include "sim/checker.hpp"
 #include "sim/scheduler.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <sharded/seam/place.hpp>
-#include <sharded/seam/sim_options.hpp>
+#include <sharded/places/place.hpp>
+#include <sharded/places/simulator.hpp>
 
 #include <vector>
 

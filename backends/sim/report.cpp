@@ -1,7 +1,8 @@
 #include "sim/report.hpp"
 
-#include <sharded/core/escape.hpp>
-#include <sharded/core/fail.hpp>
+#include <sharded/detail/core/checks.hpp>
+
+#include "core/escape.hpp"
 
 #include <algorithm>
 #include <limits>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sharded/seam/hazard_error.hpp>
+#include <sharded/places/simulator.hpp>
 
 #include "sim/heap.hpp"
 

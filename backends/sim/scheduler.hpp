@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sharded/seam/task.hpp>
+#include <sharded/detail/runtime/task.hpp>
 
 #include "sim/failures.hpp"
 

@@ -1,6 +1,6 @@
 #include "sim/sim_backend.hpp"
 
-#include <sharded/core/fail.hpp>
+#include <sharded/detail/core/checks.hpp>
 
 #include "sim/arguments.hpp"
 #include "sim/captures.hpp"

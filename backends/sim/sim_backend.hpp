@@ -1,7 +1,8 @@
 #pragma once
 
-#include <sharded/seam/backend.hpp>
-#include <sharded/seam/sim_options.hpp>
+#include <sharded/places/simulator.hpp>
+
+#include "runtime/backend.hpp"
 
 #include <iosfwd>
 #include <memory>

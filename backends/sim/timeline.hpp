@@ -1,7 +1,7 @@
 #pragma once
 
-#include <sharded/seam/sim_options.hpp>
-#include <sharded/seam/task.hpp>
+#include <sharded/detail/runtime/task.hpp>
+#include <sharded/places/simulator.hpp>
 
 #include "sim/ordering.hpp"
 

@@ -1,7 +1,8 @@
 #include "sim/trace.hpp"
 
-#include <sharded/core/escape.hpp>
-#include <sharded/core/fail.hpp>
+#include <sharded/detail/core/checks.hpp>
+
+#include "core/escape.hpp"
 
 #include <array>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "sim/written_bytes.hpp"
 
-#include <sharded/core/checked.hpp>
+#include <sharded/detail/core/checks.hpp>
 
 #include <algorithm>
 #include <bit>

@@ -3,7 +3,7 @@
 // status 1 if a result is wrong, or if a launch takes more than 1.1 times, or the eager calls 1.25
 // times, as long.
 #include <sharded/algorithm/fill.hpp>
-#include <sharded/algorithm/transform.hpp>
+#include <sharded/algorithm/for_each.hpp>
 #include <sharded/places/graph.hpp>
 
 #include "bench/support/cuda_timing.hpp"

@@ -2,7 +2,7 @@
 
 #include <sharded/io/matrix_market.hpp>
 #include <sharded/io/output_file.hpp>
-#include <sharded/places/sim.hpp>
+#include <sharded/places/place_group.hpp>
 
 #include "launcher.hpp"
 #include "usage.hpp"

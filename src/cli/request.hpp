@@ -1,7 +1,7 @@
 #pragma once
 
-#include <sharded/seam/place.hpp>
-#include <sharded/solve/cg_options.hpp>
+#include <sharded/places/place.hpp>
+#include <sharded/solve/options.hpp>
 
 #include <cstddef>
 #include <cstdint>

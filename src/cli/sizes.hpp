@@ -1,7 +1,7 @@
 #pragma once
 
 #include <sharded/core/host_csr.hpp>
-#include <sharded/seam/place.hpp>
+#include <sharded/places/place.hpp>
 
 #include "request.hpp"
 

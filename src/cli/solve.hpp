@@ -1,7 +1,7 @@
 #pragma once
 
 #include <sharded/places/place_group.hpp>
-#include <sharded/solve/solve_result.hpp>
+#include <sharded/solve/options.hpp>
 
 #include "process_record.hpp"
 #include "request.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sharded/solve/cg_options.hpp>
+#include <sharded/solve/options.hpp>
 
 #include "request.hpp"
 #include "solve.hpp"

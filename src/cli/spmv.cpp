@@ -1,7 +1,7 @@
 #include "spmv.hpp"
 
 #include <sharded/sparse/rebalance.hpp>
-#include <sharded/sparse/spmm.hpp>
+#include <sharded/sparse/spmv.hpp>
 
 #include "machine.hpp"
 #include "outputs.hpp"

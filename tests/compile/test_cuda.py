@@ -28,7 +28,7 @@ UNARY = {"negate": "-", "logical_not": "!", "bit_not": "~"}
 HIDDEN = """
 #include <sharded/algorithm/count.hpp>
 #include <sharded/algorithm/reduce.hpp>
-#include <sharded/algorithm/transform.hpp>
+#include <sharded/algorithm/for_each.hpp>
 #include <sharded/places/launch.hpp>
 #include <algorithm>
 using namespace sharded;
@@ -68,7 +68,7 @@ def compile_function_objects(mark: str) -> subprocess.CompletedProcess[str]:
     calls = [f"transform(group, a, a, out, std::{name}<>());" for name in BINARY]
     calls += [f"transform(group, a, out, std::{name}<>());" for name in UNARY]
     return device_compile(
-        "#include <sharded/algorithm/transform.hpp>\nusing namespace sharded;\n"
+        "#include <sharded/algorithm/for_each.hpp>\nusing namespace sharded;\n"
         f"struct key {{ int value; {' '.join(members)} }};\n"
         f"void run(place_group& group, sharded_array<key>& a, sharded_array<int>& out) {{ {' '.join(calls)} }}\n"
     )

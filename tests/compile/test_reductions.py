@@ -105,7 +105,7 @@ class Reductions(unittest.TestCase):
         """[SCALAR-4]"""
         calls = [f"atomic_{name}(p, 2.5)" for name in ("add", "min", "max", "exchange")]
         calls += ["atomic_compare_exchange(p, 2.5, 1)", "atomic_compare_exchange(p, 1, 2.5)"]
-        code = "#include <sharded/kernels/atomic.hpp>\nusing namespace sharded;\n"
+        code = "#include <sharded/places/atomic.hpp>\nusing namespace sharded;\n"
         code += f"void use(TARGET* p) {{ {'; '.join(calls)}; }}\n"
         control = host_compile(code.replace("TARGET", "float"), "-fsyntax-only")
         self.assertEqual(control.returncode, 0, control.stderr)

@@ -1,9 +1,10 @@
 // The libFuzzer target for read_matrix_market and read_vector. A check that fails, and any
 // exception but `sharded::error`, ends the program.
 
+#include "io/reader.hpp"
+
 #include <sharded/core/error.hpp>
 #include <sharded/io/matrix_market.hpp>
-#include <sharded/io/reader.hpp>
 
 #include "tests/fuzz/transport.hpp"
 

@@ -1,9 +1,8 @@
 #include <sharded/algorithm/count.hpp>
-#include <sharded/algorithm/histogram.hpp>
+#include <sharded/algorithm/for_each.hpp>
 #include <sharded/algorithm/min_max.hpp>
 #include <sharded/algorithm/reduce.hpp>
 #include <sharded/algorithm/sum.hpp>
-#include <sharded/algorithm/transform.hpp>
 
 #include "tests/support/catch.hpp"
 #include "tests/support/groups.hpp"

@@ -1,6 +1,5 @@
-#include <sharded/cusparse/known_faults.hpp>
-#include <sharded/cusparse/workarounds.hpp>
-
+#include "cusparse/known_faults.hpp"
+#include "cusparse/workarounds.hpp"
 #include "tests/support/catch.hpp"
 
 // What the cuSPARSE engine's plans work out on the host.

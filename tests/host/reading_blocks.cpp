@@ -1,7 +1,7 @@
-#include <sharded/core/fail.hpp>
+#include <sharded/detail/core/checks.hpp>
 #include <sharded/io/host_memory.hpp>
-#include <sharded/io/reader.hpp>
 
+#include "io/reader.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
 #include "tests/support/errors.hpp"

@@ -1,4 +1,4 @@
-#include <sharded/core/fail.hpp>
+#include <sharded/detail/core/checks.hpp>
 #include <sharded/io/matrix_market.hpp>
 
 #include "tests/support/catch.hpp"

@@ -1,7 +1,6 @@
-#include <sharded/core/granules.hpp>
-#include <sharded/core/split.hpp>
 #include <sharded/sparse/sharded_csr.hpp>
 
+#include "core/split.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
 #include "tests/support/errors.hpp"

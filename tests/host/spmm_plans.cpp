@@ -1,7 +1,7 @@
 #include <sharded/io/generators.hpp>
-#include <sharded/sparse/native/bricks.hpp>
-#include <sharded/sparse/native/row_lists.hpp>
 
+#include "sparse/native/bricks.hpp"
+#include "sparse/native/row_lists.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/matrices.hpp"
 #include "tests/support/property.hpp"

@@ -1,6 +1,5 @@
-#include <sharded/sparse/native/hot_columns.hpp>
-#include <sharded/sparse/native/schedule.hpp>
-
+#include "sparse/native/hot_columns.hpp"
+#include "sparse/native/schedule.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/property.hpp"
 
@@ -48,10 +47,10 @@ TEST_CASE("a bucket and a tag name one column", "[BITS-8]") {
 }
 
 TEST_CASE("patterned and small shards are streamed", "[PLAN-6]") {
-  CHECK(crews_for(scattered, gpu) == wide_crews);
-  CHECK(crews_for(but(&shard_profile::wide_entries, 1000), gpu) == max_crews);
-  CHECK(crews_for(but(&shard_profile::patterned_entries, 20'000'000), gpu) == 0);
-  CHECK(crews_for(but(&shard_profile::tiles, 500), gpu) == 0);
+  CHECK(tile_groups_for(scattered, gpu) == wide_tile_groups);
+  CHECK(tile_groups_for(but(&shard_profile::wide_entries, 1000), gpu) == max_tile_groups);
+  CHECK(tile_groups_for(but(&shard_profile::patterned_entries, 20'000'000), gpu) == 0);
+  CHECK(tile_groups_for(but(&shard_profile::tiles, 500), gpu) == 0);
 }
 
 TEST_CASE("a table of hot columns must fit and repay its filling", "[PLAN-6]") {

@@ -1,4 +1,4 @@
-#include <sharded/kernels/tree_passes.hpp>
+#include <sharded/detail/kernels/tree.hpp>
 
 #include "spec/model/reductions.hpp"
 #include "tests/support/catch.hpp"

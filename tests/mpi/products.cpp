@@ -1,6 +1,7 @@
 #include <sharded/io/generators.hpp>
-#include <sharded/mpi/split_rows.hpp>
 #include <sharded/sharded.hpp>
+
+#include "mpi/split_rows.hpp"
 
 #if defined(SHARDED_HAS_CUSPARSE)
 #include <sharded/cusparse.hpp>

@@ -1,5 +1,4 @@
-#include <sharded/mpi/process_set.hpp>
-
+#include "mpi/process_set.hpp"
 #include "tests/mpi/world.hpp"
 #include "tests/property/cg_support.hpp"
 #include "tests/support/catch.hpp"
@@ -131,9 +130,9 @@ TEST_CASE("a solver and operators work over processes", "[MPI-26]") {
 
 TEST_CASE("over a transport that only enqueues, products and reductions are captured", "[MPI-27]") {
   run_trials(1, [](trial& on) {
-    const mpi_communicator alone = detail::mpi_access::make(
-        {std::make_shared<const detail::process_set>(MPI_COMM_SELF, "test"),
-         detail::make_places_transport(on.group, {0})});
+    const mpi_communicator alone = detail::internals::make<mpi_communicator>(
+        detail::process_link{std::make_shared<const detail::process_set>(MPI_COMM_SELF, "test"),
+                             detail::make_places_transport(on.group, {0})});
     const host_csr<double> whole = generate_matrix<double>("gen:poisson5:9");
     const std::vector<double> values = random_values<double>(whole.rows, 1);
     const distributed_csr<double> A(on.group, alone, to_row_block(whole));

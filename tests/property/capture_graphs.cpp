@@ -3,11 +3,11 @@
 #include <sharded/algorithm/selection.hpp>
 #include <sharded/algorithm/sum.hpp>
 #include <sharded/io/generators.hpp>
-#include <sharded/places/group_state.hpp>
 #include <sharded/places/memory_resource.hpp>
 #include <sharded/sparse/rebalance.hpp>
 #include <sharded/sparse/spmv.hpp>
 
+#include "runtime/group_state.hpp"
 #include "spec/model/spmv.hpp"
 #include "tests/property/operations.hpp"
 #include "tests/support/captures.hpp"
@@ -212,7 +212,7 @@ TEST_CASE("a group that is destroyed during its capture ends after it", "[CAP-20
 
 TEST_CASE("containers that outlive their group end after a caller's capture", "[CAP-20]") {
   std::optional<place_group> group = make_group(2);
-  detail::group_state& state = detail::group_access::state(*group);
+  detail::group_state& state = detail::internals::state(*group);
   const std::weak_ptr<detail::group_state> watched = state.weak_from_this();
   {
     device_scalar<int> scalar(*group);
@@ -223,7 +223,7 @@ TEST_CASE("containers that outlive their group end after a caller's capture", "[
     scalar.set(1);
     scalar.join_into(origin);
     // As with cudaStreamEndCapture, the library is not told.
-    use(state.engine().end_capture(detail::stream_access::lane(origin)->handle()));
+    use(state.backend().end_capture(detail::internals::state(origin)->handle()));
   }
   CHECK(watched.expired());
 }

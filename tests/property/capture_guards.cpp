@@ -3,10 +3,10 @@
 #include <sharded/algorithm/for_each.hpp>
 #include <sharded/algorithm/sort.hpp>
 #include <sharded/algorithm/sum.hpp>
-#include <sharded/places/group_state.hpp>
 #include <sharded/sparse/rebalance.hpp>
 #include <sharded/sparse/spmv.hpp>
 
+#include "runtime/group_state.hpp"
 #include "tests/property/operations.hpp"
 #include "tests/support/captures.hpp"
 #include "tests/support/catch.hpp"
@@ -135,7 +135,7 @@ TEST_CASE("stream_in_capture asks the stream and the legacy stream", "[CAP-25]")
     CHECK(sum(group, a) == 4);
     use(end_capture(own));
 
-    detail::backend& engine = detail::group_access::state(group).engine();
+    detail::backend& engine = detail::internals::state(group).backend();
     const auto blocking = engine.make_blocking_stream(0);
     engine.begin_capture(*blocking, capture_mode::global);
     CHECK(stream_in_capture(own));
@@ -152,7 +152,7 @@ TEST_CASE("no call breaks a capture that the library cannot see", "[CAP-26]") {
       use(rebalance(on, o.unprepared, o.x), o.contents());
       o.other_graph.launch();
     };
-    detail::backend& engine = detail::group_access::state(group).engine();
+    detail::backend& engine = detail::internals::state(group).backend();
     const auto unseen = engine.make_stream(0, "unseen");
     const std::vector<std::function<void()>> calls{[&] { busy(group); }, [&] { group.check(); },
                                                    [&] { busy(make_group(2)); }};

@@ -1,7 +1,7 @@
-#include <sharded/algorithm/adjacent_difference.hpp>
 #include <sharded/algorithm/copy.hpp>
 #include <sharded/algorithm/fill.hpp>
 #include <sharded/algorithm/min_max.hpp>
+#include <sharded/algorithm/scan.hpp>
 #include <sharded/algorithm/sort.hpp>
 #include <sharded/algorithm/sum.hpp>
 #include <sharded/sparse/spmv.hpp>

@@ -1,4 +1,4 @@
-#include <sharded/core/fail.hpp>
+#include <sharded/detail/core/checks.hpp>
 #include <sharded/sparse/spmv.hpp>
 
 #include "tests/property/cg_support.hpp"

@@ -1,6 +1,6 @@
-#include <sharded/sparse/csr_state.hpp>
 #include <sharded/sparse/sharded_csr.hpp>
 
+#include "sparse/csr_state.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/groups.hpp"

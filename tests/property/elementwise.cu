@@ -1,6 +1,6 @@
 #include <sharded/algorithm/copy.hpp>
 #include <sharded/algorithm/fill.hpp>
-#include <sharded/kernels/rounded.hpp>
+#include <sharded/core/numbers.hpp>
 #include <sharded/places/launch.hpp>
 
 #include "spec/model/elementwise.hpp"

@@ -1,6 +1,6 @@
+#include <sharded/algorithm/bind_engine.hpp>
 #include <sharded/algorithm/fill.hpp>
 #include <sharded/algorithm/sort.hpp>
-#include <sharded/engine/bind_engine.hpp>
 
 #include "tests/support/captures.hpp"
 #include "tests/support/catch.hpp"

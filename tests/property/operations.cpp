@@ -1,7 +1,7 @@
 #include "tests/property/operations.hpp"
 
 #include <sharded/places/launch.hpp>
-#include <sharded/places/sim.hpp>
+#include <sharded/places/place_group.hpp>
 
 #include "tests/support/captures.hpp"
 #include "tests/support/catch.hpp"

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <sharded/algorithm/stop_flag.hpp>
 #include <sharded/array/device_scalar.hpp>
 #include <sharded/array/replicated_array.hpp>
 #include <sharded/places/graph.hpp>

@@ -3,7 +3,6 @@
 #include <sharded/places/memory_resource.hpp>
 #include <sharded/sparse/rebalance.hpp>
 #include <sharded/sparse/rows.hpp>
-#include <sharded/sparse/spmm.hpp>
 #include <sharded/sparse/spmv.hpp>
 #include <sharded/sparse/transpose.hpp>
 

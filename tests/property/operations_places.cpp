@@ -1,7 +1,6 @@
 #include <sharded/algorithm/sum.hpp>
 #include <sharded/places/memory_resource.hpp>
-#include <sharded/places/place_scope.hpp>
-#include <sharded/places/sim.hpp>
+#include <sharded/places/place_group.hpp>
 
 #include "tests/property/operations.hpp"
 

@@ -1,8 +1,5 @@
-#include <sharded/engine/bind_engine.hpp>
-#include <sharded/engine/reduce.hpp>
-#include <sharded/engine/scan.hpp>
-#include <sharded/engine/sort.hpp>
-#include <sharded/engine/transform.hpp>
+#include <sharded/algorithm/bind_engine.hpp>
+#include <sharded/algorithm/over_ranks.hpp>
 
 #include "tests/property/operations.hpp"
 

@@ -1,6 +1,6 @@
 #include <sharded/places/launch.hpp>
 #include <sharded/places/memory_resource.hpp>
-#include <sharded/places/place_scope.hpp>
+#include <sharded/places/place_group.hpp>
 
 #include "tests/support/catch.hpp"
 #include "tests/support/errors.hpp"

@@ -1,6 +1,5 @@
 // A host compiler builds this file, so all that runs here on a GPU is precompiled.
 #include <sharded/algorithm/count.hpp>
-#include <sharded/algorithm/histogram.hpp>
 #include <sharded/algorithm/min_max.hpp>
 #include <sharded/algorithm/reduce.hpp>
 #include <sharded/algorithm/sum.hpp>

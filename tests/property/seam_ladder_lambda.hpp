@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sharded/kernels/entries.hpp>
+#include <sharded/detail/kernels/entries.hpp>
 
 #include "tests/support/rig.hpp"
 

@@ -1,9 +1,8 @@
-#include <sharded/algorithm/adjacent_difference.hpp>
+#include <sharded/algorithm/bind_engine.hpp>
+#include <sharded/algorithm/over_ranks.hpp>
 #include <sharded/algorithm/scan.hpp>
 #include <sharded/algorithm/selection.hpp>
 #include <sharded/algorithm/sort.hpp>
-#include <sharded/engine/bind_engine.hpp>
-#include <sharded/engine/sort.hpp>
 
 #include "spec/model/scans.hpp"
 #include "spec/model/sort.hpp"
@@ -104,7 +103,7 @@ void filters(const place_group& group) {
   using namespace detail;
   const std::size_t size =
       draw(0, 1) == 0 ? filter(group, array, test)
-                      : select_in_place(group, "filter", array_access::raw(array),
+                      : select_in_place(group, "filter", internals::raw(array),
                                         make_select_kernel<narrow, select_target::in_place>(
                                             test, select_rule::keep_matches),
                                         draw(300, 3000));
@@ -138,7 +137,7 @@ void uniques(const place_group& group) {
   const std::size_t size =
       draw(0, 1) == 0
           ? unique(group, array)
-          : detail::unique_elements(group, detail::array_access::raw(array),
+          : detail::unique_elements(group, detail::internals::raw(array),
                                     detail::make_unique_kernel<narrow>(detail::operator_equal{}),
                                     draw(300, 3000));
   PROPERTY_ASSERT(size == first.values.size() && holds(array, first));

@@ -49,7 +49,7 @@ bool holds(const sharded_array<T>& array, const std::vector<T>& expected) {
     return false;
   }
   std::vector<std::byte> bytes(array.size() * sizeof(T));
-  detail::copy_to_host(detail::array_access::raw(array), bytes, blocking::yes, {.label = "holds"});
+  detail::copy_to_host(detail::internals::raw(array), bytes, blocking::yes, {.label = "holds"});
   return std::ranges::equal(bytes, std::as_bytes(std::span(expected)));
 }
 

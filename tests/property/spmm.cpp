@@ -1,8 +1,8 @@
 #include <sharded/io/generators.hpp>
-#include <sharded/sparse/engine.hpp>
 #include <sharded/sparse/rebalance.hpp>
-#include <sharded/sparse/spmm.hpp>
+#include <sharded/sparse/spmv.hpp>
 
+#include "sparse/engine.hpp"
 #include "spec/model/spmv.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
@@ -216,7 +216,7 @@ class fussy_engine final : public detail::engine {
   class counted final : public detail::product_plan<T> {
    public:
     counted(const detail::plan_request& request, tally& plans)
-        : inner_(detail::engine_access::get(native_engine()).plan(request, T{})), plans_(&plans) {
+        : inner_(detail::internals::state(native_engine()).plan(request, T{})), plans_(&plans) {
       const detail::product_shape& shape = request.shape;
       for (const std::size_t stride : {shape.x_stride, shape.y_stride}) {
         const bool used = request.shard.nnz != 0;
@@ -250,7 +250,7 @@ TEST_CASE("plans are made once and end with the matrix", "[PLAN-1][PLAN-2]") {
   with_group(2, [](const place_group& group) {
     fussy_engine::tally plans;
     const fussy_engine kernels(plans);
-    const sparse_engine engine = detail::engine_access::make(kernels);
+    const sparse_engine engine = detail::internals::make<sparse_engine>(kernels);
     std::optional matrix = sharded_csr(group, generate_matrix<double>("gen:poisson5:8"));
     const auto multiply = [&](std::size_t width, sparse_engine with) {
       const auto B = upload(group, std::vector<double>(64 * width, 1), backing::contiguous);
@@ -278,12 +278,12 @@ TEST_CASE("an engine gets the alignment that it asks for", "[PLAN-4]") {
   const fussy_engine kernels(plans);
   check_on_groups(
       [&](const place_group& group) {
-        spmm_matches_model<float>(group, detail::engine_access::make(kernels));
+        spmm_matches_model<float>(group, detail::internals::make<sparse_engine>(kernels));
       },
       30);
   with_group(2, [&](const place_group& group) {
-    check_odd_starts(group, detail::engine_access::make(kernels), 2);
-    check_product_refusals(group, detail::engine_access::make(kernels));
+    check_odd_starts(group, detail::internals::make<sparse_engine>(kernels), 2);
+    check_product_refusals(group, detail::internals::make<sparse_engine>(kernels));
   });
   CHECK(plans.made > 0);
   CHECK(plans.misaligned == 0);

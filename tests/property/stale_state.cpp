@@ -1,16 +1,15 @@
 // What an assignment or a new layout does to the graphs and slices that were made before it.
 
+#include <sharded/algorithm/bind_engine.hpp>
 #include <sharded/algorithm/copy.hpp>
 #include <sharded/algorithm/fill.hpp>
 #include <sharded/algorithm/for_each.hpp>
+#include <sharded/algorithm/over_ranks.hpp>
 #include <sharded/algorithm/selection.hpp>
-#include <sharded/algorithm/stop_flag.hpp>
 #include <sharded/algorithm/sum.hpp>
-#include <sharded/engine/bind_engine.hpp>
-#include <sharded/engine/sort.hpp>
+#include <sharded/array/device_scalar.hpp>
 #include <sharded/io/generators.hpp>
 #include <sharded/solve/cg.hpp>
-#include <sharded/sparse/spmm.hpp>
 #include <sharded/sparse/spmv.hpp>
 
 #include "spec/model/spmv.hpp"

@@ -1,6 +1,6 @@
-#include <sharded/places/quietly.hpp>
 #include <sharded/sharded.hpp>
 
+#include "runtime/group_state.hpp"
 #include "tests/sim/ramps.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/faults.hpp"

@@ -1,5 +1,4 @@
 #include <sharded/algorithm/count.hpp>
-#include <sharded/algorithm/histogram.hpp>
 #include <sharded/algorithm/min_max.hpp>
 #include <sharded/algorithm/reduce.hpp>
 #include <sharded/algorithm/sum.hpp>

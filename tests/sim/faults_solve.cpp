@@ -3,7 +3,7 @@
 #include <sharded/algorithm/for_each.hpp>
 #include <sharded/algorithm/sums_then.hpp>
 #include <sharded/places/launch.hpp>
-#include <sharded/places/sim.hpp>
+#include <sharded/places/place_group.hpp>
 #include <sharded/sparse/rows.hpp>
 #include <sharded/sparse/spmv.hpp>
 

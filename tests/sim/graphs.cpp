@@ -4,7 +4,7 @@
 #include <sharded/io/generators.hpp>
 #include <sharded/places/launch.hpp>
 #include <sharded/places/memory_resource.hpp>
-#include <sharded/places/sim.hpp>
+#include <sharded/places/place_group.hpp>
 #include <sharded/sparse/spmv.hpp>
 
 #include "tests/support/captures.hpp"

@@ -1,5 +1,5 @@
-#include <sharded/core/fail.hpp>
-#include <sharded/seam/hazard_error.hpp>
+#include <sharded/detail/core/checks.hpp>
+#include <sharded/places/simulator.hpp>
 
 #include "sim/sim_backend.hpp"
 #include "tests/sim/check_hazard.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <sharded/comm/logical_device.hpp>
-#include <sharded/places/batch.hpp>
+#include <sharded/comm/communicator.hpp>
+#include <sharded/detail/runtime/batch.hpp>
 
 #include <chrono>
 #include <condition_variable>
@@ -82,7 +82,7 @@ struct mailbox_communicator {
 
   static void copy(const stream& on, detail::copy_kind kind, void* to, const void* from,
                    std::size_t count) {
-    detail::batch work(detail::stream_access::group(on), {.label = "mailbox"});
+    detail::batch work(detail::internals::group(on), {.label = "mailbox"});
     work.copy(on, kind, detail::untracked(static_cast<std::byte*>(to), count),
               detail::untracked(static_cast<const std::byte*>(from), count));
     work.run(blocking::yes);

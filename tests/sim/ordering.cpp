@@ -56,15 +56,15 @@ TEST_CASE("siblings do not wait for each other", "[ARR-15]") {
 TEST_CASE("an array forgets the streams that read it", "[ARR-17]") {
   const place_group group = make_group(2);
   const doubles x = upload(group, std::vector<double>(4, 1));
-  std::vector<std::weak_ptr<detail::lane>> readers;
+  std::vector<std::weak_ptr<detail::stream_state>> readers;
   for (int i = 0; i < 500; ++i) {
     const stream mine = group.make_stream(0);
-    readers.emplace_back(detail::stream_access::lane(mine));
+    readers.emplace_back(detail::internals::state(mine));
     copy(group, x, doubles::allocate(group, {{4, 0, mine}}), blocking::no);
     make_stream_wait_for(group.stream(1, 1), mine);
     group.stream(1, 1).record().sync();
   }
-  CHECK(std::ranges::count(readers, false, &std::weak_ptr<detail::lane>::expired) < 100);
+  CHECK(std::ranges::count(readers, false, &std::weak_ptr<detail::stream_state>::expired) < 100);
   group.check();
 }
 

@@ -1,4 +1,4 @@
-#include <sharded/seam/hazard_error.hpp>
+#include <sharded/places/simulator.hpp>
 
 #include "sim/byte_runs.hpp"
 #include "sim/sim_backend.hpp"

@@ -1,7 +1,7 @@
+#include <sharded/algorithm/bind_engine.hpp>
 #include <sharded/algorithm/sort.hpp>
-#include <sharded/engine/bind_engine.hpp>
 #include <sharded/places/launch.hpp>
-#include <sharded/places/sim.hpp>
+#include <sharded/places/place_group.hpp>
 
 #include "tests/sim/mailbox_communicator.hpp"
 #include "tests/support/catch.hpp"

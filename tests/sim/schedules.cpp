@@ -1,5 +1,5 @@
 #include <sharded/array/sharded_array.hpp>
-#include <sharded/kernels/entries.hpp>
+#include <sharded/detail/kernels/entries.hpp>
 #include <sharded/places/launch.hpp>
 
 #include "tests/support/catch.hpp"

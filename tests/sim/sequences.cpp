@@ -1,4 +1,3 @@
-#include <sharded/algorithm/adjacent_difference.hpp>
 #include <sharded/algorithm/scan.hpp>
 #include <sharded/algorithm/selection.hpp>
 #include <sharded/algorithm/sort.hpp>

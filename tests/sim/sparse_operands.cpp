@@ -1,10 +1,10 @@
 #include <sharded/algorithm/fill.hpp>
 #include <sharded/io/generators.hpp>
 #include <sharded/places/launch.hpp>
-#include <sharded/places/sim.hpp>
+#include <sharded/places/place_group.hpp>
+#include <sharded/sparse/rebalance.hpp>
 #include <sharded/sparse/rows.hpp>
-#include <sharded/sparse/spmm.hpp>
-#include <sharded/sparse/timing.hpp>
+#include <sharded/sparse/spmv.hpp>
 #include <sharded/sparse/transpose.hpp>
 
 #include "spec/model/rows.hpp"

@@ -1,14 +1,14 @@
 // State that is out of date, and that only the simulator can notice or produce.
 
+#include <sharded/algorithm/bind_engine.hpp>
 #include <sharded/algorithm/fill.hpp>
 #include <sharded/algorithm/for_each.hpp>
+#include <sharded/algorithm/over_ranks.hpp>
 #include <sharded/algorithm/reduce.hpp>
 #include <sharded/algorithm/scan.hpp>
 #include <sharded/algorithm/selection.hpp>
 #include <sharded/algorithm/sort.hpp>
 #include <sharded/algorithm/sum.hpp>
-#include <sharded/engine/bind_engine.hpp>
-#include <sharded/engine/reduce.hpp>
 #include <sharded/io/generators.hpp>
 #include <sharded/places/launch.hpp>
 #include <sharded/sparse/spmv.hpp>

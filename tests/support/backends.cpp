@@ -1,6 +1,6 @@
 #include "tests/support/backends.hpp"
 
-#include <sharded/core/fail.hpp>
+#include <sharded/detail/core/checks.hpp>
 
 #include "cuda/cuda_backend.hpp"
 #include "sim/sim_backend.hpp"

@@ -1,6 +1,6 @@
 #include "tests/support/captures.hpp"
 
-#include <sharded/places/quietly.hpp>
+#include "runtime/group_state.hpp"
 
 #include <future>
 

@@ -1,6 +1,6 @@
 #include "tests/support/drawn_spmm.hpp"
 
-#include <sharded/sparse/spmm.hpp>
+#include <sharded/sparse/spmv.hpp>
 
 #include "tests/support/data.hpp"
 #include "tests/support/groups.hpp"

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <sharded/engine/reduce.hpp>
-#include <sharded/engine/scan.hpp>
-#include <sharded/engine/sort.hpp>
-#include <sharded/engine/transform.hpp>
+#include <sharded/algorithm/over_ranks.hpp>
 
 #include "spec/model/scans.hpp"
 #include "spec/model/sort.hpp"

@@ -1,10 +1,10 @@
 #include "tests/support/faults.hpp"
 
-#include <sharded/core/fail.hpp>
-#include <sharded/places/factory.hpp>
-#include <sharded/places/sim.hpp>
-#include <sharded/seam/hazard_error.hpp>
+#include <sharded/detail/core/checks.hpp>
+#include <sharded/places/place_group.hpp>
+#include <sharded/places/simulator.hpp>
 
+#include "runtime/factory.hpp"
 #include "sim/sim_backend.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/recording_backend.hpp"

@@ -1,7 +1,6 @@
 #include "tests/support/groups.hpp"
 
-#include <sharded/places/factory.hpp>
-
+#include "runtime/factory.hpp"
 #include "tests/support/backends.hpp"
 #include "tests/support/settings.hpp"
 

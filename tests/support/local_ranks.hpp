@@ -1,8 +1,8 @@
 #pragma once
 
+#include <sharded/algorithm/bind_engine.hpp>
 #include <sharded/array/sharded_array.hpp>
-#include <sharded/comm/make_communicators.hpp>
-#include <sharded/engine/environment.hpp>
+#include <sharded/comm/communicator.hpp>
 
 #include "spec/model/ranks.hpp"
 

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <sharded/sparse/product.hpp>
 #include <sharded/sparse/spmv.hpp>
+
+#include "sparse/product.hpp"
 
 #include <cstddef>
 #include <optional>
@@ -15,9 +16,9 @@ template <sparse_value T>
   const auto x = sharded_array<T>::allocate_contiguous(group, matrix.cols());
   sharded_array<T> y = matrix.make_row_partitioned();
   const detail::product<T> planned(
-      group, detail::csr_access::state(matrix),
-      {detail::operand_access::get(dense_input<T>(x)),
-       detail::operand_access::get(dense_output<T>(y)), std::nullopt, T{1}, T{0}, engine},
+      group, detail::internals::state(matrix),
+      {detail::internals::raw(dense_input<T>(x)), detail::internals::raw(dense_output<T>(y)),
+       std::nullopt, T{1}, T{0}, engine},
       {.label = "overhead_bytes"});
   return planned.overhead_bytes();
 }

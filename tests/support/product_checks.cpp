@@ -2,7 +2,7 @@
 
 #include <sharded/algorithm/copy.hpp>
 #include <sharded/algorithm/fill.hpp>
-#include <sharded/sparse/spmm.hpp>
+#include <sharded/sparse/spmv.hpp>
 #include <sharded/sparse/transpose.hpp>
 
 #include "spec/model/elementwise.hpp"

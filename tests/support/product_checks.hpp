@@ -1,7 +1,7 @@
 #pragma once
 
 #include <sharded/places/place_group.hpp>
-#include <sharded/sparse/sparse_engine.hpp>
+#include <sharded/sparse/operands.hpp>
 
 #include <cstddef>
 

@@ -1,6 +1,6 @@
 #include "tests/support/property.hpp"
 
-#include <sharded/core/fail.hpp>
+#include <sharded/detail/core/checks.hpp>
 
 #include "tests/support/catch.hpp"
 #include "tests/support/settings.hpp"

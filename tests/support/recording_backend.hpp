@@ -1,7 +1,6 @@
 #pragma once
 
-#include <sharded/seam/backend.hpp>
-
+#include "runtime/backend.hpp"
 #include "spec/model/stream_program.hpp"
 
 #include <cstddef>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sharded/seam/backend.hpp>
+#include "runtime/backend.hpp"
 
 #include <cstddef>
 #include <cstdint>

@@ -1,9 +1,10 @@
 #include "bench/cuda/sparse/sharded_product.hpp"
 
 #include <sharded/places/graph.hpp>
-#include <sharded/sparse/product.hpp>
 #include <sharded/sparse/rebalance.hpp>
-#include <sharded/sparse/spmm.hpp>
+#include <sharded/sparse/spmv.hpp>
+
+#include "sparse/product.hpp"
 
 #include <string>
 
@@ -40,9 +41,9 @@ template <sparse_value T>
 void sharded_product<T>::record(double microseconds, measurement& row) {
   const sharded_csr<T>& A = both_->matrix;
   const detail::product<T> planned(
-      *group_, detail::csr_access::state(A),
-      {detail::operand_access::get(dense_input<T>(x_)),
-       detail::operand_access::get(dense_output<T>(y_)), n_cols_, T{1}, T{0}, engine_},
+      *group_, detail::internals::state(A),
+      {detail::internals::raw(dense_input<T>(x_)), detail::internals::raw(dense_output<T>(y_)),
+       n_cols_, T{1}, T{0}, engine_},
       {.label = "bench_sparse"});
   const std::size_t dense = (x_.size() + y_.size()) * sizeof(T);
   const auto moved = static_cast<double>((A.nnz() * sizeof(T)) + planned.overhead_bytes() + dense);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sharded/sparse/sparse_engine.hpp>
+#include <sharded/sparse/operands.hpp>
 
 #include "bench/cuda/sparse/contest.hpp"
 #include "bench/sparse/measurement.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/solve.hpp"
-#include "cli/spmv.hpp"
+#include "../solve.hpp"
+#include "../spmv.hpp"
 #include "process.hpp"
 
 // As for one process, and collective. The summary and the list of processes are on rank 0 alone.

@@ -2,7 +2,7 @@
 
 #include <sharded/mpi.hpp>
 
-#include "cli/request.hpp"
+#include "../request.hpp"
 
 #include <cstddef>
 #include <vector>

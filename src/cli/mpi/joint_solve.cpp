@@ -1,7 +1,7 @@
 #include <sharded/algorithm/fill.hpp>
 
-#include "cli/solve_steps.hpp"
-#include "cli/symmetry.hpp"
+#include "../solve_steps.hpp"
+#include "../symmetry.hpp"
 #include "commands.hpp"
 #include "joint_symmetry.hpp"
 #include "results.hpp"

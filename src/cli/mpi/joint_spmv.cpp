@@ -1,4 +1,4 @@
-#include "cli/machine.hpp"
+#include "../machine.hpp"
 #include "commands.hpp"
 #include "results.hpp"
 #include "shares.hpp"

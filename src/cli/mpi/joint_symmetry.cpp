@@ -1,6 +1,6 @@
 #include "joint_symmetry.hpp"
 
-#include "cli/symmetry.hpp"
+#include "../symmetry.hpp"
 #include "world.hpp"
 
 #include <algorithm>

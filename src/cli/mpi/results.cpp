@@ -1,6 +1,6 @@
 #include "results.hpp"
 
-#include "cli/outputs.hpp"
+#include "../outputs.hpp"
 #include "world.hpp"
 
 #include <sys/resource.h>

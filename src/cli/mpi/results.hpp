@@ -2,9 +2,9 @@
 
 #include <sharded/mpi.hpp>
 
-#include "cli/process_record.hpp"
-#include "cli/summary.hpp"
-#include "cli/terminal.hpp"
+#include "../process_record.hpp"
+#include "../summary.hpp"
+#include "../terminal.hpp"
 #include "process.hpp"
 #include "shares.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/status.hpp"
+#include "../status.hpp"
 
 #include <optional>
 

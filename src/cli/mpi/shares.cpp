@@ -2,8 +2,8 @@
 
 #include <sharded/io/generators.hpp>
 
-#include "cli/operands.hpp"
-#include "cli/placement.hpp"
+#include "../operands.hpp"
+#include "../placement.hpp"
 #include "generated_rows.hpp"
 #include "world.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <sharded/mpi.hpp>
 
-#include "cli/terminal.hpp"
+#include "../terminal.hpp"
 #include "process.hpp"
 
 #include <vector>

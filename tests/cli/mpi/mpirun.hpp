@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sharded/core/fail.hpp>
+#include <sharded/detail/core/checks.hpp>
 
 #include <cstddef>
 #include <string>

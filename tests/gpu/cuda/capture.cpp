@@ -3,10 +3,9 @@
 #include <sharded/algorithm/sum.hpp>
 #include <sharded/cusparse.hpp>
 #include <sharded/io/generators.hpp>
-#include <sharded/seam/cuda/relaxed_scope.hpp>
-#include <sharded/sparse/spmm.hpp>
 #include <sharded/sparse/spmv.hpp>
 
+#include "runtime/cuda/relaxed_scope.hpp"
 #include "spec/model/spmv.hpp"
 #include "tests/support/captures.hpp"
 #include "tests/support/catch.hpp"

@@ -1,12 +1,12 @@
 #if defined(SHARDED_HAS_CUSPARSE)
 
 #include <sharded/cusparse.hpp>
-#include <sharded/cusparse/handle.hpp>
-#include <sharded/cusparse/known_faults.hpp>
 #include <sharded/io/generators.hpp>
 #include <sharded/sparse/rebalance.hpp>
-#include <sharded/sparse/spmm.hpp>
+#include <sharded/sparse/spmv.hpp>
 
+#include "cusparse/handle.hpp"
+#include "cusparse/known_faults.hpp"
 #include "spec/model/elementwise.hpp"
 #include "spec/model/spmv.hpp"
 #include "tests/property/cg_support.hpp"

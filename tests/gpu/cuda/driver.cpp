@@ -2,7 +2,7 @@
 
 #include <sharded/algorithm/copy.hpp>
 #include <sharded/algorithm/fill.hpp>
-#include <sharded/places/place_scope.hpp>
+#include <sharded/places/place_group.hpp>
 #include <sharded/sparse/spmv.hpp>
 
 #include "spec/model/elementwise.hpp"

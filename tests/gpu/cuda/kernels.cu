@@ -1,5 +1,5 @@
 #include <sharded/algorithm/fill.hpp>
-#include <sharded/algorithm/transform.hpp>
+#include <sharded/algorithm/for_each.hpp>
 #include <sharded/places/graph.hpp>
 #include <sharded/places/launch.hpp>
 

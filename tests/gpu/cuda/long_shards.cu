@@ -1,9 +1,8 @@
-#include <sharded/algorithm/adjacent_difference.hpp>
 #include <sharded/algorithm/fill.hpp>
 #include <sharded/algorithm/scan.hpp>
 #include <sharded/algorithm/selection.hpp>
 #include <sharded/algorithm/sort.hpp>
-#include <sharded/kernels/atomic.hpp>
+#include <sharded/places/atomic.hpp>
 
 #include "tests/support/catch.hpp"
 #include "tests/support/groups.hpp"

@@ -57,7 +57,8 @@ void check_reuse(const place_group& first, backing freed, const place_group& sec
   first.check();
 }
 
-TEST_CASE("memory that was freed with work in flight serves any allocation on a GPU", "[MEM-5]") {
+TEST_CASE("memory that was freed with work in flight serves any allocation on a GPU",
+          "[MEM-5][serial]") {
   const place_group group = place_group::by_green_contexts(2);
   SECTION("pool to contiguous") {
     check_reuse(group, backing::separate, group, 0, backing::contiguous);

@@ -1,7 +1,7 @@
+#include <sharded/algorithm/bind_engine.hpp>
+#include <sharded/algorithm/over_ranks.hpp>
 #include <sharded/cuda.hpp>
-#include <sharded/engine/bind_engine.hpp>
-#include <sharded/engine/reduce.hpp>
-#include <sharded/places/place_scope.hpp>
+#include <sharded/places/place_group.hpp>
 
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"

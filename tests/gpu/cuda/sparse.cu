@@ -1,7 +1,7 @@
 #include <sharded/algorithm/fill.hpp>
 #include <sharded/io/generators.hpp>
 #include <sharded/places/launch.hpp>
-#include <sharded/sparse/spmm.hpp>
+#include <sharded/sparse/spmv.hpp>
 
 #if defined(SHARDED_HAS_CUSPARSE)
 #include <sharded/cusparse.hpp>

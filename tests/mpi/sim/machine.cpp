@@ -1,7 +1,7 @@
 #include <sharded/io/generators.hpp>
 #include <sharded/places/launch.hpp>
-#include <sharded/places/sim.hpp>
-#include <sharded/seam/hazard_error.hpp>
+#include <sharded/places/place_group.hpp>
+#include <sharded/places/simulator.hpp>
 
 #include "spec/model/spmv.hpp"
 #include "tests/mpi/wiretap.hpp"

@@ -1,0 +1,6 @@
+#pragma once
+
+// Communicators whose ranks are places.
+
+#include <sharded/comm/communicator.hpp>
+#include <sharded/comm/concepts.hpp>

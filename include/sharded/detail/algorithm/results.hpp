@@ -1,0 +1,60 @@
+#pragma once
+
+#include <sharded/array/device_scalar.hpp>
+#include <sharded/places/call.hpp>
+#include <sharded/places/place_group.hpp>
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <exception>
+#include <functional>
+#include <initializer_list>
+#include <span>
+#include <string_view>
+#include <vector>
+
+// A call that returns a value and its `_into` twin differ only in where the result goes.
+namespace sharded::detail {
+
+/// A call, and the memory that takes its result.
+struct result_call {
+  const place_group* group;
+  origin from;
+  std::vector<region> results;   ///< The result's parts, in order.
+  std::vector<region> inputs{};  ///< What the task that writes them also reads.
+  /// Why there is no memory for the result. The call throws it where other processes learn of it.
+  std::exception_ptr failure{};
+
+  /// Where element `index` of the result goes.
+  template <class T>
+  [[nodiscard]] T* target(std::size_t index = 0) const noexcept {
+    return results.size() == 1 ? results.front().as<T>() + index : results[index].as<T>();
+  }
+};
+
+/// Refuses an array of another group, and one that is named twice.
+[[nodiscard]] result_call into_arrays(located<place_group> group, std::string_view call,
+                                      std::initializer_list<const raw_array*> results);
+
+template <array_value... Values>
+[[nodiscard]] result_call into(located<place_group> group, std::string_view call,
+                               device_scalar<Values>&... results) {
+  return into_arrays(group, call, {&internals::raw(results)...});
+}
+
+using result_maker = std::function<void(const result_call&)>;
+
+/// Lends `enqueue` as much memory as `host` has, waits, and copies it there.
+void fetch_bytes(located<place_group> group, std::string_view call, std::span<std::byte> host,
+                 const result_maker& enqueue);
+
+template <class T>
+[[nodiscard]] T fetch(located<place_group> group, std::string_view call,
+                      const result_maker& enqueue) {
+  std::array<std::byte, sizeof(T)> bytes{};
+  fetch_bytes(group, call, bytes, enqueue);
+  return std::bit_cast<T>(bytes);
+}
+
+}  // namespace sharded::detail

@@ -1,0 +1,143 @@
+#pragma once
+
+#include <sharded/detail/core/internals.hpp>
+#include <sharded/detail/runtime/lib_state.hpp>
+#include <sharded/places/place.hpp>
+#include <sharded/places/simulator.hpp>
+#include <sharded/places/stream.hpp>
+
+#include <cstddef>
+#include <iosfwd>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace sharded {
+
+/// Colors run from 0 to one below this.
+inline constexpr std::size_t max_stream_colors = 64;
+
+/// The places that a program spreads its data over, and the backend that runs them.
+///
+/// Containers and streams keep what they need of the group, so they may outlive it. A group that
+/// was moved from refuses every call. The makers of GPU groups throw `error_code::no_device` where
+/// the build or the machine has no GPU.
+class place_group {
+ public:
+  /// The locality domains of the current GPU, or `simulated(2)` where there is no driver or no
+  /// device. A GPU that is present but unusable throws. The environment can override it:
+  /// `SHARDED_BACKEND` is auto, sim or cuda; `SHARDED_PLACES` is a count of simulated places or
+  /// green contexts; `SHARDED_SEED` is the simulator's schedule.
+  [[nodiscard]] static place_group automatic();
+
+  /// A place for each locality domain of these devices, or of every device. A device with one
+  /// domain, as all have before CUDA 13.4, is one whole-device place.
+  [[nodiscard]] static place_group by_locality_domains(const std::vector<int>& devices = {});
+  /// `count` disjoint parts of the current device, which cover as many of its SMs as can be.
+  [[nodiscard]] static place_group by_green_contexts(std::size_t count);
+  [[nodiscard]] static place_group by_green_contexts(std::size_t count, int device);
+  /// A place for each of these devices, or for every device, with peer access among them.
+  [[nodiscard]] static place_group by_devices(const std::vector<int>& devices = {});
+  /// Exactly these places, in this order.
+  [[nodiscard]] static place_group by_places(const std::vector<place_spec>& places);
+
+  [[nodiscard]] static place_group simulated(std::size_t places);
+  [[nodiscard]] static place_group simulated(const sim::options& options);
+
+  /// The GPUs that this build can use here. Zero without CUDA, a driver or a device.
+  [[nodiscard]] static std::size_t device_count();
+
+  place_group(place_group&& other) noexcept;
+  place_group& operator=(place_group&& other) noexcept;
+  /// Blocks only if there is `lib_state`, which running work may be using.
+  ~place_group();
+
+  [[nodiscard]] backend_kind backend() const;
+  [[nodiscard]] std::size_t size() const;
+  [[nodiscard]] std::span<const sharded::place> places() const;
+  [[nodiscard]] const sharded::place& place(std::size_t index) const;
+  [[nodiscard]] sharded::memory_usage memory_usage(std::size_t place) const;
+
+  /// The place's pooled stream of this color, made on first use. Containers use color 0 unless
+  /// told otherwise. Thread-safe.
+  [[nodiscard]] sharded::stream stream(std::size_t place, std::size_t color = 0) const;
+  /// A new stream of the caller's own, outside the pool. Reports and traces show its name, or a
+  /// number if it has none.
+  [[nodiscard]] sharded::stream make_stream(std::size_t place, std::string_view name = {}) const;
+  /// Borrows a `cudaStream_t` of the place's device. It must outlive the containers put on it.
+  /// Work on it uses the place's memory, and whichever SMs the stream itself has.
+  [[nodiscard]] sharded::stream borrow_stream(std::size_t place, native_stream foreign) const;
+
+  /// Later work on every pooled stream runs after what is now on `source`. Does not block.
+  void fork_from(const any_stream& source) const;
+  /// Later work on `target` runs after what is now on every pooled stream. Does not block.
+  void join_into(const any_stream& target) const;
+
+  /// Blocks until all work enqueued through this group has finished.
+  void sync() const;
+  /// Blocks until one pooled stream has finished.
+  void sync_stream(std::size_t place, std::size_t color = 0) const;
+  /// `sync`, and then throws the oldest error that no call could, such as a hazard found in a
+  /// destructor.
+  void check() const;
+
+  /// This group's one `State` for the place, made by `factory()` on first use and destroyed with
+  /// the group. The factory may use the group. If it throws, the next call tries again.
+  /// Thread-safe.
+  template <class State, detail::state_factory<State> Factory>
+  [[nodiscard]] State& lib_state(std::size_t place, Factory factory) const {
+    return cache_for(place).get<State>(place, 0, factory);
+  }
+
+  template <std::default_initializable State>
+  [[nodiscard]] State& lib_state(std::size_t place) const {
+    return lib_state<State>(place, [] { return State(); });
+  }
+
+ private:
+  friend struct detail::internals;
+  explicit place_group(std::shared_ptr<detail::group_state> state);
+
+  [[nodiscard]] detail::group_state& state() const;
+  [[nodiscard]] detail::lib_state_cache& cache_for(std::size_t place) const;
+
+  std::shared_ptr<detail::group_state> state_;
+  std::unique_ptr<detail::lib_state_cache> cache_;
+};
+
+namespace detail {
+class handle;
+}  // namespace detail
+
+/// Makes a place's device and context current on this thread, for a library that takes them from
+/// the thread, and restores the caller's when it ends. Scopes nest. It does nothing on the
+/// simulator.
+class [[nodiscard]] place_scope {
+ public:
+  place_scope(const place_group& group, std::size_t place);
+  place_scope(const place_scope&) = delete;
+  place_scope& operator=(const place_scope&) = delete;
+  ~place_scope();
+
+ private:
+  std::shared_ptr<detail::group_state> group_;
+  std::unique_ptr<detail::handle> active_;
+};
+
+}  // namespace sharded
+
+// Controls of a simulated group. Each throws `error_code::unsupported` for a CUDA group.
+namespace sharded::sim {
+
+/// Replaces the group's faults. They count from the next call.
+void inject(const place_group& group, const faults& chosen);
+
+/// The calls since the group was made.
+[[nodiscard]] call_counts counts(const place_group& group);
+
+/// Writes the modelled timeline in Chrome trace format, one track a stream. The group must have
+/// been made with `tracing::on`.
+void write_trace(const place_group& group, std::ostream& out);
+
+}  // namespace sharded::sim

@@ -1,0 +1,8 @@
+#pragma once
+
+// Solvers and their operators.
+
+#include <sharded/solve/cg.hpp>
+#include <sharded/solve/linear_operator.hpp>
+#include <sharded/solve/options.hpp>
+#include <sharded/sparse.hpp>

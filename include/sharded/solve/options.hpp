@@ -1,0 +1,108 @@
+#pragma once
+
+#include <sharded/solve/linear_operator.hpp>
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace sharded {
+
+enum class preconditioner_kind : std::uint8_t {
+  none,
+  jacobi,  ///< Multiplies by the reciprocal of the diagonal.
+};
+
+[[nodiscard]] constexpr std::string_view to_string(preconditioner_kind kind) noexcept {
+  return kind == preconditioner_kind::jacobi ? "jacobi" : "none";
+}
+
+/// Which residuals must meet the tolerance.
+enum class residual_norm : std::uint8_t {
+  /// The plain one, and the one with each equation divided by its diagonal entry. A few huge
+  /// equations, such as those that hold boundary values by a penalty, then cannot hide the rest.
+  both,
+  plain,  ///< |b - A x| / |b| alone.
+};
+
+[[nodiscard]] constexpr std::string_view to_string(residual_norm norm) noexcept {
+  return norm == residual_norm::both ? "both" : "plain";
+}
+
+/// Writes z = M r, where M is symmetric, definite and near the inverse of the matrix. It is called
+/// as a `linear_operator`'s function is, but across processes it gets each one's own part of r and
+/// z. It may run for up to two blocks after the stop.
+template <sparse_value T>
+using preconditioner_function = operator_function<T>;
+
+/// The most iterations that one graph holds.
+inline constexpr std::size_t max_cg_block_length = 1024;
+
+template <sparse_value T>
+struct cg_options {
+  /// On the relative residuals that `norm` names. Finite and not negative.
+  double tolerance = std::same_as<T, float> ? 1e-4 : 1e-8;
+  /// By default ten per row, and at least 1,000.
+  std::optional<std::size_t> max_iterations{};
+  std::variant<preconditioner_kind, preconditioner_function<T>, linear_operator<T>> preconditioner =
+      preconditioner_kind::jacobi;
+  /// For a system that is given as a matrix.
+  sparse_engine engine = native_engine();
+  /// The iterations in one graph, which changes no result. By default 16, or down to 4 for a large
+  /// matrix.
+  std::optional<std::size_t> block_length{};
+  /// Called after each block that did not stop, with the recurrence's residual. What it throws
+  /// ends the solve, and x is then as it was.
+  std::function<void(std::size_t iterations, double relative_residual)> on_progress{};
+  /// The solve has also converged once |b - A x| is below this. Finite and not negative.
+  double absolute_tolerance = 0;
+  residual_norm norm = residual_norm::both;
+};
+
+/// Why a solve ended.
+enum class stop_reason : std::uint8_t {
+  converged,       ///< The true residual meets the tolerance.
+  zero_rhs,        ///< b is zero, and so x has been set to zero. That is converged too.
+  max_iterations,  ///< The limit was reached first.
+  /// The tolerance cannot be reached, because of rounding, or because the matrix is singular and
+  /// b is not in its range.
+  stagnation,
+  zero_diagonal,              ///< Jacobi met a zero diagonal entry in an equation other than 0 = 0.
+  indefinite,                 ///< The matrix is neither positive nor negative definite.
+  indefinite_preconditioner,  ///< The preconditioner is neither.
+  non_finite,                 ///< An operand holds a NaN or an infinity, or a value overflowed.
+};
+
+/// The enumerator's name.
+[[nodiscard]] std::string_view to_string(stop_reason reason) noexcept;
+
+struct solve_result {
+  stop_reason reason = stop_reason::max_iterations;
+  std::size_t iterations = 0;
+  /// How often the recurrence claimed a residual that x did not have, and began again from x.
+  std::size_t restarts = 0;
+  /// |b - A x| / |b| in the 2-norm, recomputed from the x that is returned. With b zero, |A x|.
+  double relative_residual = 0;
+  /// The recurrence's relative residual at the start and after each iteration.
+  std::vector<double> history{};
+  /// As `relative_residual`, with each equation divided by its diagonal entry.
+  double scaled_residual = 0;
+  /// The least tolerance that x meets.
+  double attained_tolerance = 0;
+  /// The iteration that gave x: the last, unless the solve failed and an earlier x was much better.
+  std::size_t returned_iteration = 0;
+
+  /// True only if x meets the tolerance or the absolute tolerance.
+  [[nodiscard]] bool converged() const noexcept {
+    return reason == stop_reason::converged || reason == stop_reason::zero_rhs;
+  }
+
+  friend bool operator==(const solve_result&, const solve_result&) = default;
+};
+
+}  // namespace sharded

@@ -1,0 +1,197 @@
+#pragma once
+
+#include <sharded/array/sharded_array.hpp>
+#include <sharded/core/host_csr.hpp>
+#include <sharded/detail/core/internals.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <source_location>
+#include <span>
+#include <vector>
+
+namespace sharded {
+
+namespace detail {
+class csr_state;
+template <sparse_value T>
+class distributed_rows;
+}  // namespace detail
+
+struct csr_options {
+  /// The first row of each shard but the first, never decreasing. Empty balances the nonzeros.
+  std::vector<std::size_t> boundaries{};
+  /// Of the values and of the column indices.
+  sharded::backing backing = sharded::backing::separate;
+  /// Of the pooled streams that the shards use.
+  std::size_t color = 0;
+};
+
+/// A view of one shard: a whole CSR matrix of `rows` by `cols` in its place's memory, fit for any
+/// library that takes pointers and a stream. `T` is const in the view of a const matrix.
+template <class T>
+struct csr_shard {
+  using index_type = std::conditional_t<std::is_const_v<T>, const std::int32_t, std::int32_t>;
+
+  const std::int32_t* offsets;  ///< `rows + 1` of them, from zero.
+  index_type* colinds;          ///< After editing them, call `drop_plans`.
+  T* values;                    ///< They may be edited between products.
+  std::size_t rows;
+  std::size_t cols;
+  std::size_t nnz;
+  std::size_t row_offset;  ///< Its first row in the whole matrix.
+  std::size_t nnz_offset;  ///< Its first entry in the whole matrix.
+  std::size_t place;
+  sharded::stream stream;
+};
+
+/// What one process's product exchanges. The counts are of rows of the dense operand.
+struct halo_summary {
+  std::size_t received = 0;      ///< The distinct columns of its rows that other ranks own.
+  std::size_t sent = 0;          ///< Its own columns, once for each rank that needs them.
+  std::size_t neighbors = 0;     ///< The ranks that it sends to or receives from.
+  std::size_t waiting_rows = 0;  ///< Its rows that need something received.
+
+  friend bool operator==(const halo_summary&, const halo_summary&) = default;
+};
+
+/// A CSR matrix cut by rows into one shard a place. Entries are never reordered, merged or padded.
+///
+/// It is ordered, destroyed and shared between threads as a `sharded_array` is. A matrix that was
+/// moved from refuses every call.
+///
+/// A matrix that a `distributed_csr` made is spread over processes. It takes arrays that are spread
+/// alike, and refuses the calls that show or move its shards, and `transpose`.
+template <sparse_value T>
+class sharded_csr {
+  using site = std::source_location;
+
+ public:
+  using value_type = T;
+
+  /// Validates the matrix and copies it from the host. Blocks. One shard holds at most
+  /// `max_sparse_index` rows and as many nonzeros.
+  sharded_csr(located<place_group> group, const host_csr<T>& matrix,
+              const csr_options& options = {});
+  sharded_csr(located<place_group> group, std::size_t rows, std::size_t cols,
+              std::span<const std::int64_t> offsets, std::span<const std::int32_t> colinds,
+              std::span<const T> values, const csr_options& options = {});
+  sharded_csr(located<place_group> group, std::size_t rows, std::size_t cols,
+              std::span<const std::int32_t> offsets, std::span<const std::int32_t> colinds,
+              std::span<const T> values, const csr_options& options = {});
+
+  /// Validates and copies a matrix that is in memory which the places can reach, after the work now
+  /// on `stream`. Only the offsets visit the host. Blocks, so the source may then be reused.
+  [[nodiscard]] static sharded_csr from_device(located<place_group> group, std::size_t rows,
+                                               std::size_t cols, std::size_t nnz,
+                                               const std::int32_t* offsets,
+                                               const std::int32_t* colinds, const T* values,
+                                               const any_stream& stream,
+                                               const csr_options& options = {});
+  [[nodiscard]] static sharded_csr from_device(located<place_group> group, std::size_t rows,
+                                               std::size_t cols, std::size_t nnz,
+                                               const std::int64_t* offsets,
+                                               const std::int32_t* colinds, const T* values,
+                                               const any_stream& stream,
+                                               const csr_options& options = {});
+
+  sharded_csr(sharded_csr&& other) noexcept;
+  /// Makes stale the graphs that recorded the matrix which this held.
+  sharded_csr& operator=(sharded_csr&& other) noexcept;
+  ~sharded_csr();
+
+  /// Over all processes.
+  [[nodiscard]] std::size_t rows() const;
+  [[nodiscard]] std::size_t cols() const;
+  [[nodiscard]] std::size_t nnz() const;
+  /// The `rows() + 1` offsets of the whole matrix, on the host.
+  [[nodiscard]] std::span<const std::int64_t> host_offsets() const;
+  /// The first row of each shard but the first, or of each process if it is spread over several.
+  [[nodiscard]] std::vector<std::size_t> boundaries() const;
+
+  /// The part that this process holds, and what its product exchanges with the others.
+  [[nodiscard]] std::size_t row_offset() const;
+  [[nodiscard]] std::size_t local_rows() const;
+  [[nodiscard]] std::size_t column_offset() const;
+  [[nodiscard]] std::size_t local_cols() const;
+  [[nodiscard]] std::size_t local_nnz() const;
+  [[nodiscard]] halo_summary halo() const;
+
+  /// A number that no other matrix of the process has. It changes when the matrix is split anew or
+  /// drops its plans, and not when it is moved, so it can key what you keep for a matrix.
+  [[nodiscard]] std::uint64_t revision() const;
+
+  [[nodiscard]] std::size_t shard_count() const;
+  [[nodiscard]] csr_shard<T> shard(std::size_t index);
+  [[nodiscard]] csr_shard<const T> shard(std::size_t index) const;
+
+  [[nodiscard]] bool is_contiguous() const;
+  /// The caller's entry k is at index k. They refuse a matrix without contiguous backing.
+  [[nodiscard]] T* contiguous_values();
+  [[nodiscard]] const T* contiguous_values() const;
+  [[nodiscard]] std::int32_t* contiguous_colinds();
+  [[nodiscard]] const std::int32_t* contiguous_colinds() const;
+
+  /// An uninitialized array of `n_cols` elements a row, split as the rows are: the output that a
+  /// product writes with no copy. Does not block.
+  [[nodiscard]] sharded_array<T> make_row_partitioned(std::size_t n_cols = 1,
+                                                      backing kind = backing::separate,
+                                                      site where = site::current()) const;
+  /// The same with `n_cols` elements for each column: the input that a product reads with no copy.
+  /// It is contiguous, as every array that is spread over processes is.
+  [[nodiscard]] sharded_array<T> make_column_partitioned(std::size_t n_cols = 1,
+                                                         site where = site::current()) const;
+  /// The split of the rows, for `sharded_array::allocate` and `repartition`.
+  [[nodiscard]] std::vector<shard_spec> row_layout(std::size_t n_cols = 1) const;
+
+  /// Replaces this process's `local_nnz()` values, given in the order that it was built from. Plans
+  /// and graphs stay valid. Blocks.
+  void set_values(std::span<const T> values, site where = site::current());
+
+  /// The matrix as it is now. Blocks.
+  [[nodiscard]] host_csr<T> to_host(site where = site::current()) const;
+
+  /// Moves the rows to a new split, as in `csr_options`, keeping the backing and the color. Blocks.
+  /// Raw pointers become invalid. A failure changes nothing.
+  void repartition(located<place_group> group, const std::vector<std::size_t>& boundaries);
+  /// Forgets what the engines have prepared, and frees its memory. Call it after editing column
+  /// indices. It ends the link that `refresh_transpose` needs.
+  void drop_plans();
+
+  /// As for `sharded_array`, over the offsets, the indices and the values.
+  void fork_from(const any_stream& source) const;
+  void join_into(const any_stream& target) const;
+  void sync() const;
+
+  /// From one measurement, the split that would give every shard the same time. Pure.
+  ///
+  /// `seconds[i]` is what shard i took when `offsets` was cut at `boundaries`. It is spread evenly
+  /// over that shard's nonzeros, or over its rows if it has none. Each new boundary is the row
+  /// border nearest to an equal share. If no time was taken, the split stays.
+  [[nodiscard]] static std::vector<std::size_t> time_balanced_boundaries(
+      std::span<const std::int64_t> offsets, const std::vector<std::size_t>& boundaries,
+      const std::vector<double>& seconds);
+
+ protected:
+  explicit sharded_csr(std::unique_ptr<detail::distributed_rows<T>> distributed) noexcept;
+
+ private:
+  friend struct detail::internals;
+  [[nodiscard]] std::unique_ptr<detail::csr_state>& raw() noexcept { return state_; }
+  [[nodiscard]] detail::distributed_rows<T>* distributed() const noexcept {
+    return distributed_.get();
+  }
+  explicit sharded_csr(std::unique_ptr<detail::csr_state> state) noexcept;
+  /// Refuses a matrix that is spread over processes.
+  [[nodiscard]] detail::csr_state& state() const;
+
+  /// One of them is set.
+  std::unique_ptr<detail::csr_state> state_;
+  std::unique_ptr<detail::distributed_rows<T>> distributed_;
+};
+
+extern template class sharded_csr<float>;
+extern template class sharded_csr<double>;
+
+}  // namespace sharded

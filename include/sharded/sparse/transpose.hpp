@@ -1,0 +1,23 @@
+#pragma once
+
+#include <sharded/places/call.hpp>
+#include <sharded/sparse/sharded_csr.hpp>
+
+namespace sharded {
+
+/// The transpose, stored as a matrix of its own with its own split. Each of its rows lists entries
+/// by ascending original row, and repeated ones in their stored order. Blocks.
+///
+/// It is built on the places, by a sort. It keeps 8 more bytes an entry, for `refresh_transpose`.
+template <sparse_value T>
+[[nodiscard]] sharded_csr<T> transpose(located<place_group> group, const sharded_csr<T>& matrix,
+                                       const csr_options& options = {});
+
+/// Copies the present values of `matrix` into `transposed`, which `transpose` made from it. Either
+/// may have been split anew since, and plans stay valid. It allocates nothing. It is refused once
+/// `drop_plans` has been called on either, as the indices may have changed.
+template <sparse_value T>
+void refresh_transpose(located<place_group> group, const sharded_csr<T>& matrix,
+                       sharded_csr<T>& transposed, blocking mode = blocking::yes);
+
+}  // namespace sharded

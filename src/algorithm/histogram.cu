@@ -1,0 +1,180 @@
+#include <sharded/algorithm/count.hpp>
+#include <sharded/detail/core/checks.hpp>
+
+#include "algorithm/histogram_kernels.hpp"
+#include "algorithm/partial_results.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+// Each piece counts into tallies in its own place, and the parts of the result then add them up.
+namespace sharded::detail {
+namespace {
+
+/// Gives the kernels internal linkage.
+template <class Bins>
+struct precompiled_bins : Bins {
+  using Bins::Bins;
+};
+
+/// The tallies' addresses travel in the kernel's arguments, so one task takes only so many.
+struct add_tallies {
+  static constexpr std::size_t capacity = 16;
+
+  std::size_t* counts;
+  access_mode mode;
+  std::size_t sources;
+  std::array<const std::size_t*, capacity> tallies;
+
+  SHARDED_FN void operator()(std::size_t bin) const {
+    std::size_t total = mode == access_mode::update ? counts[bin] : 0;
+    for (std::size_t k = 0; k < capacity; ++k) {
+      total += k < sources ? tallies[k][bin] : 0;
+    }
+    counts[bin] = total;
+  }
+};
+
+void enqueue_additions(const result_call& call, std::span<const region> tallies, access_mode mode) {
+  batch work(internals::state(*call.group), call.from);
+  std::size_t offset = 0;
+  for (const region& counts : call.results) {
+    add_tallies body{counts.as<std::size_t>(), mode, tallies.size(), {}};
+    step& task = work.add(counts.owner->home()).uses(counts, mode);
+    for (std::size_t k = 0; k < tallies.size(); ++k) {
+      const region part = tallies[k].part(offset, counts.bytes);
+      body.tallies[k] = part.as<std::size_t>();
+      task.reads(part);
+    }
+    task.runs(make_index_entries(counts.bytes / sizeof(std::size_t), body));
+    offset += counts.bytes;
+  }
+  work.run(blocking::no);
+}
+
+/// The call's result is the sum of the tallies.
+void enqueue_total(const result_call& call, std::span<const region> tallies) {
+  for (std::size_t done = 0; done == 0 || done < tallies.size(); done += add_tallies::capacity) {
+    const std::size_t next = std::min(tallies.size() - done, std::size_t{add_tallies::capacity});
+    enqueue_additions(call, tallies.subspan(done, next),
+                      done == 0 ? access_mode::write : access_mode::update);
+  }
+}
+
+using tally_maker = std::function<task_entries(const piece&, const region& tallies)>;
+
+void enqueue_histogram(const result_call& call, const raw_array& samples, std::size_t bins,
+                       const tally_maker& make_tally) {
+  const std::array<raw_operand, 1> operands{{{.array = &samples}}};
+  const std::size_t bytes = bins * sizeof(std::size_t);
+  const auto own = [&](std::span<const piece> pieces, scratch& memory, const region* slot) {
+    batch work(internals::state(*call.group), call.from);
+    std::vector<region> tallies;
+    for (const piece& range : pieces) {
+      tallies.push_back(memory.take(range.on.place(), bytes));
+      range.add_to(work, operands, make_tally(range, tallies.back())).writes(tallies.back());
+    }
+    work.run(blocking::no);
+    enqueue_total(slot == nullptr ? call : result_call{call.group, call.from, {*slot}}, tallies);
+  };
+  const auto join = [&](const region& table) {
+    std::vector<region> slots;
+    for (std::size_t offset = 0; offset < table.bytes; offset += bytes) {
+      slots.push_back(table.part(offset, bytes));
+    }
+    enqueue_total(call, slots);
+  };
+  run_reduction_steps(call, operands,
+                      {[bytes](std::size_t, std::size_t) { return bytes; }, own, join});
+}
+
+/// The least double that is not below the bound, and so parts the samples where the bound does.
+double double_from(long double bound) noexcept {
+  const auto nearest = static_cast<double>(bound);
+  return static_cast<long double>(nearest) < bound
+             ? std::nextafter(nearest, std::numeric_limits<double>::infinity())
+             : nearest;
+}
+
+template <class Bound>
+void check_range(std::string_view call, Bound lower, Bound upper) {
+  if (!std::isfinite(lower) || !std::isfinite(upper) || lower >= upper) {
+    refuse(call, "the range is [", lower, ", ", upper,
+           "); give finite bounds, the lower one less than the upper");
+  }
+}
+
+void check_bins(std::string_view call, std::size_t bins) {
+  if (bins == 0) {
+    refuse(call, "there are 0 bins; ask for at least one");
+  }
+  if (bins > max_histogram_bins) {
+    fail(error_code::too_large, call, bins, " bins are more than the limit of ", max_histogram_bins,
+         "; count the range in several parts");
+  }
+}
+
+template <number T, class Bins, class Bound>
+void count_between(const result_call& call, const raw_array& samples, Bound lower, Bound upper,
+                   std::size_t bins) {
+  check_range(call.from.label, lower, upper);
+  if constexpr (std::same_as<Bins, fraction_bins>) {
+    if (!Bins::can_hold(lower, upper)) {
+      refuse(call.from.label, "the bounds ", lower, " and ", upper, " together need more than ",
+             Bins::bits, " bits to bin integers exactly; give bounds nearer to whole samples");
+    }
+  }
+  const precompiled_bins<Bins> bin_of(lower, upper, bins);
+  enqueue_histogram(call, samples, bins, [&](const piece& range, const region& tallies) {
+    return make_entries(tally_twin<T, precompiled_bins<Bins>>{
+        range.parts[0].as<T>(), range.size, bin_of, tallies.as<std::size_t>(), bins});
+  });
+}
+
+template <number T>
+void count_samples(const result_call& call, const even_histogram<T>& job, std::size_t bins) {
+  const auto& [samples, lower, upper] = job;
+  if constexpr (real_number<T>) {
+    count_between<T, real_bins>(call, *samples, double_from(lower.given()),
+                                double_from(upper.given()), bins);
+  } else if (lower.is_exact() && upper.is_exact()) {
+    count_between<T, integer_bins>(call, *samples, lower.value(), upper.value(), bins);
+  } else {
+    count_between<T, fraction_bins>(call, *samples, lower.given(), upper.given(), bins);
+  }
+}
+
+}  // namespace
+
+template <number T>
+std::vector<std::size_t> even_histogram<T>::fetch(located<place_group> group,
+                                                  std::size_t bins) const {
+  constexpr std::string_view label = "histogram_even";
+  check_bins(label, bins);
+  std::vector<std::size_t> counts(bins);
+  fetch_bytes(group, label, std::as_writable_bytes(std::span(counts)),
+              [&](const result_call& call) { count_samples(call, *this, bins); });
+  return counts;
+}
+
+template <number T>
+void even_histogram<T>::into(located<place_group> group, const raw_array& counts) const {
+  const result_call call = into_arrays(group, "histogram_even_into", {&counts});
+  check_bins(call.from.label, counts.size());
+  count_samples(call, *this, counts.size());
+}
+
+template struct even_histogram<std::int8_t>;
+template struct even_histogram<std::uint8_t>;
+template struct even_histogram<std::int16_t>;
+template struct even_histogram<std::uint16_t>;
+template struct even_histogram<std::int32_t>;
+template struct even_histogram<std::uint32_t>;
+template struct even_histogram<std::int64_t>;
+template struct even_histogram<std::uint64_t>;
+template struct even_histogram<float>;
+template struct even_histogram<double>;
+
+}  // namespace sharded::detail

@@ -1,0 +1,223 @@
+#include <sharded/algorithm/sums_then.hpp>
+#include <sharded/detail/algorithm/reduction.hpp>
+#include <sharded/detail/algorithm/results.hpp>
+#include <sharded/detail/core/checks.hpp>
+
+#include "algorithm/partial_results.hpp"
+#include "algorithm/temporaries.hpp"
+#include "array/buffer.hpp"
+#include "comm/distribution.hpp"
+#include "runtime/capture.hpp"
+#include "runtime/group_state.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+#include <vector>
+
+namespace sharded::detail {
+namespace {
+
+/// Results up to this size are written straight to the host, which saves the time of a copy.
+constexpr std::size_t direct_bytes = 4096;
+
+struct result_memory {
+  host_buffer pinned;
+  buffer<std::byte> on_place;
+};
+
+}  // namespace
+
+result_call into_arrays(located<place_group> group, std::string_view call,
+                        std::initializer_list<const raw_array*> results) {
+  result_call made{
+      .group = &*group, .from = {.label = call, .where = group.where()}, .results = {}};
+  for (const raw_array* result : results) {
+    result->check_group(internals::state(*group), call, "the result");
+    if (std::ranges::count(results, result) > 1) {
+      refuse(call, "one scalar is given for two results; give each result its own");
+    }
+    for (const region& part : result->regions(0, result->size())) {
+      made.results.push_back(part);
+    }
+  }
+  return made;
+}
+
+void fetch_bytes(located<place_group> group, std::string_view call, std::span<std::byte> host,
+                 const result_maker& enqueue) {
+  const origin from{.label = call, .where = group.where()};
+  const eager_scope scope(internals::state(*group), call, "use its `_into` form");
+  const bool is_direct = host.size() <= direct_bytes;
+  pooled<result_memory> kept(*group);
+  region result;
+  const std::exception_ptr failure = quietly([&] {
+    if (!is_direct && kept->on_place.size() < host.size()) {
+      kept->on_place = buffer<std::byte>(group->stream(0), std::bit_ceil(host.size()), from);
+    }
+    result = is_direct ? kept->pinned.reserve(group->stream(0), host.size(), from)
+                       : kept->on_place.memory().part(0, host.size());
+  });
+  enqueue({.group = &*group, .from = from, .results = {result}, .failure = failure});
+  if (is_direct) {
+    kept->pinned.wait();
+    std::ranges::copy(on_host(result), host.begin());
+    return;
+  }
+  batch work(internals::state(*group), from);
+  work.copy(result.owner->home(), copy_kind::place_to_host, untracked(host.data(), host.size()),
+            result);
+  work.run(blocking::yes);
+}
+
+namespace {
+
+std::vector<piece> pieces_of(const result_call& call, std::span<const raw_operand> operands) {
+  if (call.failure) {
+    std::rethrow_exception(call.failure);
+  }
+  return cut_into_pieces(*call.group, operands, call.from.label, call_scope::all_processes);
+}
+
+void reduce_over_processes(const result_call& call, std::span<const raw_operand> operands,
+                           const reduction_steps& steps, const distribution& owners) {
+  std::optional<scratch> memory;
+  region table;
+  const std::unique_ptr<call_group> gather = owners.streams().begin_group();
+  const auto fill_slot = [&] {
+    const std::vector<piece> pieces = pieces_of(call, operands);
+    const stream& home = call.results.front().owner->home();
+    std::vector<std::size_t> sizes(owners.processes().size());
+    for (std::size_t rank = 0; rank < sizes.size(); ++rank) {
+      sizes[rank] = steps.slot_bytes(owners.first(rank), owners.first(rank + 1));
+    }
+    table = memory.emplace(*call.group, call.from, pieces, call.results)
+                .take(home.place(), std::reduce(sizes.begin(), sizes.end()));
+    std::vector<region> slots;
+    for (std::size_t offset = 0; const std::size_t bytes : sizes) {
+      slots.push_back(table.part(offset, bytes));
+      offset += bytes;
+    }
+    const std::size_t rank = owners.processes().rank();
+    steps.own(pieces, *memory, &slots[rank]);
+    gather->add({call.from, home, rank, verb_flow::all_pairs, 0, {slots[rank]}, slots});
+    gather->reserve();
+  };
+  if (owners.streams().can_capture()) {
+    fill_slot();
+  } else {
+    const eager_scope scope(internals::state(*call.group), call.from.label,
+                            blocking_transport_remedy);
+    owners.processes().together([&] {
+      fill_slot();
+      call.results.front().owner->home().sync();  // A callable's exception comes out here.
+    });
+  }
+  gather->enqueue();
+  steps.join(table);
+}
+
+}  // namespace
+
+void run_reduction_steps(const result_call& call, std::span<const raw_operand> operands,
+                         const reduction_steps& steps) {
+  if (const std::shared_ptr<const distribution>& owners = first_array(operands).owners()) {
+    reduce_over_processes(call, operands, steps, *owners);
+    return;
+  }
+  const std::vector<piece> pieces = pieces_of(call, operands);
+  scratch memory(*call.group, call.from, pieces, call.results);
+  steps.own(pieces, memory, nullptr);
+}
+
+namespace {
+
+const stream& root_stream(const result_call& call) noexcept {
+  return call.results.front().owner->home();
+}
+
+/// Each piece climbs the tree as far as it pays, and writes what is left to the table returned.
+region enqueue_subtrees(const result_call& call, std::span<const raw_operand> operands,
+                        const reduction_stages& stages, std::span<const piece> pieces,
+                        scratch& memory) {
+  std::vector<pass_plan> plans;
+  plans.reserve(pieces.size());
+  std::size_t count = 0;
+  for (const piece& range : pieces) {
+    plans.push_back(plan_passes(range.begin, range.begin + range.size, stages.first_levels,
+                                stages.later_levels));
+    count += plans.back().cover.size();
+  }
+  const region table = memory.take(root_stream(call).place(), count * stages.node_bytes);
+  batch work(internals::state(*call.group), call.from);
+  for (std::size_t i = 0, offset = 0; i < pieces.size(); ++i) {
+    const piece& range = pieces[i];
+    const region nodes = table.part(offset, plans[i].cover.size() * stages.node_bytes);
+    const region partials = memory.take(range.on.place(), plans[i].partials * stages.value_bytes);
+    range.add_to(work, operands, stages.subtrees(range, plans[i].cover, nodes, partials))
+        .writes(nodes)
+        .writes(partials);
+    offset += nodes.bytes;
+  }
+  work.run(blocking::no);
+  return table;
+}
+
+}  // namespace
+
+void enqueue_reduction(const result_call& call, std::span<const raw_operand> operands,
+                       const reduction_stages& stages) {
+  batch work(internals::state(*call.group), call.from);
+  const auto join = [&](const region& table) {
+    work.add(root_stream(call), stages.fold(table, {}, {}))
+        .updates(table)
+        .uses(call.inputs, access_mode::read)
+        .uses(call.results, access_mode::write);
+    work.run(blocking::no);
+  };
+  const auto own = [&](std::span<const piece> pieces, scratch& memory, const region* slot) {
+    const region table = enqueue_subtrees(call, operands, stages, pieces, memory);
+    if (slot == nullptr) {
+      join(table);
+    } else if (!pieces.empty()) {
+      const leaf_range leaves{pieces.front().begin, pieces.back().begin + pieces.back().size};
+      work.add(root_stream(call), stages.fold(table, leaves, *slot)).updates(table).writes(*slot);
+      work.run(blocking::no);
+    }
+  };
+  const auto slot_bytes = [&](std::size_t begin, std::size_t end) {
+    return leaf_range{begin, end}.subtree_count() * stages.node_bytes;
+  };
+  run_reduction_steps(call, operands, {std::cref(slot_bytes), std::cref(own), std::cref(join)});
+}
+
+last_step plan_last_step(located<place_group> group, std::string_view call,
+                         std::span<const raw_operand> operands, const raw_array* flag) {
+  for (const raw_operand& operand : operands) {
+    operand.array->check_group(internals::state(*group), call, "an operand");
+    if (operand.array->size() != 1) {
+      refuse(call, "an array among the scalars has ", operand.array->size(),
+             " elements; slice it to one");
+    }
+  }
+  last_step last{.at = cut_into_pieces(*group, operands, call).front(),
+                 .call = into_arrays(group, call, {})};
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].mode != access_mode::read) {
+      last.call.results.push_back(last.at.parts[i]);
+    }
+    if (operands[i].mode != access_mode::write) {
+      last.call.inputs.push_back(last.at.parts[i]);
+    }
+  }
+  if (last.call.results.empty()) {
+    refuse(call, "no scalar is written, so the sums would be lost; mark one writes or updates");
+  }
+  if (flag != nullptr) {
+    flag->check_group(internals::state(*group), call, "the stop flag");
+    last.call.inputs.push_back(flag->at(0).memory);
+  }
+  return last;
+}
+
+}  // namespace sharded::detail

@@ -1,0 +1,198 @@
+#include <sharded/algorithm/scan.hpp>
+
+#include "algorithm/temporaries.hpp"
+#include "runtime/capture.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+#include <vector>
+
+// Tiles are counted from the start of the whole array, which is why the split changes no bit. One
+// pass totals each tile, the totals are scanned in the same way, and a second pass scans each tile
+// from the prefix before it. A tile that crosses a border is worked on as a copy.
+namespace sharded::detail {
+namespace {
+
+/// Tiles that are consecutive in memory.
+struct tile_run {
+  stream on;
+  std::size_t begin;
+  std::size_t size;
+  region in;
+  region out;
+};
+
+/// What one piece holds of a tile that crosses a border.
+struct fragment {
+  stream on;
+  region in;
+  region out;
+  region copy;
+};
+
+class scan_call {
+ public:
+  scan_call(const place_group& group, const origin& from, std::span<const piece> pieces,
+            element_type type, const scan_kernels& kernels)
+      : loan_(group, from, pieces),
+        work_(internals::state(group), from),
+        type_(type),
+        kernels_(&kernels) {}
+
+  void enqueue(std::span<const piece> pieces, scan_kind kind) {
+    for (const piece& range : pieces) {
+      add(range, pieces.back().begin + pieces.back().size);
+    }
+    for (const fragment& part : fragments_) {
+      work_.copy(part.on, copy_kind::place_to_place, part.copy, part.in);
+    }
+    work_.run(blocking::no);
+    scan(runs_, kind);
+    for (const fragment& part : fragments_) {
+      work_.copy(part.on, copy_kind::place_to_place, part.out, part.copy);
+    }
+    work_.run(blocking::no);
+  }
+
+ private:
+  [[nodiscard]] region elements(const region& memory, std::size_t first, std::size_t count) const {
+    return memory.part(first * type_.size, count * type_.size);
+  }
+
+  [[nodiscard]] std::size_t covered() const {
+    return runs_.empty() ? 0 : runs_.back().begin + runs_.back().size;
+  }
+
+  /// Notes what the piece has of the last run, which is a copied tile.
+  void add_fragment(const piece& range) {
+    const tile_run& tile = runs_.back();
+    const std::size_t first = std::max(range.begin, tile.begin);
+    const std::size_t count = std::min(range.begin + range.size, covered()) - first;
+    fragments_.push_back({.on = range.on,
+                          .in = elements(range.parts[1], first - range.begin, count),
+                          .out = elements(range.parts[0], first - range.begin, count),
+                          .copy = elements(tile.in, first - tile.begin, count)});
+  }
+
+  void add(const piece& range, std::size_t total) {
+    if (range.begin < covered()) {
+      add_fragment(range);
+    }
+    const std::size_t end = range.begin + range.size;
+    const std::size_t whole_end = end == total ? end : end - (end % kernels_->tile);
+    if (const std::size_t first = covered(); first < whole_end) {
+      runs_.push_back({.on = range.on,
+                       .begin = first,
+                       .size = whole_end - first,
+                       .in = elements(range.parts[1], first - range.begin, whole_end - first),
+                       .out = elements(range.parts[0], first - range.begin, whole_end - first)});
+    }
+    if (const std::size_t first = covered(); first < end) {
+      const std::size_t size = std::min(kernels_->tile, total - first);
+      const region copy = take_elements(loan_, range.on.place(), size, type_);
+      runs_.push_back({.on = range.on, .begin = first, .size = size, .in = copy, .out = copy});
+      add_fragment(range);
+    }
+  }
+
+  /// For each whole tile, the prefix that ends with it.
+  region carries_of(std::span<const tile_run> runs) {
+    const std::size_t tile = kernels_->tile;
+    const std::size_t tiles = (runs.back().begin + runs.back().size) / tile;
+    if (tiles == 0) {
+      return {};
+    }
+    const stream& on = runs.front().on;
+    const region totals = take_elements(loan_, on.place(), tiles, type_);
+    for (const tile_run& run : runs) {
+      if (const std::size_t whole = run.size / tile; whole != 0) {
+        const region own = elements(totals, run.begin / tile, whole);
+        work_.add(run.on, kernels_->total(run.in.data, own.data, whole)).reads(run.in).writes(own);
+      }
+    }
+    work_.run(blocking::no);
+    scan(std::array{tile_run{.on = on, .begin = 0, .size = tiles, .in = totals, .out = totals}},
+         scan_kind::inclusive);
+    return totals;
+  }
+
+  void scan(std::span<const tile_run> runs, scan_kind kind) {
+    const region carries = carries_of(runs);
+    for (const tile_run& run : runs) {
+      const scan_request request{.in = run.in.data,
+                                 .out = run.out.data,
+                                 .count = run.size,
+                                 .first_tile = run.begin / kernels_->tile,
+                                 .carries = carries.data,
+                                 .kind = kind};
+      work_.add(run.on, kernels_->scan(request)).reads(run.in).reads(carries).writes(run.out);
+    }
+    work_.run(blocking::no);
+  }
+
+  scratch loan_;
+  batch work_;
+  element_type type_;
+  const scan_kernels* kernels_;
+  std::vector<tile_run> runs_;
+  std::vector<fragment> fragments_;
+};
+
+}  // namespace
+
+void scan_elements(located<place_group> group, std::string_view call, const raw_array& in,
+                   const raw_array& out, scan_kind kind, const scan_kernels& kernels,
+                   blocking mode) {
+  const std::vector<piece> pieces = cut_output_and_input(*group, out, in, call);
+  const eager_scope scope(internals::state(*group), call, mode);
+  if (!pieces.empty()) {
+    scan_call(*group, {.label = call, .where = group.where()}, pieces, in.type(), kernels)
+        .enqueue(pieces, kind);
+  }
+  finish(pieces, mode);
+}
+
+namespace {
+
+void enqueue_differences(const place_group& group, const origin& from,
+                         std::span<const piece> pieces, element_type type,
+                         const difference_kernels& kernels) {
+  scratch loan(group, from, pieces);
+  batch save(internals::state(group), from);
+  batch subtract(internals::state(group), from);
+  region previous;
+  for (const piece& range : pieces) {
+    const region& out = range.parts[0];
+    const region& in = range.parts[1];
+    const region borders =
+        take_elements(loan, range.on.place(), ceil_div(range.size, kernels.tile), type);
+    difference_tasks tasks = kernels.make({.in = in.data,
+                                           .out = out.data,
+                                           .count = range.size,
+                                           .previous = previous.data,
+                                           .borders = borders.data});
+    save.add(range.on, std::move(tasks.save_borders))
+        .reads(in)
+        .reads(previous)
+        .writes(borders)
+        .costs({.bytes = 2 * borders.bytes});
+    subtract.add(range.on, std::move(tasks.subtract)).reads(in).reads(borders).writes(out);
+    previous = in.part(in.bytes - type.size, type.size);
+  }
+  save.run(blocking::no);
+  subtract.run(blocking::no);
+}
+
+}  // namespace
+
+void difference_elements(located<place_group> group, const raw_array& in, const raw_array& out,
+                         const difference_kernels& kernels, blocking mode) {
+  const origin from{.label = "adjacent_difference", .where = group.where()};
+  const std::vector<piece> pieces = cut_output_and_input(*group, out, in, from.label);
+  const eager_scope scope(internals::state(*group), from.label, mode);
+  enqueue_differences(*group, from, pieces, in.type(), kernels);
+  finish(pieces, mode);
+}
+
+}  // namespace sharded::detail

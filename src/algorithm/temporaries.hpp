@@ -1,0 +1,148 @@
+#pragma once
+
+#include <sharded/detail/algorithm/pieces.hpp>
+#include <sharded/detail/array/raw_array.hpp>
+#include <sharded/detail/kernels/workspace.hpp>
+#include <sharded/detail/runtime/batch.hpp>
+#include <sharded/detail/runtime/segment.hpp>
+#include <sharded/detail/runtime/task.hpp>
+#include <sharded/places/place_group.hpp>
+
+#include "runtime/capture.hpp"
+#include "runtime/group_state.hpp"
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <functional>
+#include <list>
+#include <mutex>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace sharded::detail {
+
+class recording;
+
+/// One call's loan of the small buffers that a group keeps for its algorithms, so that a call in a
+/// loop allocates nothing after the first time.
+///
+/// The next call gets the same buffers, and the tasks' declarations order the two. So that another
+/// thread's call cannot come between this one's stages, it holds the group's lock: enqueue all the
+/// stages, and let it end before waiting. One call uses one scratch at a time.
+///
+/// A graph gets buffers of its own, which last as long as it does.
+class scratch {
+ public:
+  /// The pieces and the results are all that the call uses, and tell whether it is being captured.
+  scratch(const place_group& group, const origin& from, std::span<const piece> pieces,
+          std::span<const region> results = {});
+
+  /// Memory of the place with no particular contents, aligned to 256 bytes, and apart from all else
+  /// that this scratch has given out.
+  [[nodiscard]] region take(std::size_t place, std::size_t bytes);
+
+ private:
+  struct shelf;
+  struct store;
+
+  [[nodiscard]] shelf& shelf_of_capture(recording& capture);
+
+  const place_group* group_;
+  origin from_;
+  store* store_;
+  std::unique_lock<group_mutex> lock_;
+  shelf* shelf_;
+  std::vector<std::size_t> taken_;
+};
+
+/// An item that the group keeps between calls, and that is one call's own for as long as it waits.
+/// A `scratch` would hold the group's lock through that wait.
+template <std::default_initializable Item>
+class pooled {
+ public:
+  explicit pooled(const place_group& group)
+      : group_(&internals::state(group)), idle_(&group.lib_state<store>(0).idle) {
+    const auto lock = group_->lock();
+    if (idle_->empty()) {
+      idle_->emplace_back();
+    }
+    held_.splice(held_.begin(), *idle_, idle_->begin());
+  }
+  pooled(const pooled&) = delete;
+  pooled& operator=(const pooled&) = delete;
+  ~pooled() {
+    const auto lock = group_->lock();
+    idle_->splice(idle_->begin(), held_);
+  }
+
+  [[nodiscard]] Item& operator*() noexcept { return held_.front(); }
+  [[nodiscard]] Item* operator->() noexcept { return &held_.front(); }
+
+ private:
+  struct store {
+    std::list<Item> idle;
+  };
+
+  group_state* group_;
+  std::list<Item>* idle_;
+  std::list<Item> held_;
+};
+
+// Temporary memory for calls that are written without their element type.
+
+/// Room for `count` elements from the group's scratch, whatever their alignment.
+[[nodiscard]] region take_elements(scratch& loan, std::size_t place, std::size_t count,
+                                   element_type type);
+
+/// A `buffer` whose element type is a value. Copies share the memory.
+class temporary {
+ public:
+  temporary() = default;
+  temporary(const stream& home, std::size_t count, element_type type, const origin& from);
+
+  [[nodiscard]] region memory() const noexcept;
+
+ private:
+  raw_array array_;
+};
+
+/// A task whose device entry needs a `workspace`, and that memory. Keep it until its batch has run.
+class workspace_task {
+ public:
+  /// Asks the entry for its need and allocates that, or throws if the backend cannot run it.
+  workspace_task(const stream& on, const origin& from,
+                 const std::function<task_entries(const workspace&)>& make);
+
+  /// Adds the task, once, and declares the workspace.
+  step& add_to(batch& work);
+
+ private:
+  stream on_;
+  temporary memory_;
+  task_entries entries_;
+};
+
+// The start and the end of a call that maps one array to another in several stages.
+
+/// Pieces whose parts are the output's and then the input's.
+[[nodiscard]] inline std::vector<piece> cut_output_and_input(const place_group& group,
+                                                             const raw_array& out,
+                                                             const raw_array& in,
+                                                             std::string_view call) {
+  const std::array<raw_operand, 2> operands{
+      {{.array = &out, .mode = access_mode::write}, {.array = &in}}};
+  return cut_into_pieces(group, operands, call);
+}
+
+/// Waits for the pieces' streams, if the call blocks. Its scratch must have ended.
+inline void finish(std::span<const piece> pieces, blocking mode) {
+  if (mode == blocking::yes) {
+    for (const piece& range : pieces) {
+      range.on.sync();
+    }
+  }
+}
+
+}  // namespace sharded::detail

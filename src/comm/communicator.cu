@@ -1,0 +1,55 @@
+#include <sharded/comm/communicator.hpp>
+#include <sharded/detail/comm/verb_request.hpp>
+#include <sharded/detail/core/checks.hpp>
+#include <sharded/detail/kernels/reduction.hpp>
+
+#include "runtime/group_state.hpp"
+
+#include <cstdint>
+
+namespace sharded::detail {
+namespace {
+
+/// Gives every kernel here internal linkage.
+struct add_ranks : add_numbers {};
+
+}  // namespace
+
+template <number T>
+fold_kernel make_sum_fold() {
+  return make_fold<T>(add_ranks{});
+}
+
+template fold_kernel make_sum_fold<std::uint8_t>();
+template fold_kernel make_sum_fold<std::uint16_t>();
+template fold_kernel make_sum_fold<std::uint32_t>();
+template fold_kernel make_sum_fold<std::uint64_t>();
+template fold_kernel make_sum_fold<float>();
+template fold_kernel make_sum_fold<double>();
+
+}  // namespace sharded::detail
+
+namespace sharded {
+
+native_context place_device::context() const {
+  native_context current = nullptr;
+#if defined(__CUDACC__)
+  if (group_->backend().kind() == backend_kind::cuda) {
+    const auto active = group_->backend().activate(place_);
+    void* entry = nullptr;
+    if (cudaGetDriverEntryPointByVersion("cuCtxGetCurrent", &entry, 4000, cudaEnableDefault,
+                                         nullptr) != cudaSuccess ||
+        entry == nullptr || reinterpret_cast<int (*)(native_context*)>(entry)(&current) != 0) {
+      detail::fail(error_code::backend_failure, "context",
+                   "the CUDA driver did not name the context of place ", place_);
+    }
+  }
+#endif
+  return current;
+}
+
+int place_device::underlying_device() const noexcept {
+  return group_->backend().places()[place_].device;
+}
+
+}  // namespace sharded

@@ -1,0 +1,336 @@
+#include "io/line_reader.hpp"
+
+#include <sharded/detail/core/checks.hpp>
+
+#include "core/escape.hpp"
+
+#include <iconv.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdint>
+#include <istream>
+#include <memory>
+#include <new>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+namespace sharded::detail {
+namespace {
+
+class inflater {
+ public:
+  explicit inflater(byte_source compressed) : compressed_(std::move(compressed)) {
+    constexpr int gzip_wrapper = 16;
+    if (inflateInit2(&stream_, MAX_WBITS + gzip_wrapper) != Z_OK) {
+      throw std::bad_alloc();
+    }
+  }
+  inflater(const inflater&) = delete;
+  inflater& operator=(const inflater&) = delete;
+  ~inflater() { inflateEnd(&stream_); }
+
+  std::size_t read(std::span<char> buffer) {
+    stream_.next_out = reinterpret_cast<Bytef*>(buffer.data());
+    stream_.avail_out = static_cast<uInt>(buffer.size());
+    while (stream_.avail_out == buffer.size() && (in_member_ || start_member())) {
+      const bool more_input = fill();
+      const int status = inflate(&stream_, Z_NO_FLUSH);
+      if (status == Z_STREAM_END) {
+        in_member_ = false;
+      } else if (status == Z_BUF_ERROR && !more_input) {
+        throw text_error(error_code::bad_input,
+                         "the gzip data is truncated; copy or download the file again");
+      } else if (status != Z_OK) {
+        throw text_error(error_code::bad_input,
+                         concat("the gzip data is damaged (",
+                                stream_.msg != nullptr ? stream_.msg : zError(status),
+                                "); copy or download the file again"));
+      }
+    }
+    return buffer.size() - stream_.avail_out;
+  }
+
+ private:
+  /// Whether there is input left.
+  bool fill() {
+    if (stream_.avail_in == 0) {
+      stream_.avail_in = static_cast<uInt>(compressed_(input_));
+      stream_.next_in = reinterpret_cast<Bytef*>(input_.data());
+    }
+    return stream_.avail_in != 0;
+  }
+
+  /// Whether another member follows. Zeros after a member are padding, as they are to gzip itself.
+  bool start_member() {
+    while (fill() && *stream_.next_in == 0) {
+      ++stream_.next_in;
+      --stream_.avail_in;
+    }
+    in_member_ = stream_.avail_in != 0;
+    inflateReset(&stream_);
+    return in_member_;
+  }
+
+  byte_source compressed_;
+  std::vector<char> input_ = std::vector<char>(std::size_t{1} << 16U);
+  z_stream stream_{};
+  bool in_member_ = true;
+};
+
+/// The contents of every member of a gzip file, with their checksums verified.
+byte_source gunzip(byte_source compressed) {
+  return [state = std::make_shared<inflater>(std::move(compressed))](std::span<char> buffer) {
+    return state->read(buffer);
+  };
+}
+
+using namespace std::string_view_literals;
+
+constexpr std::string_view gzip_magic = "\x1F\x8B";
+
+struct foreign_format {
+  std::size_t offset;
+  std::string_view magic;
+  std::string_view cause;
+};
+
+constexpr std::array<foreign_format, 9> foreign_formats{{
+    {257, "ustar\0"sv, "a tar archive; unpack it with tar -xf and name the .mtx file inside"},
+    {257, "ustar  \0"sv, "a tar archive; unpack it with tar -xf and name the .mtx file inside"},
+    {0, "PK\x03\x04", "a zip archive or a spreadsheet; unzip it, or save it as text"},
+    {0, "BZh", "compressed with bzip2; unpack it with bunzip2"},
+    {0, "\xFD\x37zXZ", "compressed with xz; unpack it with unxz"},
+    {0, "\x28\xB5\x2F\xFD", "compressed with zstd; unpack it with unzstd"},
+    {0, gzip_magic, "compressed with gzip twice; unpack it once with gunzip"},
+    {0, "MATLAB ", "a MATLAB .mat file; export it as Matrix Market"},
+    {0, "\xFF\xFE\0\0"sv, "UTF-32 text; save it as UTF-8"},
+}};
+
+byte_source bytes_of(std::istream& in) {
+  if (in.fail()) {
+    throw text_error(error_code::bad_input, "the stream is not open, or has already failed");
+  }
+  // The stream's own functions would throw at the end if the caller has set an exception mask.
+  return [&in](std::span<char> buffer) {
+    try {
+      return static_cast<std::size_t>(in.rdbuf()->sgetn(buffer.data(), std::ssize(buffer)));
+    } catch (const std::ios_base::failure& failure) {
+      throw text_error(error_code::bad_input, concat("reading failed: ", failure.code().message()));
+    }
+  };
+}
+
+/// The next `count` bytes, or fewer at the end.
+std::string take(const byte_source& source, std::size_t count) {
+  std::string bytes(count, '\0');
+  std::size_t size = 0;
+  while (size < count) {
+    const std::size_t got = source(std::span(bytes).subspan(size));
+    if (got == 0) {
+      break;
+    }
+    size += got;
+  }
+  bytes.resize(size);
+  return bytes;
+}
+
+byte_source prepend(std::string head, byte_source rest) {
+  return [head = std::move(head), rest = std::move(rest)](std::span<char> buffer) mutable {
+    if (head.empty()) {
+      return rest(buffer);
+    }
+    const std::size_t count = head.copy(buffer.data(), buffer.size());
+    head.erase(0, count);
+    return count;
+  };
+}
+
+/// UTF-16 that starts with a byte-order mark, as UTF-8.
+byte_source from_utf16(byte_source wide) {
+  iconv_t opened = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<std::intptr_t>(opened) == -1) {
+    throw text_error(error_code::bad_input,
+                     concat("cannot decode UTF-16: ", std::generic_category().message(errno)));
+  }
+  return [wide = std::move(wide), converter = std::shared_ptr<void>(opened, iconv_close),
+          input = std::string()](std::span<char> buffer) mutable {
+    // Two bytes become at most three.
+    input += take(wide, (buffer.size() / 2) - input.size());
+    char* from = input.data();
+    char* to = buffer.data();
+    std::size_t unread = input.size();
+    std::size_t unfilled = buffer.size();
+    iconv(converter.get(), &from, &unread, &to, &unfilled);
+    input.erase(0, input.size() - unread);
+    if (unfilled == buffer.size() && unread != 0) {
+      throw text_error(error_code::bad_input,
+                       "the UTF-16 text is damaged, or truncated in the middle of a character");
+    }
+    return buffer.size() - unfilled;
+  };
+}
+
+/// The text in a stream: inflated if it is gzip, out of UTF-16, and without a byte-order mark.
+/// Archives and other binary formats are refused by name.
+byte_source text_of(std::istream& in) {
+  constexpr std::size_t head_size = 512;
+  byte_source source = bytes_of(in);
+  std::string head = take(source, head_size);
+  if (head.starts_with(gzip_magic)) {
+    source = gunzip(prepend(head, std::move(source)));
+    head = take(source, head_size);
+  }
+  for (const auto& [offset, magic, cause] : foreign_formats) {
+    if (head.size() > offset && head.compare(offset, magic.size(), magic) == 0) {
+      throw text_error(error_code::bad_input, concat("this is ", cause));
+    }
+  }
+  if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF")) {
+    return from_utf16(prepend(head, std::move(source)));
+  }
+  constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
+  while (head.starts_with(utf8_mark)) {
+    head.erase(0, utf8_mark.size());
+  }
+  return prepend(head, std::move(source));
+}
+
+// Small enough to stay in cache between being read and being searched.
+constexpr std::size_t bytes_per_read = std::size_t{1} << 16U;
+
+constexpr bool ends_line(char c) {
+  return c == '\n' || c == '\r';
+}
+
+}  // namespace
+
+std::span<char> block_reader::next(std::vector<char>& buffer, std::size_t bytes) {
+  if (ended_) {
+    return {};
+  }
+  extent text{.end = unfinished_line_.size()};
+  buffer.resize(std::max(buffer.size(), text.end));
+  std::ranges::copy(unfinished_line_, buffer.begin());
+  try {
+    while (!ended_ && text.whole - text.begin < bytes) {
+      if (buffer.size() < text.end + bytes_per_read) {
+        buffer.resize(std::max(text.end, bytes) + (2 * bytes_per_read));
+      }
+      extend(buffer, text);
+    }
+    unfinished_line_.assign(buffer.data() + text.whole, text.end - text.whole);
+  } catch (...) {
+    error_ = std::current_exception();
+    ended_ = true;
+  }
+  return std::span(buffer).subspan(text.begin, text.whole - text.begin);
+}
+
+void block_reader::throw_any_error() const {
+  if (error_) {
+    std::rethrow_exception(error_);
+  }
+}
+
+std::size_t block_reader::read(std::span<char> storage) {
+  if (!source_) {
+    source_ = text_of(*in_);
+  }
+  return source_(storage);
+}
+
+/// Adds one read to `text`.
+void block_reader::extend(std::span<char> buffer, extent& text) {
+  std::span<char> fresh = buffer.subspan(text.end, read(buffer.subspan(text.end, bytes_per_read)));
+  if (fresh.empty()) {
+    constexpr char dos_end_of_file = '\x1A';
+    while (text.end > text.whole && buffer[text.end - 1] == dos_end_of_file) {
+      --text.end;
+    }
+    if (text.end > text.whole) {
+      buffer[text.end++] = '\n';
+    }
+    text.whole = text.end;
+    ended_ = true;
+    return;
+  }
+  if (std::exchange(after_cr_, fresh.back() == '\r') && fresh.front() == '\n') {
+    // The second half of a CRLF, which is dropped if the first went with the block before.
+    text.begin += text.end == 0 ? 1 : 0;
+    text.whole = ++text.end;
+    fresh = fresh.subspan(1);
+  }
+  // The lines before a NUL are still given out, since one of them may be at fault first.
+  const std::size_t nul = std::string_view(fresh.data(), fresh.size()).find('\0');
+  fresh = fresh.first(std::min(nul, fresh.size()));
+  const auto first_end = std::ranges::find_if(fresh, ends_line);
+  if (text.end - text.whole + static_cast<std::size_t>(first_end - fresh.begin()) >
+      max_line_bytes) {
+    throw text_error(error_code::too_large, concat("the line is longer than ", max_line_bytes,
+                                                   " bytes; put each entry on a line of its own"));
+  }
+  text.end += fresh.size();
+  if (first_end != fresh.end()) {
+    const auto last_end = std::ranges::find_if(fresh.rbegin(), fresh.rend(), ends_line);
+    text.whole = text.end - static_cast<std::size_t>(last_end - fresh.rbegin());
+  }
+  if (nul != std::string_view::npos) {
+    throw text_error(
+        error_code::bad_input,
+        "a NUL byte: the file is binary, damaged, or UTF-16 without a byte-order mark");
+  }
+}
+
+std::string_view unify_line_ends(std::span<char> block) {
+  const std::string_view text(block.data(), block.size());
+  std::size_t kept = std::min(text.find('\r'), text.size());
+  bool after_cr = false;
+  for (const char c : text.substr(kept)) {
+    if (!std::exchange(after_cr, c == '\r') || c != '\n') {
+      block[kept++] = c == '\r' ? '\n' : c;
+    }
+  }
+  return text.substr(0, kept);
+}
+
+line_reader::line_reader(std::string_view call, std::istream& in, std::string_view name)
+    : context_(concat(call, ": ", printable(name))), blocks_(std::in_place, in) {}
+
+std::string line_reader::where(std::size_t line) const {
+  return concat(context_, ", line ", std::max<std::size_t>(line, 1));
+}
+
+std::span<char> line_reader::take_block(std::vector<char>& buffer, std::size_t bytes) {
+  if (unread_.empty() && blocks_) {
+    return blocks_->next(buffer, bytes);
+  }
+  buffer.assign(unread_.begin(), unread_.end());
+  unread_ = {};
+  return buffer;
+}
+
+bool line_reader::next_after_refill() {
+  if (!blocks_) {
+    return false;
+  }
+  unread_ = unify_line_ends(blocks_->next(buffer_, 1));
+  if (!unread_.empty()) {
+    take_line(unread_.find('\n'));
+    return true;
+  }
+  try {
+    blocks_->throw_any_error();
+  } catch (const text_error& failure) {
+    fail(failure.code, where(line_ + 1), failure.what());
+  }
+  return false;
+}
+
+}  // namespace sharded::detail

@@ -1,0 +1,313 @@
+#include <sharded/detail/core/checks.hpp>
+#include <sharded/io/host_memory.hpp>
+#include <sharded/io/matrix_market.hpp>
+#include <sharded/io/output_file.hpp>
+
+#include "core/csr_checks.hpp"
+#include "core/escape.hpp"
+#include "io/parser.hpp"
+#include "io/reader.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <cmath>
+#include <fstream>
+#include <limits>
+#include <optional>
+#include <system_error>
+#include <utility>
+
+namespace sharded {
+namespace detail {
+namespace {
+
+std::ifstream open_input(std::string_view call, const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (std::filesystem::is_directory(path, ignored)) {
+    fail(error_code::bad_input, call, printable(path.native()),
+         " is a directory; name a file inside it");
+  }
+  std::ifstream in(path, std::ios::binary);
+  if (!in) {
+    const std::string cause = std::generic_category().message(errno);
+    fail(error_code::bad_input, call, "cannot open '", printable(path.native()), "': ", cause);
+  }
+  return in;
+}
+
+template <sparse_value T>
+std::vector<T> read_market_vector(line_reader& lines, const market_banner& banner,
+                                  const read_options& options) {
+  const market_header header = read_size_line(lines, banner);
+  const auto [rows, cols] = header.shape;
+  if (rows != 1 && cols != 1) {
+    lines.reject("a vector has one column or one row, and this matrix is ", rows, " x ", cols);
+  }
+  const std::size_t size = rows * cols;
+  require_memory(lines.where(lines.line()), concat("a vector of ", size, " values"),
+                 static_cast<double>(size * sizeof(T)));
+  const host_csr<T> matrix = read_entries<T>(lines, header, options, {});
+  std::vector<T> vector(size);
+  std::size_t k = 0;
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (; std::cmp_less(k, matrix.offsets[row + 1]); ++k) {
+      vector[row + static_cast<std::size_t>(matrix.colinds[k])] = matrix.values[k];
+    }
+  }
+  return vector;
+}
+
+/// Whether a line that starts with `#` may be what a spreadsheet shows in place of a number. Each
+/// language has its own words, such as #N/A, #NV, #¡VALOR! and #ЗНАЧ!, so this goes by their form.
+bool is_error_cell(std::string_view line) {
+  std::string_view cell = line.substr(0, line.find_first_of("\t,;"));
+  cell = cell.substr(0, cell.find_last_not_of(' ') + 1);
+  if (cell.find_first_not_of('#') == std::string_view::npos) {
+    return cell.size() > 1;
+  }
+  const std::string_view text = cell.substr(1);
+  const std::string_view word = text.substr(0, text.find(' '));
+  const bool capital = (text[0] >= 'A' && text[0] <= 'Z') || (text[0] & 0x80) != 0;
+  const bool prose = word != text && word.find_first_of("/!?") == std::string_view::npos &&
+                     std::ranges::any_of(text, [](char c) { return c >= 'a' && c <= 'z'; });
+  return (capital && !prose) || word == "n/a";
+}
+
+/// Whether a line is a percentage with its sign in front, as Turkish has it.
+bool is_percentage(std::string_view line) {
+  return line.size() > 1 && line[0] == '%' && line[1] >= '0' && line[1] <= '9' &&
+         line.find_first_not_of("0123456789.,;% \t") == std::string_view::npos;
+}
+
+/// Refuses a line that starts as a comment does and may be something else.
+void check_comment(const line_reader& lines, std::string_view line) {
+  // Taking it for a comment would make the size line the first value.
+  if (resembles_banner(line)) {
+    lines.reject(quote(line), " is a misplaced or damaged banner; make it the first line, with ",
+                 "plain spaces between its words");
+  }
+  if (line.starts_with('#') && is_error_cell(line)) {
+    lines.reject(quote(line), " looks like a spreadsheet's error value; put a number in its ",
+                 "place, or a space after the first # if it is a comment");
+  }
+  if (is_percentage(line)) {
+    lines.reject(quote(line), " has a percent sign; write it as a plain number, or put a space ",
+                 "after the % if it is a comment");
+  }
+}
+
+/// A spreadsheet saves an empty cell of a column as a blank line. So one may stand between two
+/// values only beside a comment, in a file that has as many after every value, or in one that has
+/// the expected length without it.
+class empty_cell_check {
+ public:
+  empty_cell_check(const line_reader& lines, std::optional<std::size_t> length)
+      : lines_(&lines), expected_length_(length) {}
+
+  void comment() { commented_ = true; }
+
+  void value() {
+    if (!std::exchange(commented_, false)) {
+      const std::size_t blanks = lines_->line() - previous_ - 1;
+      if (!spacing_) {
+        spacing_ = blanks;
+        first_gap_ = previous_ + 1;
+      } else if (blanks != *spacing_) {
+        suspect(blanks > *spacing_ ? previous_ + 1 : first_gap_);
+      }
+    }
+    previous_ = lines_->line();
+  }
+
+  void end(std::size_t length) {
+    if (spacing_.value_or(0) > lines_->line() - previous_) {
+      suspect(first_gap_);
+    }
+    if (first_suspect_ && length != expected_length_) {
+      reject();
+    }
+  }
+
+ private:
+  void suspect(std::size_t line) {
+    first_suspect_ = first_suspect_.value_or(line);
+    if (!expected_length_) {
+      reject();
+    }
+  }
+
+  [[noreturn]] void reject() const {
+    fail(error_code::bad_input, lines_->where(*first_suspect_),
+         "a blank line among the values may ",
+         "be an empty cell; put a number there, or remove the line");
+  }
+
+  const line_reader* lines_;
+  std::optional<std::size_t> expected_length_;
+  std::optional<std::size_t> first_suspect_;
+  std::size_t previous_ = 0;  ///< The line of the last value.
+  bool commented_ = true;     ///< Whether a comment, or the start, has come since.
+  std::optional<std::size_t> spacing_;
+  std::size_t first_gap_ = 0;
+};
+
+template <sparse_value T>
+std::vector<T> read_number_list(line_reader& lines, const read_options& options) {
+  std::vector<T> vector;
+  empty_cell_check blanks(lines, options.expected_length);
+  for (bool more = true; more; more = lines.next()) {
+    fields line(lines, lines.text());
+    if (line.rest().empty()) {
+      continue;
+    }
+    if (line.empty() || line.rest().starts_with('#')) {
+      check_comment(lines, line.rest());
+      blanks.comment();
+      continue;
+    }
+    blanks.value();
+    if (vector.size() == vector.capacity()) {
+      require_memory(lines.where(lines.line()), "a longer vector",
+                     static_cast<double>(3 * vector.size() * sizeof(T)));
+    }
+    vector.push_back(line.real<T>());
+    line.finish("one number, as the file has no %%MatrixMarket banner");
+    if (options.on_progress && vector.size() % entries_between_reports == 0) {
+      options.on_progress(vector.size(), 0);
+    }
+  }
+  blanks.end(vector.size());
+  return vector;
+}
+
+}  // namespace
+
+template <sparse_value T>
+host_csr<T> read_matrix(std::istream& in, std::string_view name, const read_options& options,
+                        const read_plan& plan) {
+  line_reader lines("read_matrix_market", in, name);
+  const std::string_view first = first_line(lines);
+  const std::optional<market_banner> banner = parse_banner(lines, first);
+  if (!banner) {
+    lines.reject("expected a banner such as '%%MatrixMarket matrix coordinate real general', ",
+                 "found ", quote(first));
+  }
+  if (banner->object != market_object::matrix) {
+    lines.reject("the banner's object is vector, and a matrix is needed here");
+  }
+  const market_header header = read_size_line(lines, *banner);
+  return read_entries<T>(lines, header, options, plan);
+}
+
+template host_csr<float> read_matrix(std::istream&, std::string_view, const read_options&,
+                                     const read_plan&);
+template host_csr<double> read_matrix(std::istream&, std::string_view, const read_options&,
+                                      const read_plan&);
+
+}  // namespace detail
+
+template <sparse_value T>
+host_csr<T> read_matrix_market(std::istream& in, std::string_view name,
+                               const read_options& options) {
+  return detail::read_matrix<T>(in, name, options, {});
+}
+
+template <sparse_value T>
+host_csr<T> read_matrix_market(const std::filesystem::path& path, const read_options& options) {
+  std::ifstream in = detail::open_input("read_matrix_market", path);
+  return read_matrix_market<T>(in, path.native(), options);
+}
+
+template <sparse_value T>
+std::vector<T> read_vector(std::istream& in, std::string_view name, const read_options& options) {
+  detail::line_reader lines("read_vector", in, name);
+  const std::string_view first = detail::first_line(lines);
+  const std::optional<detail::market_banner> banner = detail::parse_banner(lines, first);
+  return banner ? detail::read_market_vector<T>(lines, *banner, options)
+                : detail::read_number_list<T>(lines, options);
+}
+
+template <sparse_value T>
+std::vector<T> read_vector(const std::filesystem::path& path, const read_options& options) {
+  std::ifstream in = detail::open_input("read_vector", path);
+  return read_vector<T>(in, path.native(), options);
+}
+
+template host_csr<float> read_matrix_market(std::istream&, std::string_view, const read_options&);
+template host_csr<double> read_matrix_market(std::istream&, std::string_view, const read_options&);
+template host_csr<float> read_matrix_market(const std::filesystem::path&, const read_options&);
+template host_csr<double> read_matrix_market(const std::filesystem::path&, const read_options&);
+template std::vector<float> read_vector(std::istream&, std::string_view, const read_options&);
+template std::vector<double> read_vector(std::istream&, std::string_view, const read_options&);
+template std::vector<float> read_vector(const std::filesystem::path&, const read_options&);
+template std::vector<double> read_vector(const std::filesystem::path&, const read_options&);
+
+namespace {
+
+/// The sign of a NaN differs between processors, and would be printed.
+template <sparse_value T>
+T plain(T value) {
+  return std::isnan(value) ? std::numeric_limits<T>::quiet_NaN() : value;
+}
+
+template <class... Numbers>
+void write_line(output_file& out, Numbers... numbers) {
+  constexpr std::size_t widest = 31;
+  std::array<char, (widest + 1) * sizeof...(Numbers)> line{};
+  char* end = line.data();
+  ((end = std::to_chars(end, end + widest, numbers).ptr, *end++ = ' '), ...);
+  end[-1] = '\n';
+  out.write(std::string_view(line.data(), end));
+}
+
+template <sparse_value T>
+void write_array(const std::filesystem::path& path, std::span<const T> values, std::size_t n_cols) {
+  if (n_cols == 0 || values.size() % n_cols != 0) {
+    detail::refuse("write_matrix_market", values.size(), " values do not make whole rows of ",
+                   n_cols, " columns");
+  }
+  output_file out(path);
+  out.write("%%MatrixMarket matrix array real general\n");
+  write_line(out, values.size() / n_cols, n_cols);
+  for (std::size_t column = 0; column < std::min(n_cols, values.size()); ++column) {
+    for (std::size_t i = column; i < values.size(); i += n_cols) {
+      write_line(out, plain(values[i]));
+    }
+  }
+  out.commit();
+}
+
+}  // namespace
+
+template <sparse_value T>
+void write_matrix_market(const std::filesystem::path& path, const host_csr<T>& matrix) {
+  detail::check_csr("write_matrix_market", matrix.rows, matrix.cols, matrix.offsets, matrix.colinds,
+                    matrix.nnz());
+  output_file out(path);
+  out.write("%%MatrixMarket matrix coordinate real general\n");
+  write_line(out, matrix.rows, matrix.cols, matrix.nnz());
+  std::size_t k = 0;
+  for (std::size_t row = 1; row <= matrix.rows; ++row) {
+    for (; k < static_cast<std::size_t>(matrix.offsets[row]); ++k) {
+      write_line(out, row, matrix.colinds[k] + 1, plain(matrix.values[k]));
+    }
+  }
+  out.commit();
+}
+
+template void write_matrix_market(const std::filesystem::path&, const host_csr<float>&);
+template void write_matrix_market(const std::filesystem::path&, const host_csr<double>&);
+
+void write_matrix_market(const std::filesystem::path& path, std::span<const float> values,
+                         std::size_t n_cols) {
+  write_array(path, values, n_cols);
+}
+
+void write_matrix_market(const std::filesystem::path& path, std::span<const double> values,
+                         std::size_t n_cols) {
+  write_array(path, values, n_cols);
+}
+
+}  // namespace sharded

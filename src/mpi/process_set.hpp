@@ -1,0 +1,61 @@
+#pragma once
+
+#include <sharded/detail/comm/verb_request.hpp>
+#include <sharded/mpi/communicator.hpp>
+
+#include "comm/process_group.hpp"
+
+#include <mpi.h>
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace sharded::detail {
+
+/// The library's own duplicate of an `MPI_Comm`, on which failures return.
+class process_set final : public process_group {
+ public:
+  /// MPI counts in `int`.
+  static constexpr std::size_t usual_message_limit = std::size_t{1} << 30U;
+
+  /// Collective. A longer transfer than `message_limit` bytes goes as several messages.
+  process_set(MPI_Comm original, std::string_view call,
+              std::size_t message_limit = usual_message_limit);
+  process_set(const process_set&) = delete;
+  process_set& operator=(const process_set&) = delete;
+  ~process_set() override;
+
+  [[nodiscard]] MPI_Comm handle() const noexcept { return handle_; }
+  [[nodiscard]] std::size_t message_limit() const noexcept { return message_limit_; }
+
+  [[nodiscard]] std::size_t rank() const noexcept override { return rank_; }
+  [[nodiscard]] std::size_t size() const noexcept override { return size_; }
+  void together(const std::function<void()>& step) const override { fail_together(handle_, step); }
+  void all_gather_equal(std::span<const std::byte> own, std::span<std::byte> all,
+                        std::string_view call) const override;
+  [[nodiscard]] std::vector<std::size_t> all_to_all(std::span<const std::size_t> own,
+                                                    std::string_view call) const override;
+  void exchange(std::span<const host_message<const std::byte>> sends,
+                std::span<const host_message<std::byte>> receives,
+                std::string_view call) const override;
+
+  /// The bytes of each rank, back to back, given how many each has.
+  void all_gather_bytes(std::span<const std::byte> own, std::span<const std::size_t> sizes,
+                        std::span<std::byte> all, std::string_view call) const;
+
+ private:
+  MPI_Comm handle_ = MPI_COMM_NULL;
+  std::size_t rank_ = 0;
+  std::size_t size_ = 0;
+  std::size_t message_limit_;
+};
+
+/// For the link of an `mpi_communicator`.
+[[nodiscard]] inline const process_set& processes_of(const process_link& link) noexcept {
+  return static_cast<const process_set&>(*link.processes);  // NOLINT(*-static-cast-downcast)
+}
+
+}  // namespace sharded::detail

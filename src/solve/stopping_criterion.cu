@@ -1,0 +1,253 @@
+#include <sharded/algorithm/copy.hpp>
+#include <sharded/algorithm/fill.hpp>
+#include <sharded/algorithm/for_each.hpp>
+#include <sharded/algorithm/reduce.hpp>
+
+#include "solve/stopping_criterion.hpp"
+
+#include <cstdint>
+
+namespace sharded::detail {
+namespace {
+
+/// The rounding of A x is taken to be up to this many epsilons of A times the perturbed x.
+constexpr int rounding_epsilons = 8;
+/// Without a diagonal, a row is as large as its greatest element in this many probes.
+constexpr std::uint64_t size_probes = 3;
+
+/// The greater in each position, or NaN if either is.
+struct each_greater : commutative {
+  template <sparse_value T, std::size_t Count>
+  SHARDED_FN std::array<T, Count> operator()(std::array<T, Count> a,
+                                             const std::array<T, Count>& b) const {
+    for (std::size_t k = 0; k < Count; ++k) {
+      a[k] = a[k] < b[k] || std::isnan(b[k]) ? b[k] : a[k];
+    }
+    return a;
+  }
+};
+
+/// The greatest of each term that the function returns, and at least zero.
+template <class... Uses, class Function, class Terms = zip_term_t<Function, Uses...>>
+Terms greatest_terms(located<place_group> group, const zipped<Uses...>& operands,
+                     const Function& function) {
+  return transform_reduce(group, operands, Terms{}, each_greater{}, function);
+}
+
+struct keep_greater_magnitude {
+  template <sparse_value T>
+  SHARDED_FN void operator()(T& greatest, T value) const {
+    greatest = greatest < std::fabs(value) ? std::fabs(value) : greatest;
+  }
+};
+
+/// Inverts an entry unless it is zero. The terms are the reciprocal, its negative, and 1 for a
+/// zero.
+struct invert_entry {
+  template <sparse_value T>
+  SHARDED_FN std::array<T, 3> operator()(T& entry) const {
+    if (entry == 0) {
+      return {0, 0, 1};
+    }
+    constexpr T largest = std::numeric_limits<T>::max();
+    const T inverse = 1 / entry;
+    entry = std::isinf(inverse) ? std::copysign(largest, inverse) : inverse;
+    return {entry, -entry, 0};
+  }
+};
+
+/// Replaces a zero. The term is 1 if its row, seen through a product, or its b is not zero.
+template <sparse_value T>
+struct replace_zero {
+  T replacement;
+
+  SHARDED_FN std::array<T, 1> operator()(T& inverse, T product, T b) const {
+    const bool is_zero = inverse == 0;
+    inverse = is_zero ? replacement : inverse;
+    return {is_zero && (product != 0 || b != 0) ? T{1} : T{0}};
+  }
+};
+
+/// Multiplies by a factor of either sign, from 1/2 to 1, that is hashed from the global row. The
+/// terms of a product with such a vector do not cancel, just as rounding errors do not.
+struct perturb {
+  std::uint64_t draw = 0;  ///< Each gives other factors.
+
+  template <sparse_value T>
+  SHARDED_FN void operator()(T& value, std::size_t row) const {
+    std::uint64_t bits = ((draw << 48U) + row + 1) * 0x9E3779B97F4A7C15U;
+    bits = (bits ^ (bits >> 32U)) * 0xD6E8FEB86659FD93U;
+    const T factor = static_cast<T>((bits >> 40U) | 0x800000U) / 0x1000000;
+    value = multiply_rounded(value, (bits >> 63U) != 0 ? -factor : factor);
+  }
+};
+
+/// r = b - q, and the magnitudes of r, of the scaled r and of x.
+struct subtract_and_bound {
+  template <sparse_value T>
+  SHARDED_FN std::array<T, 3> operator()(T& r, T b, T q, T inverse_diagonal, T x) const {
+    r = b - q;
+    return {std::fabs(r), std::fabs(multiply_rounded(inverse_diagonal, r)), std::fabs(x)};
+  }
+};
+
+template <sparse_value T>
+struct scaled_squares {
+  norm_scales<T> scales;
+
+  SHARDED_FN std::array<T, 2> operator()(T value, T inverse_diagonal) const {
+    return scales.squares(value, inverse_diagonal);
+  }
+};
+
+template <sparse_value T>
+std::array<T, 2> sum_squares(located<place_group> group, const sharded_array<T>& values,
+                             const sharded_array<T>& inverse_diagonal, norm_scales<T> scales) {
+  return transform_sums(group, zip(reads(values), reads(inverse_diagonal)),
+                        scaled_squares<T>{scales});
+}
+
+template <sparse_value T>
+int exponent_of(T largest) {
+  return largest > 0 && std::isfinite(largest) ? normal_exponent<T>(std::ilogb(largest)) : 0;
+}
+
+template <sparse_value T>
+double norm_ratio(const wide_norm<T>& top, const wide_norm<T>& bottom) {
+  return std::ldexp(static_cast<double>(top.root / bottom.root), top.exponent - bottom.exponent);
+}
+
+}  // namespace
+
+template <sparse_value T>
+stopping_criterion<T>::stopping_criterion(located<place_group> group, const linear_operator<T>& A,
+                                          const sharded_array<T>& b, const cg_options<T>& options,
+                                          krylov_vectors<T>& vectors)
+    : group_(group), matrix_(&A), b_(&b), options_(&options), vectors_(&vectors) {
+  invert_diagonal();
+  fill(group, vectors.q, T{0}, blocking::no);
+  const true_residual<T> of_zero = subtract_product();
+  is_rhs_zero_ = of_zero.plain.root == 0;
+  norm_b_ = is_rhs_zero_ ? wide_norm<T>() : of_zero.plain;
+  scaled_norm_b_ = of_zero.scaled.root == 0 ? wide_norm<T>() : of_zero.scaled;
+}
+
+template <sparse_value T>
+void stopping_criterion<T>::probe(std::uint64_t draw) const {
+  fill(group_, vectors_->p, T{1}, blocking::no);
+  for_each(group_, vectors_->p, perturb{draw}, blocking::no);
+  matrix_->apply(group_, vectors_->p, vectors_->q);
+}
+
+template <sparse_value T>
+void stopping_criterion<T>::invert_diagonal() {
+  auto& [x, r, p, q, inverse] = *vectors_;
+  if (matrix_->has_diagonal()) {
+    matrix_->diagonal(group_, inverse);
+  } else {
+    fill(group_, inverse, T{0}, blocking::no);
+    for (std::uint64_t draw = 1; draw <= size_probes; ++draw) {
+      probe(draw);
+      for_each(group_, zip(updates(inverse), reads(q)), keep_greater_magnitude{}, blocking::no);
+    }
+  }
+  const auto [positive, negative, zeros] =
+      greatest_terms(group_, zip(updates(inverse)), invert_entry{});
+  flaws_.mixed_signs = positive > 0 && negative > 0;
+  if (zeros > 0) {
+    probe(0);
+    const T largest = negative > positive ? -negative : positive;
+    flaws_.zero = greatest_terms(group_, zip(updates(inverse), reads(q), reads(*b_)),
+                                 replace_zero<T>{largest != 0 ? largest : T{1}})[0] > 0;
+  }
+}
+
+template <sparse_value T>
+true_residual<T> stopping_criterion<T>::subtract_product() const {
+  auto& [x, r, p, q, inverse] = *vectors_;
+  const auto [largest, largest_scaled, largest_x] = greatest_terms(
+      group_, zip(writes(r), reads(*b_), reads(q), reads(inverse), reads(x)), subtract_and_bound{});
+  true_residual<T> found{.plain = {.exponent = exponent_of(largest)},
+                         .scaled = {.exponent = exponent_of(largest_scaled)},
+                         .largest_x = largest_x};
+  const std::array<T, 2> sums = sum_squares(group_, r, inverse, scales_for(found, 0));
+  found.plain.root = std::sqrt(sums[0]);
+  found.scaled.root = std::sqrt(sums[1]);
+  return found;
+}
+
+template <sparse_value T>
+true_residual<T> stopping_criterion<T>::measure() const {
+  copy(group_, vectors_->x, vectors_->p, blocking::no);
+  matrix_->apply(group_, vectors_->p, vectors_->q);
+  true_residual<T> found = subtract_product();
+  found.relative = norm_ratio(found.plain, norm_b_);
+  found.scaled_relative = norm_ratio(found.scaled, scaled_norm_b_);
+  found.attained = worse_of(found.relative, found.scaled_relative);
+  // An x that has blown up has large rounding errors too, so half the digits are still required.
+  if (found.attained > std::max(found.relative, options_->tolerance) && found.attained < 1 &&
+      is_rounding(found.scaled)) {
+    found.attained = std::max(found.relative, found.attained * found.attained);
+  }
+  return found;
+}
+
+template <sparse_value T>
+bool stopping_criterion<T>::is_rounding(const wide_norm<T>& scaled) const {
+  auto& [x, r, p, q, inverse] = *vectors_;
+  for_each(group_, p, perturb{}, blocking::no);
+  matrix_->apply(group_, p, q);
+  const T squares = sum_squares(group_, q, inverse, {0, std::ldexp(T{1}, -scaled.exponent)})[1];
+  return scaled.root <= rounding_epsilons * std::numeric_limits<T>::epsilon() * std::sqrt(squares);
+}
+
+template <sparse_value T>
+bool stopping_criterion<T>::is_met_by(const true_residual<T>& residual) const noexcept {
+  return residual.attained <= options_->tolerance || residual.relative < absolute_target();
+}
+
+template <sparse_value T>
+double stopping_criterion<T>::worse_of(double plain, double scaled) const noexcept {
+  return options_->norm == residual_norm::both && (plain < scaled || std::isnan(scaled)) ? scaled
+                                                                                         : plain;
+}
+
+template <sparse_value T>
+T stopping_criterion<T>::target() const noexcept {
+  return std::max(static_cast<T>(options_->tolerance), std::numeric_limits<T>::epsilon());
+}
+
+template <sparse_value T>
+double stopping_criterion<T>::absolute_target() const noexcept {
+  return std::ldexp(options_->absolute_tolerance, -norm_b_.exponent) /
+         static_cast<double>(norm_b_.root);
+}
+
+template <sparse_value T>
+norm_scales<T> stopping_criterion<T>::scales_for(const true_residual<T>& start, int exponent) {
+  return {std::ldexp(T{1}, normal_exponent<T>(-start.plain.exponent - exponent)),
+          std::ldexp(T{1}, normal_exponent<T>(-start.scaled.exponent - exponent))};
+}
+
+template <sparse_value T>
+run_limits<T> stopping_criterion<T>::limits_for(const true_residual<T>& start, int exponent,
+                                                std::size_t iterations,
+                                                std::size_t max_iterations) const {
+  const norm_scales<T> scales = scales_for(start, exponent);
+  const auto in_units = [exponent](const wide_norm<T>& norm, T scale) {
+    return std::ldexp(norm.root, norm.exponent + exponent + std::ilogb(scale));
+  };
+  return {.norm_b = in_units(norm_b_, scales.plain),
+          .scaled_norm_b = in_units(scaled_norm_b_, scales.scaled),
+          .target = target(),
+          .scaled_target =
+              options_->norm == residual_norm::both ? target() : std::numeric_limits<T>::infinity(),
+          .absolute_target = static_cast<T>(absolute_target()),
+          .iterations = iterations,
+          .max_iterations = max_iterations};
+}
+
+template class stopping_criterion<float>;
+template class stopping_criterion<double>;
+
+}  // namespace sharded::detail

@@ -1,0 +1,215 @@
+#include "sparse/csr_state.hpp"
+
+#include <sharded/detail/array/raw_array.hpp>
+#include <sharded/detail/core/checks.hpp>
+
+#include "core/split.hpp"
+#include "runtime/capture.hpp"
+#include "sparse/column_check.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+namespace sharded::detail {
+namespace {
+
+/// The `rows + 1` offsets of one shard, not rebased.
+std::span<const std::int64_t> shard_offsets(const csr_shape& shape,
+                                            std::span<const std::size_t> boundaries,
+                                            std::size_t shard) {
+  const std::size_t first = shard == 0 ? 0 : boundaries[shard - 1];
+  const std::size_t last = shard == boundaries.size() ? shape.rows() : boundaries[shard];
+  return std::span(shape.offsets).subspan(first, last - first + 1);
+}
+
+std::size_t nnz_of(std::span<const std::int64_t> offsets) noexcept {
+  return static_cast<std::size_t>(offsets.back() - offsets.front());
+}
+
+bool fits(std::span<const std::int64_t> offsets) noexcept {
+  return offsets.size() - 1 <= max_sparse_index && nnz_of(offsets) <= max_sparse_index;
+}
+
+}  // namespace
+
+std::vector<std::size_t> chosen_split(const std::vector<std::size_t>& given,
+                                      std::span<const std::int64_t> offsets,
+                                      const place_group& group) {
+  return given.empty() ? nnz_balanced_boundaries(offsets, group.size()) : given;
+}
+
+std::unique_ptr<csr_state> make_csr_state(const place_group& group, std::size_t cols,
+                                          std::vector<std::int64_t> offsets,
+                                          element_type value_type, const csr_options& options,
+                                          const origin& from) {
+  const auto shape = std::make_shared<const csr_shape>(csr_shape{.cols = cols,
+                                                                 .offsets = std::move(offsets),
+                                                                 .value_type = value_type,
+                                                                 .kind = options.backing,
+                                                                 .color = options.color});
+  return std::make_unique<csr_state>(group, shape,
+                                     chosen_split(options.boundaries, shape->offsets, group), from);
+}
+
+bool shards_fit(const csr_shape& shape, std::span<const std::size_t> boundaries) {
+  for (std::size_t shard = 0; shard <= boundaries.size(); ++shard) {
+    if (!fits(shard_offsets(shape, boundaries, shard))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+csr_state::csr_state(const place_group& group, std::shared_ptr<const csr_shape> shape,
+                     std::vector<std::size_t> boundaries, const origin& from)
+    : shape_(std::move(shape)),
+      boundaries_(std::move(boundaries)),
+      unverified_(shard_count()),
+      distinct_(shard_count()) {
+  check_boundaries(from.label, boundaries_, shape_->rows(), group.size());
+  std::vector<placed_shard> offset_shards;
+  std::vector<placed_shard> entry_shards;
+  std::vector<std::int32_t> rebased;
+  rebased.reserve(shape_->rows() + shard_count());
+  for (std::size_t shard = 0; shard < shard_count(); ++shard) {
+    const std::span<const std::int64_t> own = shard_offsets(*shape_, boundaries_, shard);
+    if (!fits(own)) {
+      fail(error_code::too_large, from.label, "shard ", shard, " would have ", own.size() - 1,
+           " rows and ", nnz_of(own), " nonzeros, and the limit of each is ", max_sparse_index,
+           "; use more places");
+    }
+    for (const std::int64_t offset : own) {
+      rebased.push_back(static_cast<std::int32_t>(offset - own.front()));
+    }
+    const stream home = group.stream(shard, shape_->color);
+    offset_shards.push_back({.size = own.size(), .home = home});
+    entry_shards.push_back({.size = nnz_of(own), .home = home});
+  }
+  constexpr element_type index_type = element_type::of<std::int32_t>();
+  offsets_ = raw_array::allocate(offset_shards, index_type, backing::separate, from);
+  colinds_ = raw_array::allocate(entry_shards, index_type, shape_->kind, from);
+  values_ = raw_array::allocate(entry_shards, shape_->value_type, shape_->kind, from);
+  copy_from_host(offsets_, std::as_bytes(std::span(rebased)), blocking::yes, from);
+}
+
+std::unique_ptr<csr_state> csr_state::resplit(const place_group& group,
+                                              std::vector<std::size_t> boundaries,
+                                              const origin& from) const {
+  auto result = std::make_unique<csr_state>(group, shape_, std::move(boundaries), from);
+  copy_between(colinds_, result->colinds_, blocking::no, from);
+  copy_between(values_, result->values_, blocking::no, from);
+  result->pattern_ = pattern_;
+  if (std::ranges::any_of(unverified_, [](bool flag) { return flag; })) {
+    result->doubt_columns();
+  }
+  result->set_columns_distinct(columns_distinct());
+  if (transposed_) {
+    result->mark_transposed(transposed_->original, from);
+    copy_between(transposed_->sources, result->transposed_->sources, blocking::no, from);
+  }
+  return result;
+}
+
+std::uint64_t csr_state::new_revision() noexcept {
+  static std::atomic<std::uint64_t> last = 0;
+  return ++last;
+}
+
+std::vector<placed_shard> csr_state::column_layout(std::size_t width, bool like_rows,
+                                                   std::string_view call) const {
+  std::vector<placed_shard> shards = row_layout(width, call);
+  if (!like_rows) {
+    const std::vector<std::size_t> shares = even_sizes(shape_->cols, shards.size());
+    for (std::size_t i = 0; i < shards.size(); ++i) {
+      shards[i].size = checked_bytes(call, shares[i], width);
+    }
+  }
+  return shards;
+}
+
+void csr_state::invalidate_graphs(std::string_view call) const noexcept {
+  for (const raw_array* array : {&offsets_, &colinds_, &values_}) {
+    array->invalidate_graphs(call);
+  }
+}
+
+void csr_state::end_by_assignment() const noexcept {
+  for (const raw_array* array : {&offsets_, &colinds_, &values_}) {
+    array->end(ending::replaced);
+  }
+}
+
+void csr_state::drop_plans() {
+  constexpr std::string_view call = "drop_plans";
+  const eager_scope scope(values_.group(call), call);
+  invalidate_graphs(call);
+  revision_ = new_revision();
+  pattern_ = std::make_shared<pattern_token>();
+  plans_ = std::make_unique<lib_state_cache>();
+  transposed_.reset();
+  doubt_columns();
+}
+
+void csr_state::doubt_columns() {
+  for (std::size_t i = 0; i < shard_count(); ++i) {
+    unverified_[i] = colinds_.at(i).size() != 0;
+    distinct_[i] = !unverified_[i];
+  }
+}
+
+bool csr_state::columns_distinct() const {
+  return std::ranges::all_of(distinct_, [](bool flag) { return flag; });
+}
+
+void csr_state::set_columns_distinct(bool known) {
+  std::ranges::fill(distinct_, known);
+}
+
+void csr_state::verify_columns(std::size_t index, const origin& from) const {
+  distinct_[index] = check_columns(shard(index), from) == row_order::ascending;
+  unverified_[index] = false;
+}
+
+void csr_state::mark_transposed(std::shared_ptr<const pattern_token> original, const origin& from) {
+  transposed_ = transposition{
+      .original = std::move(original),
+      .sources = raw_array::allocate(values_.layout(), element_type::of<std::uint64_t>(),
+                                     backing::separate, from)};
+}
+
+group_state& csr_state::checked_group(const place_group& group, std::string_view call) const {
+  values_.check_group(internals::state(group), call, "the matrix");
+  return internals::state(group);
+}
+
+step& csr_state::add_step(batch& work, std::size_t index, access_mode values_mode) const {
+  return work.add(values_.at(index).home())
+      .reads(offsets_.at(index).memory)
+      .reads(colinds_.at(index).memory)
+      .uses(values_.at(index).memory, values_mode);
+}
+
+shard_matrix csr_state::shard(std::size_t index) const {
+  const extent& entries = values_.at(index);
+  const std::span<const std::int64_t> own = shard_offsets(*shape_, boundaries_, index);
+  return {.rows = own.size() - 1,
+          .cols = shape_->cols,
+          .nnz = entries.size(),
+          .first_row = index == 0 ? 0 : boundaries_[index - 1],
+          .offsets = offsets_.at(index).memory,
+          .colinds = colinds_.at(index).memory,
+          .values = entries.memory,
+          .host_offsets = own,
+          .home = entries.home()};
+}
+
+std::vector<placed_shard> csr_state::row_layout(std::size_t width, std::string_view call) const {
+  std::vector<placed_shard> shards = offsets_.layout();
+  for (placed_shard& shard : shards) {
+    shard.size = checked_bytes(call, width, shard.size - 1);
+  }
+  return shards;
+}
+
+}  // namespace sharded::detail

@@ -1,0 +1,137 @@
+#pragma once
+
+#include <sharded/detail/array/raw_array.hpp>
+#include <sharded/detail/runtime/lib_state.hpp>
+#include <sharded/sparse/sharded_csr.hpp>
+
+#include "array/buffer.hpp"
+#include "sparse/engine.hpp"
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace sharded::detail {
+
+/// What stays the same when a matrix is split anew.
+struct csr_shape {
+  std::size_t cols = 0;
+  std::vector<std::int64_t> offsets{};
+  element_type value_type{};
+  backing kind = backing::separate;
+  std::size_t color = 0;
+
+  [[nodiscard]] std::size_t rows() const noexcept { return offsets.size() - 1; }
+};
+
+/// Its address is all that matters.
+struct pattern_token {};
+
+/// Where the entries of a stored transpose come from.
+struct transposition {
+  std::shared_ptr<const pattern_token> original{};
+  raw_array sources{};  ///< For each entry, the `std::uint64_t` index of the original's.
+};
+
+/// A sharded matrix, without its value type.
+class csr_state {
+ public:
+  /// Allocates the shards and uploads their offsets. The caller fills in the entries.
+  csr_state(const place_group& group, std::shared_ptr<const csr_shape> shape,
+            std::vector<std::size_t> boundaries, const origin& from);
+
+  /// The same matrix with these boundaries, copied from place to place.
+  [[nodiscard]] std::unique_ptr<csr_state> resplit(const place_group& group,
+                                                   std::vector<std::size_t> boundaries,
+                                                   const origin& from) const;
+
+  /// Refuses a matrix that is not of this group.
+  [[nodiscard]] group_state& checked_group(const place_group& group, std::string_view call) const;
+  /// A step on a shard's stream that reads its indices, and uses its values in this mode.
+  step& add_step(batch& work, std::size_t index, access_mode values_mode) const;
+
+  [[nodiscard]] const csr_shape& shape() const noexcept { return *shape_; }
+  [[nodiscard]] const std::shared_ptr<const csr_shape>& shared_shape() const noexcept {
+    return shape_;
+  }
+  [[nodiscard]] std::span<const std::size_t> boundaries() const noexcept { return boundaries_; }
+  [[nodiscard]] std::size_t shard_count() const noexcept { return boundaries_.size() + 1; }
+  [[nodiscard]] shard_matrix shard(std::size_t index) const;
+  /// `width` elements for each row, on the streams of the shards.
+  [[nodiscard]] std::vector<placed_shard> row_layout(std::size_t width,
+                                                     std::string_view call) const;
+
+  /// The same for each column: split as the rows are, or else evenly.
+  [[nodiscard]] std::vector<placed_shard> column_layout(std::size_t width, bool like_rows,
+                                                        std::string_view call) const;
+
+  [[nodiscard]] const raw_array& offsets() const noexcept { return offsets_; }
+  [[nodiscard]] const raw_array& colinds() const noexcept { return colinds_; }
+  [[nodiscard]] const raw_array& values() const noexcept { return values_; }
+
+  /// Plans and scratch, a slot a shard. They die with the matrix, or in `drop_plans`.
+  [[nodiscard]] lib_state_cache& plans() const noexcept { return *plans_; }
+  void drop_plans();
+  [[nodiscard]] std::uint64_t revision() const noexcept { return revision_; }
+  /// Whether a shard's column indices have been found in range since the last `drop_plans`.
+  [[nodiscard]] bool columns_verified(std::size_t index) const { return !unverified_[index]; }
+  /// Throws if one is out of range. Blocks.
+  void verify_columns(std::size_t index, const origin& from) const;
+  /// Whether it is known that no row of a shard repeats a column.
+  [[nodiscard]] bool columns_distinct(std::size_t index) const { return distinct_[index]; }
+  /// The same for all shards.
+  [[nodiscard]] bool columns_distinct() const;
+  void set_columns_distinct(bool known);
+  /// Makes the graphs that use the matrix stale. `call` is a string literal.
+  void invalidate_graphs(std::string_view call) const noexcept;
+  /// The same, as another matrix takes its variable.
+  void end_by_assignment() const noexcept;
+
+  /// The same for every split of the matrix, until its indices may have been edited.
+  [[nodiscard]] const std::shared_ptr<const pattern_token>& pattern() const noexcept {
+    return pattern_;
+  }
+  /// Empty unless `transpose` made the matrix.
+  [[nodiscard]] const std::optional<transposition>& transposed() const noexcept {
+    return transposed_;
+  }
+  /// Makes it the transpose of a matrix of that pattern. The caller fills in the sources.
+  void mark_transposed(std::shared_ptr<const pattern_token> original, const origin& from);
+
+ private:
+  [[nodiscard]] static std::uint64_t new_revision() noexcept;
+
+  std::uint64_t revision_ = new_revision();
+  void doubt_columns();
+
+  std::shared_ptr<const csr_shape> shape_;
+  std::vector<std::size_t> boundaries_;
+  raw_array offsets_;
+  raw_array colinds_;
+  raw_array values_;
+  std::unique_ptr<lib_state_cache> plans_ = std::make_unique<lib_state_cache>();
+  std::shared_ptr<const pattern_token> pattern_ = std::make_shared<pattern_token>();
+  std::optional<transposition> transposed_;
+  mutable std::vector<std::atomic<bool>> unverified_;  ///< One a shard.
+  mutable std::vector<std::atomic<bool>> distinct_;    ///< Likewise.
+};
+
+/// The one builder behind every constructor: a matrix of these offsets, which are valid, with room
+/// for its entries.
+[[nodiscard]] std::unique_ptr<csr_state> make_csr_state(const place_group& group, std::size_t cols,
+                                                        std::vector<std::int64_t> offsets,
+                                                        element_type value_type,
+                                                        const csr_options& options,
+                                                        const origin& from);
+
+/// `given`, or if that is empty the split that balances the nonzeros.
+[[nodiscard]] std::vector<std::size_t> chosen_split(const std::vector<std::size_t>& given,
+                                                    std::span<const std::int64_t> offsets,
+                                                    const place_group& group);
+
+/// Whether every shard's rows and nonzeros fit its 32-bit indices.
+[[nodiscard]] bool shards_fit(const csr_shape& shape, std::span<const std::size_t> boundaries);
+
+}  // namespace sharded::detail

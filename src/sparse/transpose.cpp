@@ -1,0 +1,225 @@
+#include <sharded/algorithm/fill.hpp>
+#include <sharded/algorithm/sort.hpp>
+#include <sharded/sparse/transpose.hpp>
+
+#include "runtime/capture.hpp"
+#include "runtime/group_state.hpp"
+#include "sparse/column_check.hpp"
+#include "sparse/csr_state.hpp"
+#include "sparse/transpose_kernels.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace sharded {
+namespace detail {
+namespace {
+
+template <class T>
+std::span<T> elements_of(const region& memory) noexcept {
+  return {memory.as<T>(), memory.bytes / sizeof(T)};
+}
+
+/// The entries of a matrix, sorted by column.
+struct column_order {
+  std::vector<std::int64_t> offsets;
+  sharded_array<std::uint64_t> sources;
+};
+
+column_order sort_by_column(located<place_group> group, const csr_state& matrix,
+                            const origin& from) {
+  const std::vector<placed_shard> layout = matrix.colinds().layout();
+  // Contiguous, so that one search can range over all the sorted columns.
+  const raw_array columns =
+      raw_array::allocate(layout, element_type::of<std::int32_t>(), backing::contiguous, from);
+  column_order order{.offsets = std::vector<std::int64_t>(matrix.shape().cols + 1),
+                     .sources = as_array<std::uint64_t>(raw_array::allocate(
+                         layout, element_type::of<std::uint64_t>(), backing::separate, from))};
+  copy_between(matrix.colinds(), columns, blocking::no, from);
+  iota(group, order.sources, 0, blocking::no);
+  sort_by_key(group, as_array<std::int32_t>(columns), order.sources);
+
+  const buffer<std::int64_t> offsets(layout.front().home, order.offsets.size(), from);
+  const std::span sorted(reinterpret_cast<const std::int32_t*>(columns.contiguous_data(from.label)),
+                         columns.size());
+  batch work(internals::state(*group), from);
+  work.add(layout.front().home, count_columns_below(sorted, {offsets.data(), offsets.size()}))
+      .uses_range(columns.regions(0, columns.size()), access_mode::read)
+      .writes(offsets.memory());
+  work.run(blocking::no);
+  offsets.download(order.offsets, from);
+  return order;
+}
+
+void write_columns(const csr_state& original, const csr_state& transposed, const origin& from) {
+  const std::span<const std::int64_t> host = original.shape().offsets;
+  const buffer<std::int64_t> offsets(transposed.shard(0).home, host.size(), from);
+  offsets.upload(host, from);
+  batch work(original.values().group(from.label), from);
+  for (std::size_t i = 0; i < transposed.shard_count(); ++i) {
+    const region& sources = transposed.transposed()->sources.at(i).memory;
+    const extent& columns = transposed.colinds().at(i);
+    work.add(columns.home(),
+             find_source_rows({offsets.data(), offsets.size()}, elements_of<std::uint64_t>(sources),
+                              elements_of<std::int32_t>(columns.memory)))
+        .reads(offsets.memory())
+        .reads(sources)
+        .writes(columns.memory);
+  }
+  work.run(blocking::no);
+}
+
+/// Whether the entries of a shard of a transpose still mirror those in some shards of its original.
+struct mirror_check {
+  std::shared_ptr<const csr_shape> original;
+  struct part {
+    std::size_t first;
+    std::span<const std::int32_t> colinds;
+  };
+  std::vector<part> parts;
+  std::size_t first_row;
+  std::span<const std::int32_t> offsets;
+  std::span<const std::int32_t> colinds;
+  std::span<const std::uint64_t> sources;
+
+  [[nodiscard]] bool mirrors(std::size_t row, std::size_t k) const {
+    const auto column = static_cast<std::size_t>(colinds[k]);
+    const auto source = static_cast<std::int64_t>(sources[k]);
+    return column < original->rows() && original->offsets[column] <= source &&
+           source < original->offsets[column + 1] &&
+           std::ranges::all_of(
+               parts,
+               [&](const part& in) {
+                 const std::size_t at = sources[k] - in.first;
+                 return at >= in.colinds.size() || std::cmp_equal(in.colinds[at], first_row + row);
+               });
+  }
+
+  void operator()() const {
+    for (std::size_t row = 0; row + 1 < offsets.size(); ++row) {
+      for (std::int32_t k = offsets[row]; k < offsets[row + 1]; ++k) {
+        if (!mirrors(row, static_cast<std::size_t>(k))) {
+          refuse("refresh_transpose",
+                 "the column indices of one of the matrices have been edited since the transpose "
+                 "was made; call drop_plans after editing them, and then transpose again");
+        }
+      }
+    }
+  }
+};
+
+/// Makes the simulator's task check the pattern first. A GPU would fill the old one in silence.
+void check_pattern(step& task, task_entries& entries, const csr_state& original,
+                   std::span<const extent> originals, const csr_state& transposed,
+                   std::size_t index) {
+  const shard_matrix shard = transposed.shard(index);
+  mirror_check check{
+      .original = original.shared_shape(),
+      .parts = {},
+      .first_row = shard.first_row,
+      .offsets = elements_of<std::int32_t>(shard.offsets),
+      .colinds = elements_of<std::int32_t>(shard.colinds),
+      .sources = elements_of<std::uint64_t>(transposed.transposed()->sources.at(index).memory)};
+  task.reads(shard.offsets).reads(shard.colinds);
+  for (const extent& part : originals) {
+    check.parts.push_back({.first = part.begin, .colinds = elements_of<std::int32_t>(part.memory)});
+    task.reads(part.memory);
+  }
+  entries.host = [check = std::move(check),
+                  gather = std::move(entries.host)](const host_launch& at) {
+    check();
+    gather(at);
+  };
+}
+
+template <sparse_value T>
+void write_values(const csr_state& original, const csr_state& transposed, blocking mode,
+                  const origin& from) {
+  constexpr std::size_t most = value_slices<T>::capacity;
+  group_state& group = original.values().group(from.label);
+  batch work(group, from);
+  for (std::size_t first = 0; first < original.shard_count(); first += most) {
+    const std::size_t count = std::min(most, original.shard_count() - first);
+    const std::span some = original.values().extents().subspan(first, count);
+    value_slices<T> slices;
+    std::vector<region> memory;
+    for (std::size_t i = 0; i < some.size(); ++i) {
+      slices.data[i] = some[i].memory.template as<const T>();
+      slices.first[i] = some[i].begin;
+      slices.size[i] = some[i].size();
+      memory.push_back(some[i].memory);
+    }
+    for (std::size_t i = 0; i < transposed.shard_count(); ++i) {
+      const region& sources = transposed.transposed()->sources.at(i).memory;
+      if (const extent& values = transposed.values().at(i); values.size() != 0) {
+        task_entries entries =
+            gather_values(slices, elements_of<std::uint64_t>(sources), values.memory.as<T>());
+        step& task = work.add(values.home())
+                         .uses(memory, access_mode::read)
+                         .reads(sources)
+                         .writes(values.memory);
+        if (group.backend().simulator() != nullptr) {
+          check_pattern(task, entries, original, original.colinds().extents().subspan(first, count),
+                        transposed, i);
+        }
+        task.runs(std::move(entries));
+      }
+    }
+  }
+  work.run(mode);
+}
+
+}  // namespace
+}  // namespace detail
+
+template <sparse_value T>
+sharded_csr<T> transpose(located<place_group> group, const sharded_csr<T>& matrix,
+                         const csr_options& options) {
+  const detail::origin from{.label = "transpose", .where = group.where()};
+  const detail::csr_state& original = detail::internals::state(matrix);
+  static_cast<void>(original.checked_group(*group, from.label));
+  const detail::eager_scope scope(detail::internals::state(*group), from.label);
+  if (matrix.rows() > max_sparse_index) {
+    detail::fail(error_code::too_large, from.label, "it would have ", matrix.rows(),
+                 " columns, which are more than the limit of ", max_sparse_index);
+  }
+  for (std::size_t i = 0; i < original.shard_count(); ++i) {
+    detail::check_columns(original.shard(i), from);
+  }
+  detail::column_order order = detail::sort_by_column(group, original, from);
+  auto result = detail::make_csr_state(*group, matrix.rows(), std::move(order.offsets),
+                                       detail::element_type::of<T>(), options, from);
+  result->set_columns_distinct(original.columns_distinct());
+  result->mark_transposed(original.pattern(), from);
+  detail::copy_between(detail::internals::raw(order.sources), result->transposed()->sources,
+                       blocking::no, from);
+  detail::write_columns(original, *result, from);
+  detail::write_values<T>(original, *result, blocking::yes, from);
+  return detail::internals::make<sharded_csr<T>>(std::move(result));
+}
+
+template <sparse_value T>
+void refresh_transpose(located<place_group> group, const sharded_csr<T>& matrix,
+                       sharded_csr<T>& transposed, blocking mode) {
+  const detail::origin from{.label = "refresh_transpose", .where = group.where()};
+  const detail::csr_state& original = detail::internals::state(matrix);
+  const detail::csr_state& copy = detail::internals::state(transposed);
+  static_cast<void>(original.checked_group(*group, from.label));
+  if (!copy.transposed() || copy.transposed()->original != original.pattern()) {
+    detail::refuse(from.label,
+                   "the second matrix was not made from the first by transpose, or drop_plans has "
+                   "since been called on one of them; call transpose again");
+  }
+  detail::write_values<T>(original, copy, mode, from);
+}
+
+template sharded_csr<float> transpose(located<place_group>, const sharded_csr<float>&,
+                                      const csr_options&);
+template void refresh_transpose(located<place_group>, const sharded_csr<float>&,
+                                sharded_csr<float>&, blocking);
+template sharded_csr<double> transpose(located<place_group>, const sharded_csr<double>&,
+                                       const csr_options&);
+template void refresh_transpose(located<place_group>, const sharded_csr<double>&,
+                                sharded_csr<double>&, blocking);
+
+}  // namespace sharded
