@@ -123,6 +123,8 @@ void sequence_numbers(located<place_group> group, std::string_view call, const r
 }
 
 using group_arg = located<place_group>;
+
+template void fill_numbers(group_arg, const raw_array&, std::uint8_t, blocking);
 template void fill_numbers(group_arg, const raw_array&, std::uint16_t, blocking);
 template void fill_numbers(group_arg, const raw_array&, std::uint32_t, blocking);
 template void fill_numbers(group_arg, const raw_array&, std::uint64_t, blocking);

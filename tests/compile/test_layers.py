@@ -9,20 +9,19 @@ from includes import LIBRARY, UMBRELLA, VENDOR_HEADERS, code_under, included_by,
 # of its name, and "sharded" is the umbrella.
 ROWS = (
     "core",
-    "seam",
-    "backends",
-    "kernels",
-    "places",
+    "runtime places kernels backends",
+    "comm",
     "array",
-    "comm engine",
     "algorithm",
-    "sparse solve",
+    "sparse",
+    "solve",
     "io",
     "sharded",
     "cuda",
     "cusparse mpi",
     "cli",
 )
+BACKEND_INTERFACE = ("backend", "task", "place", "simulator", "relaxed_scope")
 ROW_OF = {layer: index for index, row in enumerate(ROWS) for layer in row.split()}
 
 
@@ -39,6 +38,8 @@ def may_include(file: str, header: str) -> bool:
         return False
     if own == other == "backends":
         return file.split("/")[1] == header.split("/")[1]
+    if own == "backends" and other != "core":
+        return PurePosixPath(header).stem in BACKEND_INTERFACE
     if own == "io":
         return other in ("io", "core")
     return ROW_OF[other] <= ROW_OF[own]
@@ -65,6 +66,7 @@ class Layers(unittest.TestCase):
             ("src/core/b.cpp", "include/sharded/array.hpp", False),
             ("src/io/a.cpp", "src/array/b.hpp", False),
             ("src/unlisted/a.cpp", "src/core/b.hpp", False),
+            ("backends/sim/a.cpp", "src/runtime/group_state.hpp", False),
             ("backends/cuda/a.cpp", "backends/sim/a.hpp", False),
         ):
             self.assertEqual(may_include(file, header), allowed, (file, header))

@@ -87,6 +87,10 @@ void add_arrays(exercises& all) {
   member("allocate_like") = [](operands& o) { o.kept.push_back(array::allocate_like(o.y)); };
   member("repartition") = [](operands& o) { o.y.repartition(o.group, {1, operands::size - 1}); };
   member("to_host") = [](operands& o) { use(o.y.to_host()); };
+  member("gather_to_host") = [](operands& o) { use(o.y.gather_to_host()); };
+  member("scatter_from_host") = [](operands& o) { o.y.scatter_from_host(o.host); };
+  member("local") =
+      member("global_offset") = [](operands& o) { use(o.y.local(), o.y.global_offset()); };
   member("sync") = [](operands& o) { o.y.sync(); };
   member("adopt") = [](operands& o) {
     o.kept.push_back(array::adopt(o.group, {{.data = o.y.shard(0).data, .size = 3}}));
@@ -160,6 +164,18 @@ void add_matrices(exercises& all) {
   member("repartition") = [](operands& o) { o.prepared.repartition(o.group, {7}); };
   member("sync") = [](operands& o) { o.prepared.sync(); };
   member("make_row_partitioned") = [](operands& o) { use(o.prepared.make_row_partitioned()); };
+  member("make_column_partitioned") = [](operands& o) {
+    use(o.prepared.make_column_partitioned());
+  };
+  member("set_values") = [](operands& o) { o.prepared.set_values(o.host_matrix.values); };
+  for (const char* name :
+       {"row_offset", "local_rows", "column_offset", "local_cols", "local_nnz", "halo"}) {
+    member(name) = [](operands& o) {
+      const sharded_csr<double>& A = o.prepared;
+      use(A.row_offset(), A.local_rows(), A.column_offset(), A.local_cols(), A.local_nnz(),
+          A.halo());
+    };
+  }
   member("drop_plans") = [](operands& o) { o.prepared.drop_plans(); };
   add_fork_and_join(all, "sharded_csr", &operands::prepared);
   for (const char* name : {"rows", "cols", "nnz", "host_offsets", "boundaries", "revision", "shard",

@@ -57,6 +57,11 @@ void using_matrices(const place_group& group, matrix& A, const matrix& fixed, co
   fixed.sync();
 }
 
+void new_values(matrix& A, std::span<const double> values) {
+  A.set_values(values);
+  gives<doubles>(A.make_column_partitioned(), A.make_column_partitioned(4));
+}
+
 void for_solvers(const place_group& group, matrix& A, matrix& transposed, const doubles& in,
                  doubles& out) {
   diagonal(group, A, out);
