@@ -21,7 +21,7 @@ std::string describe_stagnation(const solve_result& result) {
       turned_away
           ? "as the residual turned away: the matrix may be singular, with b outside its range"
           : "because of rounding, or of a singular matrix with b outside its range",
-      reachable < 1 ? fmt::format("; --tol {:.0e} can be reached", reachable) : "");
+      reachable < 1 ? fmt::format("; this x meets --tol {:.0e}", reachable) : "");
 }
 
 std::string describe_ending(const solve_record& result, std::optional<std::size_t> zero_diagonal,

@@ -77,8 +77,9 @@ bool is_error_cell(std::string_view line) {
 
 /// Whether a line is a percentage with its sign in front, as Turkish has it.
 bool is_percentage(std::string_view line) {
-  return line.size() > 1 && line[0] == '%' && line[1] >= '0' && line[1] <= '9' &&
-         line.find_first_not_of("0123456789.,;% \t") == std::string_view::npos;
+  const std::size_t digit = line.find_first_not_of("+-.,", 1);
+  return line.starts_with('%') && digit <= 3 && line[digit] >= '0' && line[digit] <= '9' &&
+         line.find_first_not_of("0123456789+-.,;% \t") == std::string_view::npos;
 }
 
 /// Refuses a line that starts as a comment does and may be something else.

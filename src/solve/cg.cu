@@ -30,6 +30,7 @@ struct cg_state {
   T rho;  ///< r·z
   /// With Jacobi, the rounding error of p·Ap: epsilon times p·Dp, for the diagonal D.
   T noise;
+  bool near_null = false;
 };
 
 /// y + a x
@@ -67,20 +68,30 @@ struct curvature_terms {
 /// alpha = r·z / p·q, and the step, which is alpha for the x that is not scaled.
 struct choose_step {
   template <sparse_value T, std::size_t Count>
-  SHARDED_FN void operator()(const std::array<T, Count>& sums, const cg_state<T>& state, T& alpha,
+  SHARDED_FN void operator()(const std::array<T, Count>& sums, cg_state<T>& state, T& alpha,
                              T& step, bool& stop, iteration_record& record) const {
     const T curvature = sums[0];
     const T noise = Count == 1 ? state.noise : sums[Count - 1];
     const T next = state.rho / curvature;
     // p lies in the null space. The part of b there cannot be met, and the residual turns away.
     const bool singular = std::isfinite(curvature) && std::fabs(curvature) <= noise;
+    // A singular matrix that was assembled, or printed with 15 digits, is only this near to one.
+    constexpr T assembly_epsilons = std::same_as<T, double> ? 450 : 1;
+    state.near_null =
+        state.near_null || (std::isfinite(curvature) &&
+                            std::fabs(curvature) <= multiply_rounded(assembly_epsilons, noise));
     const bool sign_changed = alpha != 0 && (next < 0) != (alpha < 0);
     alpha = next;
     step = multiply_rounded(alpha, state.unscale);
     const bool finite = std::isfinite(curvature) && std::isfinite(step);
     stop = singular || sign_changed || !finite;
     const stop_reason breakdown = finite ? stop_reason::indefinite : stop_reason::non_finite;
-    record = {0, 0, state.limits.iterations, stop, singular ? stop_reason::stagnation : breakdown};
+    record = {0,
+              0,
+              state.limits.iterations,
+              stop,
+              singular ? stop_reason::stagnation : breakdown,
+              state.near_null};
   }
 };
 
@@ -135,6 +146,7 @@ struct choose_direction {
       }
       record.stopped = record.stopped || record.reason != stop_reason::max_iterations;
     }
+    record.near_null = state.near_null;
     stop = record.stopped;
   }
 };
@@ -182,7 +194,7 @@ class cg_method final : public krylov_method<T> {
     const auto find_step = [&](const auto&... diagonal) {
       transform_sums_then(
           group, zip(reads(v.p), reads(v.q), reads(diagonal)...).unless(stop_), curvature_terms{},
-          zip(reads(state_), updates(alpha_), writes(step_), writes(stop_), writes(record)),
+          zip(updates(state_), updates(alpha_), writes(step_), writes(stop_), writes(record)),
           choose_step{});
     };
     if (is_jacobi_) {

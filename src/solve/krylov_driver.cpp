@@ -69,7 +69,15 @@ class krylov_driver<T>::attempt {
     return std::move(result_);
   }
 
-  [[nodiscard]] const iterate_quality& best() const noexcept { return best_; }
+  /// The iteration to go back to, if any, after a failure whose last x attained that tolerance.
+  [[nodiscard]] std::optional<std::size_t> better_iteration(double attained) const {
+    // Past a direction of the null space, x grows without bound while its residual may not.
+    const bool came_back = attained < best_before_null_.residual / 10;
+    if (std::isfinite(best_before_null_.residual) && !came_back) {
+      return best_before_null_.iteration;
+    }
+    return best_.is_much_better_than(attained) ? std::optional(best_.iteration) : std::nullopt;
+  }
 
  private:
   void offer(const iterate_quality& next) {
@@ -111,9 +119,12 @@ class krylov_driver<T>::attempt {
       return criterion_->is_rhs_zero() ? stop_reason::zero_rhs : stop_reason::converged;
     }
     if (ended != stop_reason::converged) {
+      const bool broke_down = ended == stop_reason::stagnation || ended == stop_reason::indefinite;
       // With both signs on the diagonal, p·Ap can vanish where A p does not.
-      const bool cancelled = ended == stop_reason::stagnation && criterion_->flaws().mixed_signs;
-      return cancelled ? stop_reason::indefinite : ended;
+      const bool is_singular =
+          std::isfinite(best_before_null_.residual) && !criterion_->flaws().mixed_signs;
+      const stop_reason cause = is_singular ? stop_reason::stagnation : stop_reason::indefinite;
+      return broke_down ? cause : ended;
     }
     if (residual.attained <= static_cast<double>(criterion_->target()) ||
         residual.attained >= before) {
@@ -153,6 +164,9 @@ class krylov_driver<T>::attempt {
       }
       before = now;
       for (const iteration_record& record : driver_->last_log_.to_host(group_.where())) {
+        if (record.near_null && !std::isfinite(best_before_null_.residual)) {
+          best_before_null_ = best_;
+        }
         const bool counts = record.iterations != result_.iterations;
         if (counts) {
           result_.iterations = record.iterations;
@@ -205,6 +219,7 @@ class krylov_driver<T>::attempt {
   bool reports_progress_;
   solve_result result_;
   iterate_quality best_;
+  iterate_quality best_before_null_;
 };
 
 template <sparse_value T>
@@ -230,6 +245,9 @@ template <sparse_value T>
 solve_result krylov_driver<T>::solve(located<place_group> group, const linear_operator<T>& A,
                                      const cg_options<T>& options, const sharded_array<T>& b,
                                      sharded_array<T>& x) {
+  if (A.matrix() == nullptr) {
+    block_ = {};  // The numbers that a function uses may have changed since the last solve.
+  }
   copy(group, x, vectors_.x, blocking::no);
   const stopping_criterion<T> criterion(group, A, b, options, vectors_);
   if (criterion.is_rhs_zero()) {
@@ -241,13 +259,11 @@ solve_result krylov_driver<T>::solve(located<place_group> group, const linear_op
   if (result.reason == stop_reason::non_finite && result.iterations == 0) {
     return result;
   }
-  if (const iterate_quality best = first.best();
-      !result.converged() && best.iteration != result.iterations &&
-      best.is_much_better_than(result.attained_tolerance)) {
+  if (const std::optional<std::size_t> better = first.better_iteration(result.attained_tolerance);
+      !result.converged() && better && better != result.iterations) {
     // The iterations repeat exactly, so a solve that succeeds pays nothing for keeping the best x.
     copy(group, x, vectors_.x, blocking::no);
-    const solve_result again =
-        attempt(*this, group, A, options, criterion, best.iteration, false).solve();
+    const solve_result again = attempt(*this, group, A, options, criterion, *better, false).solve();
     result.relative_residual = again.relative_residual;
     result.scaled_residual = again.scaled_residual;
     result.attained_tolerance = again.attained_tolerance;

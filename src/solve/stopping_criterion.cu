@@ -2,6 +2,7 @@
 #include <sharded/algorithm/fill.hpp>
 #include <sharded/algorithm/for_each.hpp>
 #include <sharded/algorithm/reduce.hpp>
+#include <sharded/algorithm/sum.hpp>
 
 #include "solve/stopping_criterion.hpp"
 
@@ -14,6 +15,9 @@ namespace {
 constexpr int rounding_epsilons = 8;
 /// Without a diagonal, a row is as large as its greatest element in this many probes.
 constexpr std::uint64_t size_probes = 3;
+/// Equations hide others if their diagonal is this much larger, and they make up all but this part
+/// of b.
+constexpr double hiding_ratio = 1e3;
 
 /// The greater in each position, or NaN if either is.
 struct each_greater : commutative {
@@ -41,18 +45,19 @@ struct keep_greater_magnitude {
   }
 };
 
-/// Inverts an entry unless it is zero. The terms are the reciprocal, its negative, and 1 for a
-/// zero.
+/// Inverts an entry unless it is zero. The terms are the reciprocal, its negative, 1 for a zero,
+/// and the magnitude.
 struct invert_entry {
   template <sparse_value T>
-  SHARDED_FN std::array<T, 3> operator()(T& entry) const {
+  SHARDED_FN std::array<T, 4> operator()(T& entry) const {
     if (entry == 0) {
-      return {0, 0, 1};
+      return {0, 0, 1, 0};
     }
     constexpr T largest = std::numeric_limits<T>::max();
+    const T magnitude = std::fabs(entry);
     const T inverse = 1 / entry;
     entry = std::isinf(inverse) ? std::copysign(largest, inverse) : inverse;
-    return {entry, -entry, 0};
+    return {entry, -entry, 0, magnitude};
   }
 };
 
@@ -88,6 +93,23 @@ struct subtract_and_bound {
   SHARDED_FN std::array<T, 3> operator()(T& r, T b, T q, T inverse_diagonal, T x) const {
     r = b - q;
     return {std::fabs(r), std::fabs(multiply_rounded(inverse_diagonal, r)), std::fabs(x)};
+  }
+};
+
+struct divide_by_diagonal {
+  template <sparse_value T>
+  SHARDED_FN void operator()(T& quotient, T value, T inverse_diagonal) const {
+    quotient = multiply_rounded(inverse_diagonal, value);
+  }
+};
+
+/// Clears the value of an equation that is met, to this share of its own b.
+template <sparse_value T>
+struct clear_if_met {
+  T share;
+
+  SHARDED_FN void operator()(T& value, T r, T b) const {
+    value = std::fabs(r) <= multiply_rounded(share, std::fabs(b)) ? T{0} : value;
   }
 };
 
@@ -130,6 +152,55 @@ stopping_criterion<T>::stopping_criterion(located<place_group> group, const line
   is_rhs_zero_ = of_zero.plain.root == 0;
   norm_b_ = is_rhs_zero_ ? wide_norm<T>() : of_zero.plain;
   scaled_norm_b_ = of_zero.scaled.root == 0 ? wide_norm<T>() : of_zero.scaled;
+  if (has_wide_diagonal_ && options.norm == residual_norm::both && A.has_diagonal()) {
+    find_hidden_equations();
+  }
+}
+
+template <sparse_value T>
+void stopping_criterion<T>::find_hidden_equations() {
+  auto& [x, r, p, q, inverse] = *vectors_;
+  for_each(group_, zip(writes(p), reads(*b_), reads(inverse)), divide_by_diagonal{}, blocking::no);
+  matrix_->apply(group_, p, q);
+  static_cast<void>(subtract_product());
+  copy(group_, r, q, blocking::no);
+  const T left = unmet_norm(static_cast<T>(1 / hiding_ratio));
+  hidden_norm_b_ = norm_ratio<T>({left, 0}, norm_b_) < 1 / hiding_ratio ? left : T{0};
+}
+
+template <sparse_value T>
+T stopping_criterion<T>::unmet_norm(T share) const {
+  for_each(group_, zip(updates(vectors_->q), reads(vectors_->r), reads(*b_)),
+           clear_if_met<T>{share}, blocking::no);
+  return norm2(group_, vectors_->q);
+}
+
+template <sparse_value T>
+double stopping_criterion<T>::hidden_residual() const {
+  constexpr T rounding = rounding_epsilons * std::numeric_limits<T>::epsilon();
+  const T share = std::max(target(), 2 * rounding);
+  copy(group_, vectors_->r, vectors_->q, blocking::no);
+  const T unmet = unmet_norm(share);
+  // It stays under what x = 0 attains, so that the first run counts as progress.
+  const double relative = std::min(static_cast<double>(unmet / hidden_norm_b_), 0.5);
+  if (relative <= options_->tolerance) {
+    return relative;
+  }
+  // One stiff spring can make up all the rounding, and its two terms can cancel in one draw.
+  for (std::uint64_t draw = 0; draw < size_probes; ++draw) {
+    apply_to_perturbed_x(draw);
+    if (unmet <= rounding * unmet_norm(share)) {
+      return relative * relative;
+    }
+  }
+  return relative;
+}
+
+template <sparse_value T>
+void stopping_criterion<T>::apply_to_perturbed_x(std::uint64_t draw) const {
+  copy(group_, vectors_->x, vectors_->p, blocking::no);
+  for_each(group_, vectors_->p, perturb{draw}, blocking::no);
+  matrix_->apply(group_, vectors_->p, vectors_->q);
 }
 
 template <sparse_value T>
@@ -151,9 +222,11 @@ void stopping_criterion<T>::invert_diagonal() {
       for_each(group_, zip(updates(inverse), reads(q)), keep_greater_magnitude{}, blocking::no);
     }
   }
-  const auto [positive, negative, zeros] =
+  const auto [positive, negative, zeros, largest_entry] =
       greatest_terms(group_, zip(updates(inverse)), invert_entry{});
   flaws_.mixed_signs = positive > 0 && negative > 0;
+  has_wide_diagonal_ =
+      static_cast<double>(largest_entry * std::max(positive, negative)) > hiding_ratio;
   if (zeros > 0) {
     probe(0);
     const T largest = negative > positive ? -negative : positive;
@@ -189,14 +262,17 @@ true_residual<T> stopping_criterion<T>::measure() const {
       is_rounding(found.scaled)) {
     found.attained = std::max(found.relative, found.attained * found.attained);
   }
+  if (hidden_norm_b_ > 0 && found.attained < 0.5) {
+    found.hidden_relative = hidden_residual();
+    found.attained = std::max(found.attained, found.hidden_relative);
+  }
   return found;
 }
 
 template <sparse_value T>
 bool stopping_criterion<T>::is_rounding(const wide_norm<T>& scaled) const {
   auto& [x, r, p, q, inverse] = *vectors_;
-  for_each(group_, p, perturb{}, blocking::no);
-  matrix_->apply(group_, p, q);
+  apply_to_perturbed_x(0);
   const T squares = sum_squares(group_, q, inverse, {0, std::ldexp(T{1}, -scaled.exponent)})[1];
   return scaled.root <= rounding_epsilons * std::numeric_limits<T>::epsilon() * std::sqrt(squares);
 }
@@ -237,11 +313,17 @@ run_limits<T> stopping_criterion<T>::limits_for(const true_residual<T>& start, i
   const auto in_units = [exponent](const wide_norm<T>& norm, T scale) {
     return std::ldexp(norm.root, norm.exponent + exponent + std::ilogb(scale));
   };
+  T scaled_target =
+      options_->norm == residual_norm::both ? target() : std::numeric_limits<T>::infinity();
+  if (start.hidden_relative > static_cast<double>(target())) {
+    // The device does not see those equations, so it lowers the scaled residual in proportion.
+    scaled_target *=
+        static_cast<T>(std::min(1.0, start.scaled_relative / start.hidden_relative / 10));
+  }
   return {.norm_b = in_units(norm_b_, scales.plain),
           .scaled_norm_b = in_units(scaled_norm_b_, scales.scaled),
           .target = target(),
-          .scaled_target =
-              options_->norm == residual_norm::both ? target() : std::numeric_limits<T>::infinity(),
+          .scaled_target = scaled_target,
           .absolute_target = static_cast<T>(absolute_target()),
           .iterations = iterations,
           .max_iterations = max_iterations};

@@ -48,6 +48,8 @@ struct iteration_record {
   std::size_t iterations;
   bool stopped;
   stop_reason reason;  ///< If it stopped. `converged` is still to be confirmed.
+  /// Whether the run has met a direction that the matrix, but for its own rounding, maps to zero.
+  bool near_null = false;
 };
 
 /// The device's part of the criterion, for one run.
@@ -90,7 +92,8 @@ struct true_residual {
   T largest_x = 0;  ///< In magnitude, or NaN.
   double relative = 0;
   double scaled_relative = 0;
-  double attained = 0;  ///< The least tolerance that x meets.
+  double hidden_relative = 0;  ///< Of the equations that huge ones hide, if there are such.
+  double attained = 0;         ///< The least tolerance that x meets.
 };
 
 /// What the diagonal shows about the matrix.
@@ -129,6 +132,16 @@ class stopping_criterion {
   /// Sets q to A times a vector whose terms do not cancel.
   void probe(std::uint64_t draw) const;
   void invert_diagonal();
+  /// Notes whether one step of Jacobi meets equations that make up nearly all of b, as it meets
+  /// those with a penalty. The plain norm then says nothing of the others.
+  void find_hidden_equations();
+  /// The plain residual of those others, relative to what that step left.
+  [[nodiscard]] double hidden_residual() const;
+  /// The norm of q over the equations whose r is more than that share of their b. It clears the
+  /// rest.
+  [[nodiscard]] T unmet_norm(T share) const;
+  /// Sets q to a product that is as large as the rounding errors of A x, over epsilon.
+  void apply_to_perturbed_x(std::uint64_t draw) const;
   /// Sets r = b - q, and leaves the relative fields unset.
   [[nodiscard]] true_residual<T> subtract_product() const;
   [[nodiscard]] bool is_rounding(const wide_norm<T>& scaled) const;
@@ -141,6 +154,8 @@ class stopping_criterion {
   krylov_vectors<T>* vectors_;
   diagonal_flaws flaws_;
   bool is_rhs_zero_ = false;
+  bool has_wide_diagonal_ = false;
+  T hidden_norm_b_ = 0;  ///< Zero if no equations are hidden.
   wide_norm<T> norm_b_;
   wide_norm<T> scaled_norm_b_;
 };

@@ -88,6 +88,8 @@ TEST_CASE("a percent sign does not pass for a comment", "[IO-29]") {
     check_bad_cell(cell, "percent sign");
   }
   check_bad("1\n%12,5\n", "line 2:", "percent sign");
+  check_bad("1\n%-12\n2\n", "line 2:", "percent sign");
+  check_bad("1\n%.5\n2\n", "line 2:", "percent sign");
   CHECK(read_text("% 12\n%1st\n1 % one\n+2\t%two\n3 % 3\n4 % up 5%\n5 %%\n") ==
         std::vector<double>{1, 2, 3, 4, 5});
 }

@@ -82,6 +82,41 @@ TEST_CASE("a huge diagonal does not hide the other equations", "[CG-17]") {
   });
 }
 
+TEST_CASE("a penalty beside a stiff spring hides nothing either", "[CG-17]") {
+  with_group(2, [](const place_group& group) {
+    for (const double penalty : {1e20, 1e30}) {
+      for (const double stiff : {1e5, 1e9, 1e11}) {
+        CAPTURE(penalty, stiff);
+        const host_csr<double> A{
+            4,
+            4,
+            {0, 2, 5, 8, 10},
+            {0, 1, 0, 1, 2, 1, 2, 3, 2, 3},
+            {penalty, -1, -1, 1 + stiff, -stiff, -stiff, 1 + stiff, -1, -1, penalty}};
+        const solution<double> found = solve_once(group, A, {penalty, 0, 0, penalty});
+        CHECK(greatest_error(found.x, {1, 1, 1, 1}) < 1e-14 * stiff);
+        CHECK(found.result.converged());
+      }
+    }
+  });
+}
+
+TEST_CASE("a matrix that is singular but for its 15 printed digits gives a small x", "[CG-19]") {
+  with_group(2, [](const place_group& group) {
+    for (const double slip : {3e-15, 1e-14, -3e-15, -1e-14}) {
+      CAPTURE(slip);
+      host_csr<double> A = neumann_grid<double>(8);
+      for (std::size_t row = 0; row < A.rows; ++row) {
+        diagonal_entry(A, row) *= 1 + slip;
+      }
+      const auto [result, x] = solve_once(group, A, nearly_balanced<double>(A.rows, 1e-6));
+      CHECK(result.reason == stop_reason::stagnation);
+      CHECK(result.relative_residual < 1e-5);
+      CHECK(greatest_error(x, std::vector<double>(A.rows)) < 10);
+    }
+  });
+}
+
 TEST_CASE("a scaled residual at the level of rounding is small enough", "[CG-17]") {
   with_group(2, [](const place_group& group) {
     // One equation dominates |b|, and the others cancel six digits.
@@ -97,7 +132,7 @@ TEST_CASE("a scaled residual at the level of rounding is small enough", "[CG-17]
     const solution<double> found = solve_once(group, A, b, {.tolerance = 1e-12});
     CHECK(found.result.converged());
     CHECK(found.result.scaled_residual > 1e-12);
-    CHECK(matches(found, modelled(A, b, 1e-12)));
+    CHECK(found.result.attained_tolerance <= 1e-12);
   });
 }
 

@@ -125,6 +125,14 @@ TEST_CASE("a solver follows the operator and the size that it is given", "[CG-30
     CHECK(solve(twice, {2, 4}) == std::vector<double>{1, 2});
     CHECK(solve(twice, {2, 4, 8}) == std::vector<double>{1, 2, 4});
     CHECK(solve(times(4), {2, 4, 8}) == std::vector<double>{0.5, 1, 2});
+    double factor = 2;
+    const linear_operator<double> changing(
+        [&factor](const place_group& on, const doubles& x, doubles& y) {
+          axpby(on, factor, x, 0, y, blocking::no);
+        });
+    CHECK(solve(changing, {2, 4}) == std::vector<double>{1, 2});
+    factor = 8;
+    CHECK(solve(changing, {2, 4}) == std::vector<double>{0.25, 0.5});
 
     doubles x = upload<double>(group, {0});
     check_refused({"x has 1", "2 rows"},

@@ -170,4 +170,23 @@ TEST_CASE("a value that the elements cannot hold is refused", "[SCALAR-3]") {
   });
 }
 
+struct keep_extremes {
+  unsigned* cells;
+
+  SHARDED_FN void operator()(std::size_t /*index*/) const {
+    atomic_max(cells, -1);
+    atomic_min(cells + 1, std::int64_t{1} << 32U);
+    atomic_min(cells + 2, 3);
+  }
+};
+
+TEST_CASE("atomic_min and atomic_max do not wrap an integer of another type", "[SCALAR-9]") {
+  with_group(1, [](const place_group& group) {
+    auto cells = upload<unsigned>(group, {5, 5, 5});
+    const array_shard<unsigned> all = cells.shard(0);
+    launch(all.stream, "extremes", 1, keep_extremes{all.data}, updates(all));
+    CHECK(cells.to_host() == std::vector{5U, 5U, 3U});
+  });
+}
+
 }  // namespace sharded::test::scalar_arguments

@@ -5,7 +5,9 @@
 #include <concepts>
 #include <cstdint>
 #include <cstring>
+#include <limits>
 #include <type_traits>
+#include <utility>
 
 // Atomics for callables that run on both backends. Each returns the old value, and is relaxed and
 // atomic among all GPUs of the machine. The simulator runs one index at a time, so there they are
@@ -110,6 +112,32 @@ SHARDED_FN T atomic_min(T* target, std::type_identity_t<T> value) noexcept {
 template <atomic_value T>
 SHARDED_FN T atomic_max(T* target, std::type_identity_t<T> value) noexcept {
   return detail::atomic_keep<detail::extreme::greatest>(target, value);
+}
+
+namespace detail {
+
+/// The nearest `T` to an integer of another type.
+template <std::integral T, std::integral Value>
+SHARDED_FN T saturated(Value value) noexcept {
+  using limits = std::numeric_limits<T>;
+  if (std::cmp_less(+value, limits::min())) {
+    return limits::min();
+  }
+  return std::cmp_greater(+value, limits::max()) ? limits::max() : static_cast<T>(value);
+}
+
+}  // namespace detail
+
+/// An integer past either end of the target's range counts as that end.
+template <atomic_value T, std::integral Value>
+  requires std::integral<T> && (!std::same_as<T, Value>)
+SHARDED_FN T atomic_min(T* target, Value value) noexcept {
+  return detail::atomic_keep<detail::extreme::least>(target, detail::saturated<T>(value));
+}
+template <atomic_value T, std::integral Value>
+  requires std::integral<T> && (!std::same_as<T, Value>)
+SHARDED_FN T atomic_max(T* target, Value value) noexcept {
+  return detail::atomic_keep<detail::extreme::greatest>(target, detail::saturated<T>(value));
 }
 
 // A kernel cannot refuse a value, so one that an integer target would truncate does not compile.
