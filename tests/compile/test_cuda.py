@@ -6,7 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from toolchain import SOURCES, cached, cuda_build, device_compile, nvcc, run
+from toolchain import PUBLIC, cached, cuda_build, device_compile, nvcc, run
 
 # Every path from a user's callable to a kernel, each with a functor of its own.
 CALLS = {
@@ -59,7 +59,7 @@ def assemble(code: str) -> subprocess.CompletedProcess[str]:
         source = Path(directory, "code.cu")
         source.write_text(code, encoding="utf-8")
         flags = ["-std=c++20", "--extended-lambda", "--expt-relaxed-constexpr", "--cubin"]
-        return run(nvcc(), *flags, "-isystem", SOURCES, source, "-o", source.with_suffix(".cubin"))
+        return run(nvcc(), *flags, "-isystem", *PUBLIC, source, "-o", source.with_suffix(".cubin"))
 
 
 def compile_function_objects(mark: str) -> subprocess.CompletedProcess[str]:

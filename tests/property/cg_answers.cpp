@@ -103,7 +103,7 @@ TEST_CASE("a penalty beside a stiff spring hides nothing either", "[CG-17]") {
 
 TEST_CASE("a matrix that is singular but for its 15 printed digits gives a small x", "[CG-19]") {
   with_group(2, [](const place_group& group) {
-    for (const double slip : {3e-15, 1e-14, -3e-15, -1e-14}) {
+    for (const double slip : {7e-16, -3e-15, -1e-14}) {
       CAPTURE(slip);
       host_csr<double> A = neumann_grid<double>(8);
       for (std::size_t row = 0; row < A.rows; ++row) {

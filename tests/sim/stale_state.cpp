@@ -72,7 +72,7 @@ TEST_CASE("a replica's watch follows its source", "[OPER-4][CAP-31]") {
   group.check();
 }
 
-TEST_CASE("a refresh of a transpose notices any edited index", "[ROWS-8]") {
+TEST_CASE("a refresh of a transpose notices any edited index", "[ROWS-9]") {
   const host_csr<double> host = generate_matrix<double>("gen:poisson5:3");
   for (const std::size_t places : {2U, 9U}) {
     const place_group group = make_group(places);

@@ -22,8 +22,9 @@ struct joint_run {
 /// Checks that several processes, given `flags` too, do what one does on the simulator.
 joint_run check_as_one(const shell& sh, int processes, std::string_view command,
                        std::string_view flags) {
-  const outcome one = sh.run(concat("sharded ", command, " --json --out one"));
+  std::filesystem::remove(sh / "one");
   std::filesystem::remove(sh / "several");
+  const outcome one = sh.run(concat("sharded ", command, " --json --out one"));
   const outcome several =
       sh.run(mpirun(processes, concat("sharded ", command, " --json --out several ", flags)));
   CAPTURE(processes, command, flags, one.err, several.err);
@@ -31,14 +32,16 @@ joint_run check_as_one(const shell& sh, int processes, std::string_view command,
   // The launcher adds words of its own to a failure.
   CHECK(has(several.err, one.err));
   CHECK(occurrences(several.err, "sharded: ") == occurrences(one.err, "sharded: "));
-  CHECK(has(sh.get("one"), "%%MatrixMarket"));
+  const json expected = json::parse(one.out);
+  const bool failed_at_once = one.status != 0 && expected.at("iterations") == 0;
+  CHECK(has(sh.get("one"), "%%MatrixMarket") != failed_at_once);
   CHECK(sh.get("several") == sh.get("one"));
 
-  const json expected = json::parse(one.out);
   const json report = json::parse(several.out);
   CHECK(report.at("processes") == processes);
-  for (const char* key : {"rows", "cols", "nnz", "digest", "sum_y", "norm2_y", "symmetric",
-                          "reason", "iterations", "relative_residual", "history"}) {
+  for (const char* key :
+       {"rows", "cols", "nnz", "digest", "sum_y", "norm2_y", "symmetric", "reason", "iterations",
+        "relative_residual", "scaled_residual", "error", "history"}) {
     CAPTURE(key);
     CHECK(report.value(key, json()) == expected.value(key, json()));
   }
