@@ -92,6 +92,22 @@ void add_processes(json& object, std::span<const Process> processes) {
   }
 }
 
+std::string processes_json(const request& wanted, const place_group& group,
+                           const spmv_result& result) {
+  json object = product_object(wanted, group, result.product);
+  object["split"] = result.split.cuts;
+  if (result.source == time_source::measured) {
+    object["time_source"] = to_string(time_source::measured);
+    object["product_seconds"] = result.split.product_seconds;
+  }
+  if (wanted.rebalance) {
+    object["rebalance"]["changed"] =
+        std::ranges::any_of(result.processes, &process_record::rebalanced);
+  }
+  add_processes(object, std::span(result.processes));
+  return line_of(object);
+}
+
 }  // namespace
 
 std::string info_json(const place_group& group, std::span<const process_site> processes) {
@@ -111,6 +127,9 @@ std::string info_json(const place_group& group, std::span<const process_site> pr
 }
 
 std::string spmv_json(const request& wanted, const place_group& group, const spmv_result& result) {
+  if (!result.processes.empty()) {
+    return processes_json(wanted, group, result);
+  }
   json object = product_object(wanted, group, result.product);
   object["time_source"] = to_string(result.source);
   object.update(split_object(result.split));
@@ -119,22 +138,6 @@ std::string spmv_json(const request& wanted, const place_group& group, const spm
                            {"splits_tried", result.splits_tried},
                            {"before", split_object(*result.before)}};
   }
-  return line_of(object);
-}
-
-std::string spmv_json(const request& wanted, const place_group& group,
-                      const joint_spmv_result& result) {
-  json object = product_object(wanted, group, result.product);
-  object["split"] = result.cuts;
-  if (result.seconds) {
-    object["time_source"] = to_string(time_source::measured);
-    object["product_seconds"] = *result.seconds;
-  }
-  if (wanted.rebalance) {
-    object["rebalance"]["changed"] =
-        std::ranges::any_of(result.processes, &process_record::rebalanced);
-  }
-  add_processes(object, std::span(result.processes));
   return line_of(object);
 }
 

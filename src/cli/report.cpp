@@ -16,12 +16,6 @@ void print_report(const request& wanted, const place_group& group, const spmv_re
                             : spmv_text(wanted, group, result, display_of(stream)));
 }
 
-void print_report(const request& wanted, const place_group& group,
-                  const joint_spmv_result& result) {
-  print(report_stream(wanted),
-        wanted.json ? spmv_json(wanted, group, result) : spmv_text(wanted, group, result));
-}
-
 void print_report(const request& wanted, const place_group& group, const solve_record& result) {
   std::FILE* const stream = report_stream(wanted);
   print(stream, wanted.json ? solve_json(wanted, group, result)

@@ -16,9 +16,8 @@ namespace sharded::cli {
 
 /// As text or JSON, on the stream that is free for it. An unconverged solve also complains.
 void print_info(const request& wanted, const place_group& group,
-                std::span<const process_site> processes = {});
+                std::span<const process_site> processes);
 void print_report(const request& wanted, const place_group& group, const spmv_result& result);
-void print_report(const request& wanted, const place_group& group, const joint_spmv_result& result);
 void print_report(const request& wanted, const place_group& group, const solve_record& result);
 
 [[nodiscard]] std::string info_text(const place_group& group,
@@ -30,11 +29,6 @@ void print_report(const request& wanted, const place_group& group, const solve_r
                                     const spmv_result& result, const display& screen);
 [[nodiscard]] std::string spmv_json(const request& wanted, const place_group& group,
                                     const spmv_result& result);
-
-[[nodiscard]] std::string spmv_text(const request& wanted, const place_group& group,
-                                    const joint_spmv_result& result);
-[[nodiscard]] std::string spmv_json(const request& wanted, const place_group& group,
-                                    const joint_spmv_result& result);
 
 [[nodiscard]] std::string solve_text(const request& wanted, const place_group& group,
                                      const solve_record& result, const display& screen);

@@ -29,6 +29,7 @@ struct solve_record {
 };
 
 /// Loads the system, warns of what is odd about it, solves it, and writes --out and --trace.
+/// Collective.
 [[nodiscard]] solve_record run_solve(const request& wanted, const place_group& group);
 
 }  // namespace sharded::cli

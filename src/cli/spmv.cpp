@@ -4,8 +4,12 @@
 #include <sharded/sparse/spmv.hpp>
 
 #include "machine.hpp"
-#include "outputs.hpp"
-#include "placement.hpp"
+#include "results.hpp"
+#include "world.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
 
 namespace sharded::cli {
 namespace {
@@ -23,19 +27,44 @@ split_record record_of(const split_timing& timing, const sharded_csr<double>& ma
   return record;
 }
 
-/// Without --rebalance, a report of the one split.
-rebalance_report time_splits(const request& wanted, const place_group& group,
-                             placed_operands& placed, sparse_engine engine,
-                             const progress_line& progress) {
-  progress.show("Timing the shards");
-  if (!wanted.rebalance) {
-    const timing_options timing{.engine = engine};
-    return {.trials = {wanted.columns == 1
-                           ? spmv_shard_times(group, placed.matrix, placed.vector, timing)
-                           : spmm_shard_times(group, placed.matrix, placed.vector, wanted.columns,
-                                              timing)}};
+/// In a single process: the trials of --rebalance, or else the one split.
+void time_shards(const request& wanted, const place_group& group, const placed_operands& placed,
+                 sparse_engine engine, spmv_result& result) {
+  const timing_options timing{.engine = engine};
+  const rebalance_report timings =
+      placed.trials
+          ? *placed.trials
+          : rebalance_report{
+                .trials = {wanted.columns == 1
+                               ? spmv_shard_times(group, placed.matrix, placed.vector, timing)
+                               : spmm_shard_times(group, placed.matrix, placed.vector,
+                                                  wanted.columns, timing)}};
+  result.source = timings.after().source;
+  result.split = record_of(timings.after(), placed.matrix);
+  result.splits_tried = timings.trials.size() - 1;
+  if (placed.trials) {
+    result.before = record_of(timings.before(), placed.matrix);
   }
-  return rebalance_operands(wanted, group, placed, progress);
+}
+
+/// By the host's clock, since the messages pass there: the median over some runs of products back
+/// to back, of the time until the last rank has finished.
+double time_product(const place_group& group, const std::function<void()>& multiply) {
+  const timing_options timing;
+  const auto finish = [&] {
+    world::together([&] { group.sync(); });
+    return std::chrono::steady_clock::now();
+  };
+  std::vector<double> samples(timing.samples);
+  for (double& seconds : samples) {
+    const auto start = finish();
+    for (std::size_t i = 0; i < timing.repeats; ++i) {
+      multiply();
+    }
+    seconds = std::chrono::duration<double>(finish() - start).count();
+  }
+  std::ranges::sort(samples);
+  return samples[samples.size() / 2] / static_cast<double>(timing.repeats);
 }
 
 }  // namespace
@@ -43,32 +72,38 @@ rebalance_report time_splits(const request& wanted, const place_group& group,
 spmv_result run_spmv(const request& wanted, const place_group& group) {
   const sparse_engine engine = make_engine(wanted.engine);
   const progress_line progress;
-  // The host's copies go at once, which leaves a rebalance room for its own.
-  placed_operands placed =
-      place_operands(wanted, group, load_operands(wanted, group.backend(), progress), progress);
-  const rebalance_report timings = time_splits(wanted, group, placed, engine, progress);
+  const placed_operands placed = place_operands(wanted, group, progress);
+  const sharded_csr<double>& matrix = placed.matrix;
+  spmv_result result{.product = {.rows = matrix.rows(),
+                                 .cols = matrix.cols(),
+                                 .nnz = matrix.nnz(),
+                                 .engine = engine.name()},
+                     .split = {.cuts = matrix.boundaries()}};
+  if (world::size() == 1) {
+    progress.show("Timing the shards");
+    time_shards(wanted, group, placed, engine, result);
+  }
 
   progress.show("Multiplying");
-  const sharded_csr<double>& matrix = placed.matrix;
-  sharded_array<double> product = matrix.make_row_partitioned(wanted.columns);
-  if (wanted.columns == 1) {
-    spmv(group, matrix, placed.vector, product, 1.0, 0.0, engine);
-  } else {
-    spmm(group, matrix, placed.vector, product, wanted.columns, 1.0, 0.0, engine);
+  sharded_array<double> y =
+      world::together([&] { return matrix.make_row_partitioned(wanted.columns); });
+  const auto multiply = [&] {
+    if (wanted.columns == 1) {
+      spmv(group, matrix, placed.vector, y, 1.0, 0.0, engine);
+    } else {
+      spmm(group, matrix, placed.vector, y, wanted.columns, 1.0, 0.0, engine);
+    }
+  };
+  multiply();
+  // The simulator has no model of messages, and its speed on the host says nothing of a GPU's.
+  if (world::size() > 1 && world::on_all(group.backend() == backend_kind::cuda)) {
+    progress.show("Timing the product");
+    result.source = time_source::measured;
+    result.split.product_seconds = time_product(group, multiply);
   }
-  const std::vector<double> y = product.to_host();
-  group.check();
-  write_outputs(wanted, group, y, progress);
-  return {.product = {.rows = matrix.rows(),
-                      .cols = matrix.cols(),
-                      .nnz = matrix.nnz(),
-                      .engine = engine.name(),
-                      .y = summarize(y)},
-          .source = timings.after().source,
-          .split = record_of(timings.after(), matrix),
-          .before =
-              wanted.rebalance ? std::optional(record_of(timings.before(), matrix)) : std::nullopt,
-          .splits_tried = timings.trials.size() - 1};
+  result.product.y = deliver(wanted, group, y, progress);
+  result.processes = gather_records(wanted, group, placed);
+  return result;
 }
 
 }  // namespace sharded::cli

@@ -36,22 +36,17 @@ struct product_record {
 struct spmv_result {
   product_record product{};
   time_source source = time_source::modelled;
-  split_record split{};                  ///< The one that computed y.
-  std::optional<split_record> before{};  ///< The one that --rebalance started from.
-  std::size_t splits_tried = 0;          ///< New ones, by --rebalance.
+  /// The one that computed y. With several processes the cuts are theirs, there are no shards, and
+  /// only a measured product has a time, which includes its exchange.
+  split_record split{};
+  std::optional<split_record> before{};     ///< The one that --rebalance started from.
+  std::size_t splits_tried = 0;             ///< New ones, by --rebalance.
+  std::vector<process_record> processes{};  ///< Empty for one.
 
   [[nodiscard]] bool moved() const { return before && before->cuts != split.cuts; }
 };
 
-/// Of several processes.
-struct joint_spmv_result {
-  product_record product{};
-  std::vector<std::size_t> cuts{};  ///< Between the processes.
-  std::optional<double> seconds{};  ///< Of a product with its exchange, on GPUs.
-  std::vector<process_record> processes{};
-};
-
-/// Loads the operands, times and multiplies them, and writes --out and --trace.
+/// Loads the operands, times and multiplies them, and writes --out and --trace. Collective.
 [[nodiscard]] spmv_result run_spmv(const request& wanted, const place_group& group);
 
 }  // namespace sharded::cli

@@ -56,10 +56,4 @@ vector_summary running_summary::result() const {
           .digest = fmt::format("{:016x}", hash_)};
 }
 
-vector_summary summarize(std::span<const double> values) {
-  running_summary all;
-  all.add(values);
-  return all.result();
-}
-
 }  // namespace sharded::cli

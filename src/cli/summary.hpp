@@ -14,6 +14,7 @@ struct vector_summary {
 };
 
 /// Summarizes a vector piece by piece. It is plain bytes, so one process can hand it to the next.
+/// The sum and the norm overflow or underflow only if their exact values do.
 class running_summary {
  public:
   void add(std::span<const double> values);
@@ -38,8 +39,5 @@ class running_summary {
   double odd_norm_ = 0;
   std::uint64_t hash_ = 0xCBF29CE484222325U;
 };
-
-/// The sum and the norm overflow or underflow only if their exact values do.
-[[nodiscard]] vector_summary summarize(std::span<const double> values);
 
 }  // namespace sharded::cli

@@ -4,6 +4,7 @@
 
 #include "launcher.hpp"
 #include "settings.hpp"
+#include "world.hpp"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -54,7 +55,7 @@ void print(std::FILE* stream, std::string_view text) {
   }
 }
 
-progress_line::progress_line(std::size_t rank) : visible_(rank == 0 && is_terminal(stderr)) {}
+progress_line::progress_line() : visible_(world::is_root() && is_terminal(stderr)) {}
 
 void progress_line::show(std::string_view text) const noexcept {
   // The cursor goes back to the margin, so that whatever is printed next starts there.

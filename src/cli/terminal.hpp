@@ -22,7 +22,7 @@ void print(std::FILE* stream, std::string_view text);
 class progress_line {
  public:
   /// Of several processes, only rank 0 shows it.
-  explicit progress_line(std::size_t rank = 0);
+  progress_line();
   progress_line(const progress_line&) = delete;
   progress_line& operator=(const progress_line&) = delete;
   ~progress_line() { show(""); }

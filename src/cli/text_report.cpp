@@ -91,6 +91,18 @@ std::string ranks_field(const request& wanted, std::span<const process_record> p
                                                         wanted.rebalance ? moved : ""));
 }
 
+std::string processes_text(const request& wanted, const place_group& group,
+                           const spmv_result& result) {
+  std::string text = heading(wanted, group, result.product) +
+                     ranks_field(wanted, result.processes) + cuts_field(result.split.cuts);
+  text += '\n' + process_table(result.processes) + '\n';
+  if (result.source == time_source::measured) {
+    text += field("time", fmt::format("{:.1f} us a product, with its exchange (measured)",
+                                      result.split.product_seconds * 1e6));
+  }
+  return text + summary_fields(result.product.y);
+}
+
 }  // namespace
 
 std::string info_text(const place_group& group, std::span<const process_site> processes) {
@@ -112,6 +124,9 @@ std::string info_text(const place_group& group, std::span<const process_site> pr
 
 std::string spmv_text(const request& wanted, const place_group& group, const spmv_result& result,
                       const display& screen) {
+  if (!result.processes.empty()) {
+    return processes_text(wanted, group, result);
+  }
   std::string text = heading(wanted, group, result.product);
   const std::string_view start = wanted.split ? "as given" : "by nonzeros";
   if (result.before) {
@@ -123,18 +138,6 @@ std::string spmv_text(const request& wanted, const place_group& group, const spm
     text += section(fmt::format("Split {}", start), result.split, result, screen);
   }
   return text + '\n' + summary_fields(result.product.y);
-}
-
-std::string spmv_text(const request& wanted, const place_group& group,
-                      const joint_spmv_result& result) {
-  std::string text = heading(wanted, group, result.product) +
-                     ranks_field(wanted, result.processes) + cuts_field(result.cuts);
-  text += '\n' + process_table(result.processes) + '\n';
-  if (result.seconds) {
-    text += field("time", fmt::format("{:.1f} us a product, with its exchange (measured)",
-                                      *result.seconds * 1e6));
-  }
-  return text + summary_fields(result.product.y);
 }
 
 std::string solve_text(const request& wanted, const place_group& group, const solve_record& result,

@@ -2,7 +2,7 @@
 
 #include <sharded/io/generators.hpp>
 
-#include "world.hpp"
+#include "../world.hpp"
 
 #include <algorithm>
 #include <cstdint>

@@ -1,7 +1,7 @@
 #include "joint_symmetry.hpp"
 
 #include "../symmetry.hpp"
-#include "world.hpp"
+#include "../world.hpp"
 
 #include <algorithm>
 #include <cstdint>
