@@ -54,7 +54,7 @@ void local_ranks::check() const {
   }
   std::set<std::size_t> seen;
   call_streams streams;
-  for (const local_rank& member : members) {
+  for (const rank_context& member : members) {
     if (member.rank >= size || !seen.insert(member.rank).second) {
       refuse(site.label, "rank ", member.rank, " is repeated, or is not one of ", size,
              "; give each local communicator of one set once");
@@ -135,7 +135,7 @@ void local_ranks::check_apart(std::span<const region> inputs,
 std::vector<temp_buffer> local_ranks::allocate_tables(std::size_t count, element_type type) const {
   std::vector<temp_buffer> tables;
   tables.reserve(members.size());
-  for (const local_rank& member : members) {
+  for (const rank_context& member : members) {
     tables.push_back(member.at.allocate(size * count, type));
   }
   return tables;

@@ -17,10 +17,22 @@ CALLS = {
 INCLUDES = "#include <sharded/sharded.hpp>\nusing namespace sharded;\n"
 
 BINARY = {
-    "plus": "+", "minus": "-", "multiplies": "*", "divides": "/", "modulus": "%",
-    "equal_to": "==", "not_equal_to": "!=", "less": "<", "greater": ">", "less_equal": "<=",
-    "greater_equal": ">=", "logical_and": "&&", "logical_or": "||",
-    "bit_and": "&", "bit_or": "|", "bit_xor": "^",
+    "plus": "+",
+    "minus": "-",
+    "multiplies": "*",
+    "divides": "/",
+    "modulus": "%",
+    "equal_to": "==",
+    "not_equal_to": "!=",
+    "less": "<",
+    "greater": ">",
+    "less_equal": "<=",
+    "greater_equal": ">=",
+    "logical_and": "&&",
+    "logical_or": "||",
+    "bit_and": "&",
+    "bit_or": "|",
+    "bit_xor": "^",
 }
 UNARY = {"negate": "-", "logical_not": "!", "bit_not": "~"}
 
@@ -70,7 +82,8 @@ def compile_function_objects(mark: str) -> subprocess.CompletedProcess[str]:
     return device_compile(
         "#include <sharded/algorithm/for_each.hpp>\nusing namespace sharded;\n"
         f"struct key {{ int value; {' '.join(members)} }};\n"
-        f"void run(place_group& group, sharded_array<key>& a, sharded_array<int>& out) {{ {' '.join(calls)} }}\n"
+        "void run(place_group& group, sharded_array<key>& a, sharded_array<int>& out)\n"
+        f"{{ {' '.join(calls)} }}\n"
     )
 
 
@@ -113,7 +126,9 @@ class Cuda(unittest.TestCase):
         refused = compile_function_objects("")
         self.assertNotEqual(refused.returncode, 0)
         for sign in BINARY.values():
-            self.assertRegex(refused.stderr, rf'error.*"key::operator ?{re.escape(sign)}\( *(::)?key')
+            self.assertRegex(
+                refused.stderr, rf'error.*"key::operator ?{re.escape(sign)}\( *(::)?key'
+            )
         for sign in UNARY.values():
             self.assertRegex(refused.stderr, rf'error.*"key::operator ?{re.escape(sign)}\(\)')
 

@@ -110,5 +110,7 @@ class Reductions(unittest.TestCase):
         control = host_compile(code.replace("TARGET", "float"), "-fsyntax-only")
         self.assertEqual(control.returncode, 0, control.stderr)
         refused = host_compile(code.replace("TARGET", "int"), "-fsyntax-only")
-        errors = [line for line in refused.stderr.splitlines() if "error" in line and "deleted" in line]
+        errors = [
+            line for line in refused.stderr.splitlines() if "error" in line and "deleted" in line
+        ]
         self.assertEqual(len(errors), len(calls), refused.stderr)

@@ -12,7 +12,8 @@ void reading(const std::filesystem::path& path, std::istream& in) {
   const auto on_size = [](const auto& size) {
     gives<size_t>(size.shape.rows, size.entries, size.line, host_memory_limit());
   };
-  const read_options options{.on_size = on_size, .on_progress = [](size_t, size_t) {}};
+  const read_options options{
+      .on_size = on_size, .on_progress = [](size_t, size_t) {}, .expected_length = 3};
   gives<host_csr<float>>(read_matrix_market<float>(path), read_matrix_market<float>(path, options),
                          read_matrix_market<float>(in, "name"),
                          read_matrix_market<float>(in, "name", options));

@@ -49,7 +49,7 @@ struct exec_env {
     const std::function<task_entries(const workspace&)>& make);
 
 /// A rank whose calls this thread makes.
-struct local_rank {
+struct rank_context {
   std::size_t rank;
   exec_env at;
 };
@@ -66,7 +66,7 @@ struct rank_message {
 struct local_ranks {
   origin site;
   std::size_t size = 0;  ///< All ranks, members or not.
-  std::vector<local_rank> members{};
+  std::vector<rank_context> members{};
   /// Enqueues the messages in one guard.
   std::function<void(std::span<const rank_message> sends, std::span<const rank_message> receives)>
       exchange{};
