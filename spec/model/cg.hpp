@@ -88,13 +88,17 @@ struct residuals {
   std::vector<T> inverse = inverse_diagonal(*a);
 
   static T norm(const std::vector<T>& v) { return std::sqrt(dot(v, v)); }
-  T scaled_norm(const std::vector<T>& v) const { return norm(each_times(v, inverse)); }
+  [[nodiscard]] T scaled_norm(const std::vector<T>& v) const {
+    return norm(each_times(v, inverse));
+  }
 
-  double plain(const std::vector<T>& r) const { return static_cast<double>(norm(r) / norm(b)); }
-  double scaled(const std::vector<T>& r) const {
+  [[nodiscard]] double plain(const std::vector<T>& r) const {
+    return static_cast<double>(norm(r) / norm(b));
+  }
+  [[nodiscard]] double scaled(const std::vector<T>& r) const {
     return static_cast<double>(scaled_norm(r) / scaled_norm(b));
   }
-  double worse(const std::vector<T>& r) const {
+  [[nodiscard]] double worse(const std::vector<T>& r) const {
     return settings.plain_only ? plain(r) : std::max(plain(r), scaled(r));
   }
 

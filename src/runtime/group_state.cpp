@@ -20,8 +20,8 @@ bool is_capturing(const std::shared_ptr<stream_state>& asked) {
 
 }  // namespace
 
-group_state::group_state(std::unique_ptr<detail::backend> engine)
-    : backend_(std::move(engine)), memory_(*backend_) {}
+group_state::group_state(std::unique_ptr<detail::backend> runner)
+    : backend_(std::move(runner)), memory_(*backend_) {}
 
 void group_state::check_place(std::string_view call, std::size_t place) const {
   if (place >= size()) {

@@ -190,7 +190,7 @@ solve_result krylov_solver<T>::solve(located<place_group> group, const linear_op
       if (rows != nullptr) {
         rows->reserve(group, 1);
       }
-      system_key key{.A = A,
+      system_key key{.system = A,
                      .revision = A.matrix() != nullptr ? A.matrix()->revision() : 0,
                      .group = &internals::state(*group),
                      .size = b.size(),

@@ -33,7 +33,7 @@ class krylov_solver {
  private:
   /// All that a driver depends on.
   struct system_key {
-    linear_operator<T> A;  ///< Only compared, since a matrix may be gone.
+    linear_operator<T> system;  ///< Only compared, since a matrix may be gone.
     std::uint64_t revision;
     const group_state* group;
     std::size_t size;

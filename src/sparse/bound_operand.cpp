@@ -18,7 +18,7 @@ template <class Scratch>
 region scratch_of(const csr_state& matrix, std::size_t index, std::size_t bytes,
                   const origin& from) {
   const auto none = [] { return Scratch(); };
-  Scratch& kept = matrix.plans().get<Scratch>(index, 0, none);
+  auto& kept = matrix.plans().get<Scratch>(index, 0, none);
   if (kept.size() < bytes) {
     const eager_scope scope(matrix.values().group(from.label), from.label,
                             "it has no scratch memory yet for an operand of this layout, so call "

@@ -36,7 +36,7 @@ class distributed_rows {
   };
 
   /// A call on one of the two, with its part of a vector.
-  using half_call = std::function<void(sharded_csr<T>& half, sharded_array<T>& vector)>;
+  using half_call = std::function<void(sharded_csr<T>& matrix, sharded_array<T>& vector)>;
 
   distributed_rows(shape whole, halves own, halo<T> remote) noexcept
       : whole_(std::move(whole)), own_(std::move(own)), halo_(std::move(remote)) {}

@@ -244,8 +244,8 @@ void diagonal(located<place_group> group, const sharded_csr<T>& matrix,
   if (detail::distributed_rows<T>* const rows = detail::internals::distributed(matrix)) {
     rows->check_aligned("diagonal");
     rows->for_rows(group, "diagonal", detail::internals::raw(out), detail::access_mode::write, mode,
-                   [&](sharded_csr<T>& half, sharded_array<T>& part) {
-                     diagonal(group, half, part, blocking::no);
+                   [&](sharded_csr<T>& own, sharded_array<T>& part) {
+                     diagonal(group, own, part, blocking::no);
                    });
     return;
   }
@@ -263,8 +263,8 @@ void row_norms(located<place_group> group, const sharded_csr<T>& matrix,
                std::type_identity_t<dense_output<T>> out, norm_kind kind, blocking mode) {
   if (detail::distributed_rows<T>* const rows = detail::internals::distributed(matrix)) {
     rows->for_rows(group, "row_norms", detail::internals::raw(out), detail::access_mode::write,
-                   mode, [&](sharded_csr<T>& half, sharded_array<T>& part) {
-                     row_norms(group, half, part, kind, blocking::no);
+                   mode, [&](sharded_csr<T>& own, sharded_array<T>& part) {
+                     row_norms(group, own, part, kind, blocking::no);
                    });
     return;
   }
@@ -287,8 +287,8 @@ void scale_rows(located<place_group> group, sharded_csr<T>& matrix,
                 std::type_identity_t<dense_input<T>> factors, blocking mode) {
   if (detail::distributed_rows<T>* const rows = detail::internals::distributed(matrix)) {
     rows->for_rows(group, "scale_rows", detail::internals::raw(factors), detail::access_mode::read,
-                   mode, [&](sharded_csr<T>& half, sharded_array<T>& part) {
-                     scale_rows(group, half, part, blocking::no);
+                   mode, [&](sharded_csr<T>& own, sharded_array<T>& part) {
+                     scale_rows(group, own, part, blocking::no);
                    });
     return;
   }
@@ -302,8 +302,8 @@ void scale_columns(located<place_group> group, sharded_csr<T>& matrix,
                    std::type_identity_t<dense_input<T>> factors, blocking mode) {
   if (detail::distributed_rows<T>* const rows = detail::internals::distributed(matrix)) {
     rows->for_columns(group, "scale_columns", detail::internals::raw(factors), mode,
-                      [&](sharded_csr<T>& half, sharded_array<T>& part) {
-                        scale_columns(group, half, part, blocking::no);
+                      [&](sharded_csr<T>& own, sharded_array<T>& part) {
+                        scale_columns(group, own, part, blocking::no);
                       });
     return;
   }

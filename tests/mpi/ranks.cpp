@@ -134,7 +134,7 @@ TEST_CASE("a long transfer goes as several messages", "[MPI-4]") {
   run_trials(3, [](trial& on) {
     constexpr std::size_t limit = 37;
     const auto processes = std::make_shared<const detail::process_set>(world(), "test", limit);
-    const mpi_communicator narrow = detail::internals::make<mpi_communicator>(
+    const auto narrow = detail::internals::make<mpi_communicator>(
         detail::process_link{processes, detail::make_mpi_transport(on.group, 0, processes)});
     const wiretap tap;
     CHECK(verbs_match(this_rank(on, narrow), every_verb(), on.random()));

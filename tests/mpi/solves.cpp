@@ -130,7 +130,7 @@ TEST_CASE("a solver and operators work over processes", "[MPI-26]") {
 
 TEST_CASE("over a transport that only enqueues, products and reductions are captured", "[MPI-27]") {
   run_trials(1, [](trial& on) {
-    const mpi_communicator alone = detail::internals::make<mpi_communicator>(
+    const auto alone = detail::internals::make<mpi_communicator>(
         detail::process_link{std::make_shared<const detail::process_set>(MPI_COMM_SELF, "test"),
                              detail::make_places_transport(on.group, {0})});
     const host_csr<double> whole = generate_matrix<double>("gen:poisson5:9");
@@ -140,7 +140,7 @@ TEST_CASE("over a transport that only enqueues, products and reductions are capt
     distributed_vector<double> x = A.make_row_partitioned();
     device_scalar<double> energy(on.group);
     prepare(on.group, A, b, x);
-    graph step = capture(on.group, [&] {
+    const graph step = capture(on.group, [&] {
       spmv(on.group, A, b, x);
       dot_into(on.group, b, x, energy);
     });

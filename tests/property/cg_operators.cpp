@@ -151,7 +151,7 @@ TEST_CASE("new values keep a matrix's plans and graphs", "[CG-9][CSR-40]") {
     const std::vector<double> values = random_values<double>(host.cols, 1);
     x.scatter_from_host(values);
     prepare(group, A, x, y);
-    graph product = capture(group, [&] { spmv(group, A, x, y); });
+    const graph product = capture(group, [&] { spmv(group, A, x, y); });
     host.values = random_values<double>(host.nnz(), 2);
     A.set_values(host.values);
     product.launch();

@@ -114,7 +114,7 @@ template <class T>
 __device__ bool is_undefined(const T& value, const std::uint64_t* masks) {
   if constexpr (std::is_trivially_copyable_v<T> && !std::is_empty_v<T> && sizeof(T) <= 64) {
     using word = unsigned_of_size<(alignof(T) < 8 ? alignof(T) : 8)>;
-    word words[sizeof(T) / sizeof(word)];  // NOLINT(*-avoid-c-arrays)
+    word words[sizeof(T) / sizeof(word)];  // NOLINT(*-avoid-c-arrays, *-sizeof-*)
     memcpy(words, static_cast<const void*>(__builtin_addressof(value)), sizeof(T));
     bool all = true;
 #pragma unroll

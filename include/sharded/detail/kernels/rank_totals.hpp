@@ -81,7 +81,7 @@ namespace device {
 template <class T, class Op>
 __global__ void __launch_bounds__(tree_threads)
     rank_total_kernel(subtree_value<T>* nodes, unsigned count, rank_total<T>* out, const Op op) {
-  fold_table(nodes, count, joiner<T, Op>{&op});
+  fold_table(nodes, count, leaf_range(), joiner<T, Op>{&op});
   if (threadIdx.x == 0) {
     *out = {};
     if (count != 0) {

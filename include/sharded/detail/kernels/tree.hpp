@@ -105,8 +105,8 @@ struct leaf_range {
 
   /// Whether the two sides of a border between subtrees are joined within the range.
   [[nodiscard]] SHARDED_FN bool joins_at(std::size_t border) const {
-    const std::size_t half = border & (0 - border);
-    return border != 0 && half <= border - begin && half <= end - border;
+    const std::size_t side = border & (0 - border);
+    return border != 0 && side <= border - begin && side <= end - border;
   }
   /// The fewest subtrees that make it up.
   [[nodiscard]] std::size_t subtree_count() const noexcept {

@@ -103,7 +103,7 @@ struct block_launch {
 };
 
 /// The sums of the chunks of a shard's long rows, for products of any width.
-struct chunk_sums : growing_buffer {};
+struct chunk_scratch : growing_buffer {};
 
 template <sparse_value T>
 class block_plan final : public product_plan<T> {
@@ -111,7 +111,7 @@ class block_plan final : public product_plan<T> {
   explicit block_plan(const plan_request& request)
       : survey_(
             request.shared<row_survey>([&] { return survey_rows(request.shard, request.from); })),
-        partials_(&request.shared<chunk_sums>([] { return chunk_sums(); })),
+        partials_(&request.shared<chunk_scratch>([] { return chunk_scratch(); })),
         partial_bytes_(checked_bytes(request.from.label, request.shape.width,
                                      survey_.ends.partials * sizeof(T))),
         index_bytes_(request.shard.index_bytes() + survey_.runs.memory().bytes +
@@ -150,7 +150,7 @@ class block_plan final : public product_plan<T> {
 
  private:
   row_survey survey_;  ///< A copy shares the memory.
-  chunk_sums* partials_;
+  chunk_scratch* partials_;
   std::size_t partial_bytes_;
   std::size_t index_bytes_;
   block_launch<T> launch_;
