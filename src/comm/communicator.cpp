@@ -47,7 +47,7 @@ void communicator_guard::post(const detail::transport& ranks, std::size_t rank,
                  " was built by a host compiler and has no GPU code; compile ", where.file_name(),
                  " with nvcc");
   }
-  const stream own = detail::internals::make<stream>(
+  const auto own = detail::internals::make<stream>(
       ranks.group(), detail::state_in(*ranks.group(), on, request.name, ranks.places()[rank]));
   calls_->add({request, rank, ranks.places().size(), own, where});
   last_call_threw_ = false;
