@@ -30,7 +30,7 @@ block* heap::allocate(std::size_t bytes, std::size_t alignment,
                       std::span<const granule_run> charges, const step_ptr& by) {
   check_capacity(charges, *by);
   // The host would promise more than it has, and kill the process when that is used.
-  if (bytes > host_room_ || alignment > host_room_ - bytes) {
+  if (bytes > host_bytes_free_ || alignment > host_bytes_free_ - bytes) {
     return nullptr;
   }
   host_buffer memory(bytes, alignment);
@@ -48,7 +48,7 @@ block* heap::allocate(std::size_t bytes, std::size_t alignment,
 }
 
 void heap::book(const block& made) noexcept {
-  host_room_ -= std::min(host_room_, made.memory.size());
+  host_bytes_free_ -= std::min(host_bytes_free_, made.memory.size());
   for (const granule_run& run : made.charges) {
     used_[run.place] += run.bytes;
   }
@@ -95,7 +95,7 @@ void heap::release(const block& freed) {
   if (freed.made_by != block_origin::live_graph) {
     quarantine(freed);
   }
-  host_room_ += freed.memory.size();
+  host_bytes_free_ += freed.memory.size();
   for (const granule_run& charge : freed.charges) {
     used_[charge.place] -= charge.bytes;
   }

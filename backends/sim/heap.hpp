@@ -74,7 +74,7 @@ class heap {
 
   std::vector<std::size_t> capacities_;
   std::vector<std::size_t> used_;
-  std::size_t host_room_ = host_memory_bytes();
+  std::size_t host_bytes_free_ = host_memory_bytes();
   std::map<address, block> blocks_;
   std::deque<const block*> quarantine_;
   std::size_t quarantined_bytes_ = 0;

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <vector>
 
-// The verbs of spec/communicator.md and the reduce of spec/engine.md, one step at a time.
+// The verbs of spec/communicator.md and the reduce of spec/rank_algorithms.md, one step at a time.
 namespace model {
 
 /// A buffer for each rank.
@@ -69,7 +69,7 @@ per_rank<T> deal(const std::vector<T>& sequence, const std::vector<std::size_t>&
   return parts;
 }
 
-/// The engine tier's `reduce`.
+/// The rank algorithms' `reduce`.
 template <class T, class Op>
 T reduce_ranks(const per_rank<T>& elements, T init, Op op) {
   per_rank<T> totals;

@@ -3,6 +3,8 @@
 #include <sharded/algorithm/for_each.hpp>
 #include <sharded/core/numbers.hpp>
 
+#include "core/element_types.hpp"
+
 #include <array>
 
 namespace sharded::detail {
@@ -48,7 +50,7 @@ void run_axpby(located<place_group> group, coefficient<T> alpha, const sharded_a
                   {{internals::state(alpha)}},
                   {{internals::state(beta)}}};
     range.add_to(work, operands,
-                 make_entries(elementwise_twin<pack, scale_and_add<Mode>>{range.size, at, {}}));
+                 make_entries(elementwise_kernel<pack, scale_and_add<Mode>>{range.size, at, {}}));
   }
   work.run(mode);
 }
@@ -78,10 +80,7 @@ void axpby_reals(located<place_group> group, coefficient<T> alpha, const sharded
   }
 }
 
-template void axpby_reals(located<place_group>, coefficient<float>, const sharded_array<float>&,
-                          coefficient<float>, sharded_array<float>&, blocking);
-template void axpby_reals(located<place_group>, coefficient<double>, const sharded_array<double>&,
-                          coefficient<double>, sharded_array<double>&, blocking);
+SHARDED_INSTANTIATE(REAL, axpby_reals);
 
 namespace {
 
@@ -122,23 +121,7 @@ void sequence_numbers(located<place_group> group, std::string_view call, const r
                   count_from<T>{first, step}, mode);
 }
 
-using group_arg = located<place_group>;
-
-template void fill_numbers(group_arg, const raw_array&, std::uint8_t, blocking);
-template void fill_numbers(group_arg, const raw_array&, std::uint16_t, blocking);
-template void fill_numbers(group_arg, const raw_array&, std::uint32_t, blocking);
-template void fill_numbers(group_arg, const raw_array&, std::uint64_t, blocking);
-template void sequence_numbers(group_arg, std::string_view, const raw_array&, std::uint8_t,
-                               std::uint8_t, blocking);
-template void sequence_numbers(group_arg, std::string_view, const raw_array&, std::uint16_t,
-                               std::uint16_t, blocking);
-template void sequence_numbers(group_arg, std::string_view, const raw_array&, std::uint32_t,
-                               std::uint32_t, blocking);
-template void sequence_numbers(group_arg, std::string_view, const raw_array&, std::uint64_t,
-                               std::uint64_t, blocking);
-template void sequence_numbers(group_arg, std::string_view, const raw_array&, float, float,
-                               blocking);
-template void sequence_numbers(group_arg, std::string_view, const raw_array&, double, double,
-                               blocking);
+SHARDED_INSTANTIATE(UNSIGNED, fill_numbers);
+SHARDED_INSTANTIATE(WRAPPING, sequence_numbers);
 
 }  // namespace sharded::detail

@@ -3,13 +3,14 @@
 
 #include "algorithm/histogram_kernels.hpp"
 #include "algorithm/partial_results.hpp"
+#include "core/element_types.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
 
-// Each piece counts into tallies in its own place, and the parts of the result then add them up.
+// Each piece counts into partials in its own place, and the parts of the result then add them up.
 namespace sharded::detail {
 namespace {
 
@@ -19,33 +20,34 @@ struct precompiled_bins : Bins {
   using Bins::Bins;
 };
 
-/// The tallies' addresses travel in the kernel's arguments, so one task takes only so many.
-struct add_tallies {
+/// The partials' addresses travel in the kernel's arguments, so one task takes only so many.
+struct add_histograms {
   static constexpr std::size_t capacity = 16;
 
   std::size_t* counts;
   access_mode mode;
   std::size_t sources;
-  std::array<const std::size_t*, capacity> tallies;
+  std::array<const std::size_t*, capacity> partials;
 
   SHARDED_FN void operator()(std::size_t bin) const {
     std::size_t total = mode == access_mode::update ? counts[bin] : 0;
     for (std::size_t k = 0; k < capacity; ++k) {
-      total += k < sources ? tallies[k][bin] : 0;
+      total += k < sources ? partials[k][bin] : 0;
     }
     counts[bin] = total;
   }
 };
 
-void enqueue_additions(const result_call& call, std::span<const region> tallies, access_mode mode) {
+void enqueue_additions(const result_call& call, std::span<const region> partials,
+                       access_mode mode) {
   batch work(internals::state(*call.group), call.from);
   std::size_t offset = 0;
   for (const region& counts : call.results) {
-    add_tallies body{counts.as<std::size_t>(), mode, tallies.size(), {}};
+    add_histograms body{counts.as<std::size_t>(), mode, partials.size(), {}};
     step& task = work.add(counts.owner->home()).uses(counts, mode);
-    for (std::size_t k = 0; k < tallies.size(); ++k) {
-      const region part = tallies[k].part(offset, counts.bytes);
-      body.tallies[k] = part.as<std::size_t>();
+    for (std::size_t k = 0; k < partials.size(); ++k) {
+      const region part = partials[k].part(offset, counts.bytes);
+      body.partials[k] = part.as<std::size_t>();
       task.reads(part);
     }
     task.runs(make_index_entries(counts.bytes / sizeof(std::size_t), body));
@@ -54,30 +56,32 @@ void enqueue_additions(const result_call& call, std::span<const region> tallies,
   work.run(blocking::no);
 }
 
-/// The call's result is the sum of the tallies.
-void enqueue_total(const result_call& call, std::span<const region> tallies) {
-  for (std::size_t done = 0; done == 0 || done < tallies.size(); done += add_tallies::capacity) {
-    const std::size_t next = std::min(tallies.size() - done, std::size_t{add_tallies::capacity});
-    enqueue_additions(call, tallies.subspan(done, next),
+/// The call's result is the sum of the partials.
+void enqueue_total(const result_call& call, std::span<const region> partials) {
+  for (std::size_t done = 0; done == 0 || done < partials.size();
+       done += add_histograms::capacity) {
+    const std::size_t next =
+        std::min(partials.size() - done, std::size_t{add_histograms::capacity});
+    enqueue_additions(call, partials.subspan(done, next),
                       done == 0 ? access_mode::write : access_mode::update);
   }
 }
 
-using tally_maker = std::function<task_entries(const piece&, const region& tallies)>;
+using histogram_maker = std::function<task_entries(const piece&, const region& partials)>;
 
 void enqueue_histogram(const result_call& call, const raw_array& samples, std::size_t bins,
-                       const tally_maker& make_tally) {
+                       const histogram_maker& make_kernel) {
   const std::array<raw_operand, 1> operands{{{.array = &samples}}};
   const std::size_t bytes = bins * sizeof(std::size_t);
   const auto own = [&](std::span<const piece> pieces, scratch& memory, const region* slot) {
     batch work(internals::state(*call.group), call.from);
-    std::vector<region> tallies;
+    std::vector<region> partials;
     for (const piece& range : pieces) {
-      tallies.push_back(memory.take(range.on.place(), bytes));
-      range.add_to(work, operands, make_tally(range, tallies.back())).writes(tallies.back());
+      partials.push_back(memory.take(range.on.place(), bytes));
+      range.add_to(work, operands, make_kernel(range, partials.back())).writes(partials.back());
     }
     work.run(blocking::no);
-    enqueue_total(slot == nullptr ? call : result_call{call.group, call.from, {*slot}}, tallies);
+    enqueue_total(slot == nullptr ? call : result_call{call.group, call.from, {*slot}}, partials);
   };
   const auto join = [&](const region& table) {
     std::vector<region> slots;
@@ -127,9 +131,9 @@ void count_between(const result_call& call, const raw_array& samples, Bound lowe
     }
   }
   const precompiled_bins<Bins> bin_of(lower, upper, bins);
-  enqueue_histogram(call, samples, bins, [&](const piece& range, const region& tallies) {
-    return make_entries(tally_twin<T, precompiled_bins<Bins>>{
-        range.parts[0].as<T>(), range.size, bin_of, tallies.as<std::size_t>(), bins});
+  enqueue_histogram(call, samples, bins, [&](const piece& range, const region& partials) {
+    return make_entries(histogram_kernel<T, precompiled_bins<Bins>>{
+        range.parts[0].as<T>(), range.size, bin_of, partials.as<std::size_t>(), bins});
   });
 }
 
@@ -166,15 +170,6 @@ void even_histogram<T>::into(located<place_group> group, const raw_array& counts
   count_samples(call, *this, counts.size());
 }
 
-template struct even_histogram<std::int8_t>;
-template struct even_histogram<std::uint8_t>;
-template struct even_histogram<std::int16_t>;
-template struct even_histogram<std::uint16_t>;
-template struct even_histogram<std::int32_t>;
-template struct even_histogram<std::uint32_t>;
-template struct even_histogram<std::int64_t>;
-template struct even_histogram<std::uint64_t>;
-template struct even_histogram<float>;
-template struct even_histogram<double>;
+SHARDED_INSTANTIATE_CLASS(FIXED_WIDTH, even_histogram);
 
 }  // namespace sharded::detail

@@ -16,7 +16,7 @@
 namespace sharded::detail {
 
 /// A sorted run of any rank. Every rank lists all of them, in order.
-struct team_run {
+struct local_run {
   std::size_t rank;
   std::size_t size;
   std::optional<std::size_t> member{};  ///< Set if the rank is a member, and then so is `sorted`.
@@ -31,7 +31,7 @@ struct team_run {
 /// the samples for its own start, and all learn the outcome. Blocks.
 [[nodiscard]] std::vector<cut_search> find_rank_cuts(const local_ranks& ranks,
                                                      std::span<const std::size_t> rank_sizes,
-                                                     std::span<const team_run> runs,
+                                                     std::span<const local_run> runs,
                                                      const run_sorter& sorter);
 
 namespace {
@@ -53,7 +53,7 @@ std::vector<std::size_t> gather_to_host(const local_ranks& ranks,
 /// One round of every search.
 class sampling_round {
  public:
-  sampling_round(const local_ranks& ranks, std::span<const team_run> runs,
+  sampling_round(const local_ranks& ranks, std::span<const local_run> runs,
                  std::span<const cut_search> searches, const run_sorter& sorter)
       : ranks_(&ranks),
         runs_(runs),
@@ -148,7 +148,7 @@ class sampling_round {
   }
 
   const local_ranks* ranks_;
-  std::span<const team_run> runs_;
+  std::span<const local_run> runs_;
   std::span<const cut_search> searches_;
   element_type key_type_;
   const sort_kernels* kernels_;
@@ -176,9 +176,9 @@ std::vector<std::size_t> gather_sizes(const local_ranks& ranks, std::span<const 
 
 std::vector<cut_search> find_rank_cuts(const local_ranks& ranks,
                                        std::span<const std::size_t> rank_sizes,
-                                       std::span<const team_run> runs, const run_sorter& sorter) {
+                                       std::span<const local_run> runs, const run_sorter& sorter) {
   std::vector<std::size_t> run_sizes(runs.size());
-  std::ranges::transform(runs, run_sizes.begin(), &team_run::size);
+  std::ranges::transform(runs, run_sizes.begin(), &local_run::size);
   std::vector<cut_search> searches{{run_sizes, 0}};
   std::size_t end = 0;
   for (const std::size_t size : rank_sizes) {
@@ -203,10 +203,10 @@ std::vector<cut_search> find_rank_cuts(const local_ranks& ranks,
 namespace {
 
 /// Lists the runs of all ranks, and enqueues the sorts of the members'.
-std::vector<team_run> sort_own_runs(const local_ranks& ranks,
-                                    std::span<const std::size_t> rank_sizes,
-                                    std::span<const placed_run> own, const run_sorter& sorter) {
-  std::vector<team_run> runs;
+std::vector<local_run> sort_own_runs(const local_ranks& ranks,
+                                     std::span<const std::size_t> rank_sizes,
+                                     std::span<const placed_run> own, const run_sorter& sorter) {
+  std::vector<local_run> runs;
   std::vector<std::size_t> first_run;
   for (std::size_t rank = 0; rank < ranks.size; ++rank) {
     first_run.push_back(runs.size());
@@ -239,14 +239,14 @@ void add_messages(std::vector<rank_message>& list, std::size_t member, std::size
 
 /// For each member, the parts of all runs that belong to it, in its own memory.
 std::vector<std::vector<key_run>> deal_runs(const local_ranks& ranks,
-                                            std::span<const team_run> runs,
+                                            std::span<const local_run> runs,
                                             std::span<const cut_search> borders,
                                             const run_sorter& sorter) {
   std::vector<std::vector<key_run>> inputs(ranks.members.size());
   std::vector<rank_message> sends;
   std::vector<rank_message> receives;
   for (std::size_t i = 0; i < runs.size(); ++i) {
-    const team_run& run = runs[i];
+    const local_run& run = runs[i];
     const auto part_for = [&](std::size_t rank) {
       return sorter.part(run.sorted, borders[rank].cut(i), borders[rank + 1].cut(i));
     };
@@ -289,7 +289,7 @@ void sample_sort(const local_ranks& ranks, std::span<const key_run> elements,
   }
   ranks.check_apart(keys, keys);
   const std::vector<std::size_t> sizes = gather_sizes(ranks, own_sizes);
-  std::vector<team_run> runs = sort_own_runs(ranks, sizes, own, sorter);
+  std::vector<local_run> runs = sort_own_runs(ranks, sizes, own, sorter);
   std::vector<std::vector<key_run>> inputs =
       deal_runs(ranks, runs, find_rank_cuts(ranks, sizes, runs, sorter), sorter);
   runs.clear();  // So that merging frees each run as soon as it is done with it.

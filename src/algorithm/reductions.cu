@@ -10,6 +10,8 @@
 #include "algorithm/cuda/square_tree.cuh"
 #endif
 
+#include "core/element_types.hpp"
+
 #include <cstddef>
 #include <cstring>
 
@@ -99,14 +101,8 @@ void norm2_reals(const result_call& call, const sharded_array<T>& in) {
                                add_squares{}, store_square_root<T>{call.target<T>()});
 }
 
-template struct summation<std::uint8_t>;
-template struct summation<std::uint16_t>;
-template struct summation<std::uint32_t>;
-template struct summation<std::uint64_t>;
-template struct summation<float>;
-template struct summation<double>;
-template void norm2_reals(const result_call&, const sharded_array<float>&);
-template void norm2_reals(const result_call&, const sharded_array<double>&);
+SHARDED_INSTANTIATE_CLASS(WRAPPING, summation);
+SHARDED_INSTANTIATE(REAL, norm2_reals);
 
 namespace {
 
@@ -171,12 +167,7 @@ void farthest_number(const result_call& call, const raw_array& in, T start) {
                                                store_number<T>{call.target<T>(), keys});
 }
 
-template void farthest_number(const result_call&, const raw_array&, std::uint8_t);
-template void farthest_number(const result_call&, const raw_array&, std::uint16_t);
-template void farthest_number(const result_call&, const raw_array&, std::uint32_t);
-template void farthest_number(const result_call&, const raw_array&, std::uint64_t);
-template void farthest_number(const result_call&, const raw_array&, float);
-template void farthest_number(const result_call&, const raw_array&, double);
+SHARDED_INSTANTIATE(WRAPPING, farthest_number);
 
 namespace {
 
@@ -198,11 +189,6 @@ void count_numbers(const result_call& call, const raw_array& in, std::optional<T
                             equals_number<T>{value.value_or(0), value.has_value()});
 }
 
-template void count_numbers(const result_call&, const raw_array&, std::optional<std::uint8_t>);
-template void count_numbers(const result_call&, const raw_array&, std::optional<std::uint16_t>);
-template void count_numbers(const result_call&, const raw_array&, std::optional<std::uint32_t>);
-template void count_numbers(const result_call&, const raw_array&, std::optional<std::uint64_t>);
-template void count_numbers(const result_call&, const raw_array&, std::optional<float>);
-template void count_numbers(const result_call&, const raw_array&, std::optional<double>);
+SHARDED_INSTANTIATE(WRAPPING, count_numbers);
 
 }  // namespace sharded::detail

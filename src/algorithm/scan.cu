@@ -1,6 +1,8 @@
 #include <sharded/algorithm/scan.hpp>
 #include <sharded/detail/kernels/reduction.hpp>
 
+#include "core/element_types.hpp"
+
 namespace sharded::detail {
 namespace {
 
@@ -26,19 +28,7 @@ void difference_numbers(located<place_group> group, const raw_array& in, const r
   difference_elements(group, in, out, make_difference_kernels<T>(subtract_numbers{}), mode);
 }
 
-using group_arg = located<place_group>;
-using array_arg = const raw_array&;
-template void scan_numbers(group_arg, array_arg, array_arg, const std::uint8_t*, blocking);
-template void scan_numbers(group_arg, array_arg, array_arg, const std::uint16_t*, blocking);
-template void scan_numbers(group_arg, array_arg, array_arg, const std::uint32_t*, blocking);
-template void scan_numbers(group_arg, array_arg, array_arg, const std::uint64_t*, blocking);
-template void scan_numbers(group_arg, array_arg, array_arg, const float*, blocking);
-template void scan_numbers(group_arg, array_arg, array_arg, const double*, blocking);
-template void difference_numbers<std::uint8_t>(group_arg, array_arg, array_arg, blocking);
-template void difference_numbers<std::uint16_t>(group_arg, array_arg, array_arg, blocking);
-template void difference_numbers<std::uint32_t>(group_arg, array_arg, array_arg, blocking);
-template void difference_numbers<std::uint64_t>(group_arg, array_arg, array_arg, blocking);
-template void difference_numbers<float>(group_arg, array_arg, array_arg, blocking);
-template void difference_numbers<double>(group_arg, array_arg, array_arg, blocking);
+SHARDED_INSTANTIATE(WRAPPING, scan_numbers);
+SHARDED_INSTANTIATE(WRAPPING, difference_numbers);
 
 }  // namespace sharded::detail

@@ -69,7 +69,7 @@ void move_down(const raw_array& array, const chunk& moved, std::size_t to, const
 
 /// `out` has the layout of `in`, and may be `in`. Nothing is written until all has been allocated.
 std::size_t compact_chunks(const place_group& group, const raw_array& in, raw_array& out,
-                           std::span<const chunk> chunks, const select_kernel& kernel,
+                           std::span<const chunk> chunks, const erased_select& kernel,
                            const origin& from, std::span<const temporary> predecessors = {}) {
   if (chunks.empty()) {
     return 0;
@@ -133,14 +133,14 @@ origin check_in_place(located<place_group> group, std::string_view call, const r
 }  // namespace
 
 std::size_t select_in_place(located<place_group> group, std::string_view call, raw_array& array,
-                            const select_kernel& kernel, std::size_t longest) {
+                            const erased_select& kernel, std::size_t longest) {
   const origin from = check_in_place(group, call, array);
   const eager_scope scope(internals::state(*group), from.label);
   return compact_chunks(*group, array, array, chunks_of(array, longest), kernel, from);
 }
 
 std::size_t unique_elements(located<place_group> group, raw_array& array,
-                            const select_kernel& kernel, std::size_t longest) {
+                            const erased_select& kernel, std::size_t longest) {
   const origin from = check_in_place(group, "unique", array);
   const eager_scope scope(internals::state(*group), from.label);
   const std::vector<chunk> chunks = chunks_of(array, longest);
@@ -149,7 +149,7 @@ std::size_t unique_elements(located<place_group> group, raw_array& array,
 }
 
 std::size_t select_into(located<place_group> group, const raw_array& in, raw_array& out,
-                        const select_kernel& kernel) {
+                        const erased_select& kernel) {
   const origin from{.label = "copy_if", .where = group.where()};
   in.check_group(internals::state(*group), from.label, "the input");
   if (!out.extents().empty()) {

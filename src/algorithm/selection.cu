@@ -3,6 +3,8 @@
 
 #include <sharded/algorithm/selection.hpp>
 
+#include "core/element_types.hpp"
+
 namespace sharded::detail {
 namespace {
 
@@ -12,14 +14,9 @@ struct equal_numbers : operator_equal {};
 
 template <number T>
 std::size_t unique_numbers(located<place_group> group, raw_array& array) {
-  return unique_elements(group, array, make_unique_kernel<T>(equal_numbers{}));
+  return unique_elements(group, array, erase_unique<T>(equal_numbers{}));
 }
 
-template std::size_t unique_numbers<std::uint8_t>(located<place_group>, raw_array&);
-template std::size_t unique_numbers<std::uint16_t>(located<place_group>, raw_array&);
-template std::size_t unique_numbers<std::uint32_t>(located<place_group>, raw_array&);
-template std::size_t unique_numbers<std::uint64_t>(located<place_group>, raw_array&);
-template std::size_t unique_numbers<float>(located<place_group>, raw_array&);
-template std::size_t unique_numbers<double>(located<place_group>, raw_array&);
+SHARDED_INSTANTIATE(WRAPPING, unique_numbers);
 
 }  // namespace sharded::detail

@@ -5,6 +5,7 @@
 #include <sharded/detail/kernels/workspace.hpp>
 
 #include "algorithm/shared_address_sort.hpp"
+#include "core/element_types.hpp"
 
 #if defined(__CUDACC__)
 #include "algorithm/cuda/radix_sort.cuh"
@@ -21,7 +22,7 @@ template <class Bits>
 struct encode_bits : key_code<Bits> {};
 
 template <class Bits, class Payload>
-struct radix_sort_twin {
+struct radix_sort_kernel {
   sort_request request;
   encode_bits<Bits> encode;
 
@@ -45,7 +46,7 @@ struct less_as {
 };
 
 template <class Key>
-struct plain_sort_twin {
+struct plain_sort_kernel {
   sort_request request;
 
   void on_host(const host_launch& /*launch*/) const {
@@ -64,7 +65,7 @@ sort_kernels make_plain_kernels() {
   static constexpr less_as<Key> less{};
   sort_kernels kernels = make_merge_kernels<std::uint32_t, void>(less, same_key{});
   kernels.sort = [](const sort_request& request) {
-    return make_entries(plain_sort_twin<Key>{request});
+    return make_entries(plain_sort_kernel<Key>{request});
   };
   return kernels;
 }
@@ -101,8 +102,8 @@ task_entries make_gather_entries(void* out, const std::uint64_t* positions, std:
                                  std::span<const run_entry> table, element_type type) {
   auto* gather = &gather_by<std::byte>;
   if (type.alignment >= 4) {
-    gather =
-        type.alignment == 4 ? &gather_by<room<std::uint32_t>> : &gather_by<room<std::uint64_t>>;
+    gather = type.alignment == 4 ? &gather_by<uninitialized<std::uint32_t>>
+                                 : &gather_by<uninitialized<std::uint64_t>>;
   }
   return gather(out, positions, count, table, type);
 }
@@ -119,23 +120,15 @@ sort_kernels make_radix_kernels(key_code<Bits> code) {
   static constexpr less_bits less{};
   sort_kernels kernels = make_merge_kernels<Bits, Payload>(less, code.inverse());
   kernels.sort = [code](const sort_request& request) {
-    return make_entries(radix_sort_twin<Bits, Payload>{request, {code}});
+    return make_entries(radix_sort_kernel<Bits, Payload>{request, {code}});
   };
   return kernels;
 }
 
-using std::uint16_t, std::uint32_t, std::uint64_t, std::uint8_t;
-template sort_kernels make_radix_kernels<uint8_t, void>(key_code<uint8_t>);
-template sort_kernels make_radix_kernels<uint8_t, uint32_t>(key_code<uint8_t>);
-template sort_kernels make_radix_kernels<uint8_t, uint64_t>(key_code<uint8_t>);
-template sort_kernels make_radix_kernels<uint16_t, void>(key_code<uint16_t>);
-template sort_kernels make_radix_kernels<uint16_t, uint32_t>(key_code<uint16_t>);
-template sort_kernels make_radix_kernels<uint16_t, uint64_t>(key_code<uint16_t>);
-template sort_kernels make_radix_kernels<uint32_t, void>(key_code<uint32_t>);
-template sort_kernels make_radix_kernels<uint32_t, uint32_t>(key_code<uint32_t>);
-template sort_kernels make_radix_kernels<uint32_t, uint64_t>(key_code<uint32_t>);
-template sort_kernels make_radix_kernels<uint64_t, void>(key_code<uint64_t>);
-template sort_kernels make_radix_kernels<uint64_t, uint32_t>(key_code<uint64_t>);
-template sort_kernels make_radix_kernels<uint64_t, uint64_t>(key_code<uint64_t>);
+#define SHARDED_WITH_PAYLOAD(Bits, Payload) \
+  template sort_kernels make_radix_kernels<Bits, Payload>(key_code<Bits>);
+SHARDED_UNSIGNED_TYPES(SHARDED_WITH_PAYLOAD, void)
+SHARDED_UNSIGNED_TYPES(SHARDED_WITH_PAYLOAD, std::uint32_t)
+SHARDED_UNSIGNED_TYPES(SHARDED_WITH_PAYLOAD, std::uint64_t)
 
 }  // namespace sharded::detail

@@ -49,6 +49,7 @@ void gather_uses(const sequencer& order, const members& all) {
 
 void fork_from(array_list arrays, const any_stream& source) {
   const members all = members_of(arrays, "fork_from");
+  // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): no caller gives an empty list.
   const auto from = state_in(*all.group, source, "fork_from");
   const sequencer order(*all.group, "fork_from", {.used = {from}, .waiting = all.homes});
   name_containers(order, all);
@@ -224,11 +225,12 @@ void scatter_from_host(const raw_array& to, std::span<const std::byte> whole, in
   processes.together([&] { copy_from_host(to.local(), own, blocking::yes, from); });
 }
 
-void gather_to_host(const raw_array& source, const std::function<std::span<std::byte>()>& make_room,
-                    int root, const origin& from) {
+void gather_to_host(const raw_array& source,
+                    const std::function<std::span<std::byte>()>& allocate_whole, int root,
+                    const origin& from) {
   if (!source.owners()) {
     check_only_root(root, from.label);
-    copy_to_host(source, make_room(), blocking::yes, from);
+    copy_to_host(source, allocate_whole(), blocking::yes, from);
     return;
   }
   const eager_scope scope(source.local().group(from.label), from.label);
@@ -239,7 +241,7 @@ void gather_to_host(const raw_array& source, const std::function<std::span<std::
   processes.together([&] {
     own.resize(source.size() * source.type().size);
     copy_to_host(source.local(), own, blocking::yes, from);
-    whole = counts.is_root ? make_room() : whole;
+    whole = counts.is_root ? allocate_whole() : whole;
   });
   processes.exchange_parts(own, counts.of_own, whole, counts.of_whole, from.label);
 }

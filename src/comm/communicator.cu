@@ -3,6 +3,7 @@
 #include <sharded/detail/core/checks.hpp>
 #include <sharded/detail/kernels/reduction.hpp>
 
+#include "core/element_types.hpp"
 #include "runtime/group_state.hpp"
 
 #include <cstdint>
@@ -16,16 +17,11 @@ struct add_ranks : add_numbers {};
 }  // namespace
 
 template <number T>
-fold_kernel make_sum_fold() {
+erased_fold make_sum_fold() {
   return make_fold<T>(add_ranks{});
 }
 
-template fold_kernel make_sum_fold<std::uint8_t>();
-template fold_kernel make_sum_fold<std::uint16_t>();
-template fold_kernel make_sum_fold<std::uint32_t>();
-template fold_kernel make_sum_fold<std::uint64_t>();
-template fold_kernel make_sum_fold<float>();
-template fold_kernel make_sum_fold<double>();
+SHARDED_INSTANTIATE(WRAPPING, make_sum_fold);
 
 }  // namespace sharded::detail
 

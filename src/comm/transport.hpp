@@ -36,7 +36,7 @@ class rank_call {
   [[nodiscard]] std::size_t rank() const noexcept { return rank_; }
   [[nodiscard]] std::size_t root() const noexcept { return root_; }
   [[nodiscard]] verb_flow flow() const noexcept { return flow_; }
-  [[nodiscard]] const fold_kernel& fold() const noexcept { return fold_; }
+  [[nodiscard]] const erased_fold& fold() const noexcept { return fold_; }
   [[nodiscard]] std::size_t element_bytes() const noexcept { return element_bytes_; }
 
   /// Empty where nothing passes.
@@ -61,7 +61,7 @@ class rank_call {
   std::size_t root_;
   verb_flow flow_;
   std::size_t element_bytes_;
-  fold_kernel fold_;
+  erased_fold fold_;
   std::vector<region> sent_;
   std::vector<region> received_;
   bool is_agreed_ = false;

@@ -1,6 +1,7 @@
 #include "cusparse/cusparse_plan.hpp"
 
 #include "array/buffer.hpp"
+#include "core/element_types.hpp"
 #include "cusparse/known_faults.hpp"
 #include "cusparse/prologue.hpp"
 #include "runtime/group_state.hpp"
@@ -142,7 +143,6 @@ std::unique_ptr<product_plan<T>> make_cusparse_plan(const plan_request& request,
   return std::make_unique<cusparse_plan<T>>(request, chosen);
 }
 
-template std::unique_ptr<product_plan<float>> make_cusparse_plan(const plan_request&, algorithms);
-template std::unique_ptr<product_plan<double>> make_cusparse_plan(const plan_request&, algorithms);
+SHARDED_INSTANTIATE(REAL, make_cusparse_plan);
 
 }  // namespace sharded::detail::vendor

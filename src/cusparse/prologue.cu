@@ -1,5 +1,6 @@
 #include <sharded/detail/kernels/entries.hpp>
 
+#include "core/element_types.hpp"
 #include "cusparse/prologue.hpp"
 #include "sparse/row_major.hpp"
 
@@ -42,11 +43,7 @@ void clear_if_ignored(const device_launch& at, const product_arguments<T>& with,
   make_index_entries(rows * shape.width, body).device(at);
 }
 
-template void store_factors(const device_launch&, const product_arguments<float>&, float*);
-template void clear_if_ignored(const device_launch&, const product_arguments<float>&, std::size_t,
-                               const product_shape&);
-template void store_factors(const device_launch&, const product_arguments<double>&, double*);
-template void clear_if_ignored(const device_launch&, const product_arguments<double>&, std::size_t,
-                               const product_shape&);
+SHARDED_INSTANTIATE(REAL, store_factors);
+SHARDED_INSTANTIATE(REAL, clear_if_ignored);
 
 }  // namespace sharded::detail::vendor

@@ -3,6 +3,7 @@
 #include <sharded/io/host_memory.hpp>
 
 #include "core/csr_checks.hpp"
+#include "core/element_types.hpp"
 #include "core/escape.hpp"
 
 #include <algorithm>
@@ -463,11 +464,13 @@ host_csr<T> tile_diagonal(const host_csr<T>& matrix, std::size_t copies) {
   return tiled;
 }
 
-template host_csr<float> generate_matrix(std::string_view);
-template host_csr<double> generate_matrix(std::string_view);
-template host_csr<float> generate_matrix(std::string_view, std::size_t, std::size_t);
-template host_csr<double> generate_matrix(std::string_view, std::size_t, std::size_t);
-template host_csr<float> tile_diagonal(const host_csr<float>&, std::size_t);
-template host_csr<double> tile_diagonal(const host_csr<double>&, std::size_t);
+template <class T>
+using all_rows = host_csr<T>(std::string_view);
+template <class T>
+using some_rows = host_csr<T>(std::string_view, std::size_t, std::size_t);
+
+SHARDED_INSTANTIATE_OVERLOAD(REAL, generate_matrix, all_rows);
+SHARDED_INSTANTIATE_OVERLOAD(REAL, generate_matrix, some_rows);
+SHARDED_INSTANTIATE(REAL, tile_diagonal);
 
 }  // namespace sharded

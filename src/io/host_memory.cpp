@@ -1,6 +1,8 @@
 #include <sharded/detail/core/checks.hpp>
 #include <sharded/io/host_memory.hpp>
 
+#include "core/element_types.hpp"
+
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -101,8 +103,7 @@ host_csr<T> reserve_csr(std::size_t rows, std::size_t cols, std::size_t nnz) {
   return matrix;
 }
 
-template host_csr<float> reserve_csr(std::size_t, std::size_t, std::size_t);
-template host_csr<double> reserve_csr(std::size_t, std::size_t, std::size_t);
+SHARDED_INSTANTIATE(REAL, reserve_csr);
 
 }  // namespace detail
 

@@ -4,6 +4,7 @@
 #include <sharded/io/output_file.hpp>
 
 #include "core/csr_checks.hpp"
+#include "core/element_types.hpp"
 #include "core/escape.hpp"
 #include "io/parser.hpp"
 #include "io/reader.hpp"
@@ -202,10 +203,7 @@ host_csr<T> read_matrix(std::istream& in, std::string_view name, const read_opti
   return read_entries<T>(lines, header, options, plan);
 }
 
-template host_csr<float> read_matrix(std::istream&, std::string_view, const read_options&,
-                                     const read_plan&);
-template host_csr<double> read_matrix(std::istream&, std::string_view, const read_options&,
-                                      const read_plan&);
+SHARDED_INSTANTIATE(REAL, read_matrix);
 
 }  // namespace detail
 
@@ -236,14 +234,19 @@ std::vector<T> read_vector(const std::filesystem::path& path, const read_options
   return read_vector<T>(in, path.native(), options);
 }
 
-template host_csr<float> read_matrix_market(std::istream&, std::string_view, const read_options&);
-template host_csr<double> read_matrix_market(std::istream&, std::string_view, const read_options&);
-template host_csr<float> read_matrix_market(const std::filesystem::path&, const read_options&);
-template host_csr<double> read_matrix_market(const std::filesystem::path&, const read_options&);
-template std::vector<float> read_vector(std::istream&, std::string_view, const read_options&);
-template std::vector<double> read_vector(std::istream&, std::string_view, const read_options&);
-template std::vector<float> read_vector(const std::filesystem::path&, const read_options&);
-template std::vector<double> read_vector(const std::filesystem::path&, const read_options&);
+template <class T>
+using matrix_from_stream = host_csr<T>(std::istream&, std::string_view, const read_options&);
+template <class T>
+using matrix_from_file = host_csr<T>(const std::filesystem::path&, const read_options&);
+template <class T>
+using vector_from_stream = std::vector<T>(std::istream&, std::string_view, const read_options&);
+template <class T>
+using vector_from_file = std::vector<T>(const std::filesystem::path&, const read_options&);
+
+SHARDED_INSTANTIATE_OVERLOAD(REAL, read_matrix_market, matrix_from_stream);
+SHARDED_INSTANTIATE_OVERLOAD(REAL, read_matrix_market, matrix_from_file);
+SHARDED_INSTANTIATE_OVERLOAD(REAL, read_vector, vector_from_stream);
+SHARDED_INSTANTIATE_OVERLOAD(REAL, read_vector, vector_from_file);
 
 namespace {
 
@@ -298,8 +301,10 @@ void write_matrix_market(const std::filesystem::path& path, const host_csr<T>& m
   out.commit();
 }
 
-template void write_matrix_market(const std::filesystem::path&, const host_csr<float>&);
-template void write_matrix_market(const std::filesystem::path&, const host_csr<double>&);
+template <class T>
+using matrix_to_file = void(const std::filesystem::path&, const host_csr<T>&);
+
+SHARDED_INSTANTIATE_OVERLOAD(REAL, write_matrix_market, matrix_to_file);
 
 void write_matrix_market(const std::filesystem::path& path, std::span<const float> values,
                          std::size_t n_cols) {

@@ -1,5 +1,6 @@
 #include "io/parser.hpp"
 
+#include "core/element_types.hpp"
 #include "core/escape.hpp"
 
 #include <algorithm>
@@ -289,10 +290,9 @@ T fields::unusual_integer() {
                  " holds exactly; make the banner say real to have it rounded");
 }
 
-template float fields::unusual_integer();
-template double fields::unusual_integer();
-template float fields::unusual_real();
-template double fields::unusual_real();
+#define SHARDED_FIELD_READER(T, name) template T fields::name();
+SHARDED_REAL_TYPES(SHARDED_FIELD_READER, unusual_integer)
+SHARDED_REAL_TYPES(SHARDED_FIELD_READER, unusual_real)
 
 void fields::reject_extra(std::string_view form) const {
   lines_->reject("extra text ", quote(rest_), "; this line should hold only ", form);
@@ -382,9 +382,6 @@ void parse_entries(line_reader& lines, const market_header& header, std::size_t 
   }
 }
 
-template void parse_entries(line_reader&, const market_header&, std::size_t,
-                            std::vector<triplet<float>>&);
-template void parse_entries(line_reader&, const market_header&, std::size_t,
-                            std::vector<triplet<double>>&);
+SHARDED_INSTANTIATE(REAL, parse_entries);
 
 }  // namespace sharded::detail

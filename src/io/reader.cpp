@@ -5,6 +5,7 @@
 
 #include <sharded/io/host_memory.hpp>
 
+#include "core/element_types.hpp"
 #include "io/line_reader.hpp"
 #include "io/parser.hpp"
 #include "io/threads.hpp"
@@ -413,9 +414,6 @@ host_csr<T> read_entries(line_reader& lines, const market_header& header,
   return entry_reader<T>(lines, header, options, plan.block_bytes).read(plan.threads);
 }
 
-template host_csr<float> read_entries(line_reader&, const market_header&, const read_options&,
-                                      const read_plan&);
-template host_csr<double> read_entries(line_reader&, const market_header&, const read_options&,
-                                       const read_plan&);
+SHARDED_INSTANTIATE(REAL, read_entries);
 
 }  // namespace sharded::detail

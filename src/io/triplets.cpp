@@ -2,6 +2,7 @@
 
 #include <sharded/io/host_memory.hpp>
 
+#include "core/element_types.hpp"
 #include "io/threads.hpp"
 
 #include <algorithm>
@@ -253,8 +254,7 @@ std::span<triplet<T>> triplets<T>::allocate(std::size_t writer, std::size_t coun
   return std::span(chunks.back()).last(count);
 }
 
-template class triplets<float>;
-template class triplets<double>;
+SHARDED_INSTANTIATE_CLASS(REAL, triplets);
 
 template <sparse_value T>
 host_csr<T> assemble(matrix_shape shape, const triplets<T>& entries, std::size_t threads,
@@ -264,9 +264,6 @@ host_csr<T> assemble(matrix_shape shape, const triplets<T>& entries, std::size_t
   return matrix;
 }
 
-template host_csr<float> assemble(matrix_shape, const triplets<float>&, std::size_t,
-                                  std::string_view);
-template host_csr<double> assemble(matrix_shape, const triplets<double>&, std::size_t,
-                                   std::string_view);
+SHARDED_INSTANTIATE(REAL, assemble);
 
 }  // namespace sharded::detail

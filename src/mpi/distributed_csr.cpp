@@ -1,6 +1,7 @@
 #include <sharded/detail/core/checks.hpp>
 #include <sharded/mpi/containers.hpp>
 
+#include "core/element_types.hpp"
 #include "core/split.hpp"
 #include "mpi/block_checks.hpp"
 #include "mpi/split_rows.hpp"
@@ -111,11 +112,12 @@ distributed_rebalance_report rebalance(located<place_group> group, distributed_c
   return {.interior = std::move(interior), .waiting = std::move(waiting)};
 }
 
-template class distributed_csr<float>;
-template class distributed_csr<double>;
-template distributed_rebalance_report rebalance(located<place_group>, distributed_csr<float>&,
-                                                const rebalance_options&);
-template distributed_rebalance_report rebalance(located<place_group>, distributed_csr<double>&,
-                                                const rebalance_options&);
+template <sparse_value T>
+using distributed_rebalance = distributed_rebalance_report(located<place_group>,
+                                                           distributed_csr<T>&,
+                                                           const rebalance_options&);
+
+SHARDED_INSTANTIATE_CLASS(REAL, distributed_csr);
+SHARDED_INSTANTIATE_OVERLOAD(REAL, rebalance, distributed_rebalance);
 
 }  // namespace sharded

@@ -26,7 +26,7 @@ bool is_message(const rank_call& call) noexcept {
 }
 
 /// The same in every process, unlike the address of a `type_info`.
-std::uint64_t name_of(const fold_kernel& fold) noexcept {
+std::uint64_t name_of(const erased_fold& fold) noexcept {
   return fold.identity == nullptr ? 0 : std::hash<std::string_view>()(fold.identity->name());
 }
 

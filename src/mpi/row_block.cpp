@@ -2,6 +2,7 @@
 
 #include "comm/distribution.hpp"
 #include "core/csr_checks.hpp"
+#include "core/element_types.hpp"
 #include "core/split.hpp"
 #include "mpi/block_checks.hpp"
 #include "mpi/transfers.hpp"
@@ -186,18 +187,9 @@ row_block<T> transpose(const mpi_communicator& comm, const row_block<T>& rows,
   return block;
 }
 
-template void detail::check_blocks(const process_group&, const row_block<float>&, std::string_view);
-template void detail::check_blocks(const process_group&, const row_block<double>&,
-                                   std::string_view);
-template row_block<float> to_row_block(host_csr<float>);
-template row_block<double> to_row_block(host_csr<double>);
-template row_block<float> scatter_rows(const mpi_communicator&, const host_csr<float>&,
-                                       const std::vector<std::size_t>&, int);
-template row_block<double> scatter_rows(const mpi_communicator&, const host_csr<double>&,
-                                        const std::vector<std::size_t>&, int);
-template row_block<float> transpose(const mpi_communicator&, const row_block<float>&,
-                                    const std::vector<std::size_t>&);
-template row_block<double> transpose(const mpi_communicator&, const row_block<double>&,
-                                     const std::vector<std::size_t>&);
+SHARDED_INSTANTIATE(REAL, detail::check_blocks);
+SHARDED_INSTANTIATE(REAL, to_row_block);
+SHARDED_INSTANTIATE(REAL, scatter_rows);
+SHARDED_INSTANTIATE(REAL, transpose);
 
 }  // namespace sharded

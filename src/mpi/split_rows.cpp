@@ -2,6 +2,8 @@
 
 #include <sharded/detail/core/checks.hpp>
 
+#include "core/element_types.hpp"
+
 #include <algorithm>
 #include <optional>
 #include <span>
@@ -146,9 +148,6 @@ split_rows<T> split_by_need(const row_block<T>& rows, const column_range& owned,
   return row_splitter<T>(rows, owned).run(call);
 }
 
-template split_rows<float> split_by_need(const row_block<float>&, const column_range&,
-                                         std::string_view);
-template split_rows<double> split_by_need(const row_block<double>&, const column_range&,
-                                          std::string_view);
+SHARDED_INSTANTIATE(REAL, split_by_need);
 
 }  // namespace sharded::detail

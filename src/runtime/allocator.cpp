@@ -11,7 +11,8 @@
 
 namespace sharded::detail {
 
-allocator::allocator(backend& engine) : backend_(&engine), usage_(engine.places().size()) {}
+allocator::allocator(backend& implementation)
+    : backend_(&implementation), usage_(implementation.places().size()) {}
 
 allocator::~allocator() {
   backend_->begin_teardown();

@@ -24,7 +24,7 @@ struct mapping {
 /// All of a group's memory passes through here. Thread-safe.
 class allocator {
  public:
-  explicit allocator(backend& engine);
+  explicit allocator(backend& implementation);
   allocator(const allocator&) = delete;
   allocator& operator=(const allocator&) = delete;
   ~allocator();

@@ -122,8 +122,8 @@ std::unique_ptr<detail::backend> cuda_backend([[maybe_unused]] std::span<const p
 
 }  // namespace
 
-place_group detail::make_group(std::unique_ptr<backend> engine) {
-  return internals::make<place_group>(std::make_shared<group_state>(std::move(engine)));
+place_group detail::make_group(std::unique_ptr<backend> implementation) {
+  return internals::make<place_group>(std::make_shared<group_state>(std::move(implementation)));
 }
 
 std::size_t place_group::device_count() {

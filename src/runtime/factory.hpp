@@ -23,7 +23,7 @@ struct environment {
 [[nodiscard]] environment read_environment();
 
 /// A group over any backend.
-[[nodiscard]] place_group make_group(std::unique_ptr<backend> engine);
+[[nodiscard]] place_group make_group(std::unique_ptr<backend> implementation);
 
 /// `stream_in_capture` for a CUDA stream, which has no group.
 [[nodiscard]] bool native_stream_in_capture(native_stream asked);

@@ -143,7 +143,8 @@ void identity::reshape(std::string_view call) noexcept {
 
 void identity::check_current(std::string_view call) const {
   if (const fate& array = *line_.back(); array.shape != shape_) {
-    refuse(call, "a slice or an engine binding was taken before a call of ", array.reshaped_by,
+    refuse(call, "a slice or a result of bind_engine was taken before a call of ",
+           array.reshaped_by,
            " on its array, and no longer names that array's elements; take it again");
   }
 }

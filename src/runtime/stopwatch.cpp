@@ -27,15 +27,15 @@ double stopwatch::time(const std::vector<stream>& streams,
 
 double stopwatch::sample(const std::vector<stream>& streams, const std::function<void()>& enqueue,
                          std::size_t repeats) const {
-  backend& engine = group_->backend();
+  backend& device = group_->backend();
   const stream& lead = streams.front();
   stream_handle& clock = internals::state(lead)->handle();
-  const auto start = engine.make_event(clock, event_timing::on);
-  const auto stop = engine.make_event(clock, event_timing::on);
+  const auto start = device.make_event(clock, event_timing::on);
+  const auto stop = device.make_event(clock, event_timing::on);
 
-  engine.record(*start, clock);
+  device.record(*start, clock);
   for (const stream& other : std::span(streams).subspan(1)) {
-    engine.wait(internals::state(other)->handle(), *start);
+    device.wait(internals::state(other)->handle(), *start);
   }
   for (std::size_t i = 0; i < repeats; ++i) {
     enqueue();
@@ -43,9 +43,9 @@ double stopwatch::sample(const std::vector<stream>& streams, const std::function
   for (const stream& other : streams) {
     make_stream_wait_for(lead, other);
   }
-  engine.record(*stop, clock);
+  device.record(*stop, clock);
   lead.sync();
-  return engine.elapsed(*start, *stop) / static_cast<double>(repeats);
+  return device.elapsed(*start, *stop) / static_cast<double>(repeats);
 }
 
 }  // namespace sharded::detail

@@ -12,9 +12,10 @@
 
 namespace sharded::detail {
 
-stream_state::stream_state(std::shared_ptr<backend> engine, std::shared_ptr<stream_handle> stream,
-                           std::optional<std::size_t> place, ownership owner)
-    : backend_(std::move(engine)),
+stream_state::stream_state(std::shared_ptr<backend> implementation,
+                           std::shared_ptr<stream_handle> stream, std::optional<std::size_t> place,
+                           ownership owner)
+    : backend_(std::move(implementation)),
       stream_(std::move(stream)),
       end_(backend_->make_event(*stream_, event_timing::off)),
       place_(place),

@@ -28,7 +28,7 @@ class stream_state {
                ///< finish.
   };
 
-  stream_state(std::shared_ptr<backend> engine, std::shared_ptr<stream_handle> stream,
+  stream_state(std::shared_ptr<backend> implementation, std::shared_ptr<stream_handle> stream,
                std::optional<std::size_t> place, ownership owner);
   /// The same stream with no past, for a capture's use.
   [[nodiscard]] std::shared_ptr<stream_state> make_recorded() const;

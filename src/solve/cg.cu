@@ -5,6 +5,7 @@
 #include <sharded/detail/core/checks.hpp>
 #include <sharded/solve/cg.hpp>
 
+#include "core/element_types.hpp"
 #include "solve/krylov_solver.hpp"
 
 #include <array>
@@ -259,12 +260,7 @@ cg_result cg_once(located<place_group> group, const linear_operator<T>& A,
   return krylov_solver<T>("cg", make_cg<T>, options).solve(group, A, b, x);
 }
 
-template cg_result cg_once(located<place_group>, const linear_operator<float>&,
-                           const sharded_array<float>&, sharded_array<float>&,
-                           const cg_options<float>&);
-template cg_result cg_once(located<place_group>, const linear_operator<double>&,
-                           const sharded_array<double>&, sharded_array<double>&,
-                           const cg_options<double>&);
+SHARDED_INSTANTIATE(REAL, cg_once);
 
 }  // namespace sharded::detail
 
@@ -298,7 +294,6 @@ cg_result cg_solver<T>::run(located<place_group> group, const linear_operator<T>
   return solver_->solve(group, A, b, x);
 }
 
-template class cg_solver<float>;
-template class cg_solver<double>;
+SHARDED_INSTANTIATE_CLASS(REAL, cg_solver);
 
 }  // namespace sharded

@@ -5,6 +5,7 @@
 #include <sharded/places/capture_error.hpp>
 
 #include "comm/distribution.hpp"
+#include "core/element_types.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -295,7 +296,6 @@ void krylov_driver<T>::enqueue_block(located<place_group> group, const linear_op
   }
 }
 
-template class krylov_driver<float>;
-template class krylov_driver<double>;
+SHARDED_INSTANTIATE_CLASS(REAL, krylov_driver);
 
 }  // namespace sharded::detail

@@ -86,7 +86,4 @@ class krylov_driver {
   graph block_;
 };
 
-extern template class krylov_driver<float>;
-extern template class krylov_driver<double>;
-
 }  // namespace sharded::detail

@@ -3,6 +3,7 @@
 #include <sharded/detail/core/checks.hpp>
 #include <sharded/solve/options.hpp>
 
+#include "core/element_types.hpp"
 #include "runtime/capture.hpp"
 #include "sparse/distributed_rows.hpp"
 
@@ -209,7 +210,6 @@ solve_result krylov_solver<T>::solve(located<place_group> group, const linear_op
   return driver_->solve(group, A, options_, b, x);  // NOLINT(*-optional-access): it is set above.
 }
 
-template class krylov_solver<float>;
-template class krylov_solver<double>;
+SHARDED_INSTANTIATE_CLASS(REAL, krylov_solver);
 
 }  // namespace sharded::detail

@@ -54,7 +54,4 @@ class krylov_solver {
   std::optional<krylov_driver<T>> driver_;
 };
 
-extern template class krylov_solver<float>;
-extern template class krylov_solver<double>;
-
 }  // namespace sharded::detail

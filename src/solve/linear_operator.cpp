@@ -3,6 +3,8 @@
 #include <sharded/sparse/rows.hpp>
 #include <sharded/sparse/spmv.hpp>
 
+#include "core/element_types.hpp"
+
 #include <utility>
 
 namespace sharded {
@@ -55,7 +57,6 @@ bool linear_operator<T>::may_capture() const noexcept {
   return !functions_ || functions_->options.may_capture;
 }
 
-template class linear_operator<float>;
-template class linear_operator<double>;
+SHARDED_INSTANTIATE_CLASS(REAL, linear_operator);
 
 }  // namespace sharded

@@ -4,6 +4,7 @@
 #include <sharded/algorithm/reduce.hpp>
 #include <sharded/algorithm/sum.hpp>
 
+#include "core/element_types.hpp"
 #include "solve/stopping_criterion.hpp"
 
 #include <cstdint>
@@ -329,7 +330,6 @@ run_limits<T> stopping_criterion<T>::limits_for(const true_residual<T>& start, i
           .max_iterations = max_iterations};
 }
 
-template class stopping_criterion<float>;
-template class stopping_criterion<double>;
+SHARDED_INSTANTIATE_CLASS(REAL, stopping_criterion);
 
 }  // namespace sharded::detail

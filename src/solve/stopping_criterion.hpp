@@ -167,7 +167,4 @@ template <sparse_value T>
   return std::clamp(exponent, -reach, reach);
 }
 
-extern template class stopping_criterion<float>;
-extern template class stopping_criterion<double>;
-
 }  // namespace sharded::detail

@@ -3,6 +3,7 @@
 #include <sharded/algorithm/fill.hpp>
 #include <sharded/detail/core/checks.hpp>
 
+#include "core/element_types.hpp"
 #include "core/split.hpp"
 
 #include <algorithm>
@@ -314,7 +315,6 @@ std::pair<rebalance_report, rebalance_report> distributed_rows<T>::rebalance(
   return reports;
 }
 
-template class distributed_rows<float>;
-template class distributed_rows<double>;
+SHARDED_INSTANTIATE_CLASS(REAL, distributed_rows);
 
 }  // namespace sharded::detail

@@ -103,7 +103,4 @@ class distributed_rows {
   std::vector<std::pair<std::size_t, sparse_engine>> planned_;
 };
 
-extern template class distributed_rows<float>;
-extern template class distributed_rows<double>;
-
 }  // namespace sharded::detail

@@ -11,7 +11,7 @@
 #include <span>
 #include <string_view>
 
-// The seam between the products and the engines that multiply one shard.
+// The interface between the products and the engines that multiply one shard.
 namespace sharded::detail {
 
 /// One shard as an engine sees it. It lasts only for the call, but its regions last as long as the

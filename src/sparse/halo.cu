@@ -1,6 +1,7 @@
 #include <sharded/detail/core/checks.hpp>
 #include <sharded/detail/kernels/entries.hpp>
 
+#include "core/element_types.hpp"
 #include "runtime/group_state.hpp"
 #include "sparse/halo.hpp"
 
@@ -101,8 +102,7 @@ void row_list<T>::add_scatter(batch& work, const raw_array& whole, std::size_t w
   }
 }
 
-template class row_list<float>;
-template class row_list<double>;
+SHARDED_INSTANTIATE_CLASS(REAL, row_list);
 
 template <sparse_value T>
 halo<T>::halo(const place_group& group, const distribution& columns,
@@ -186,7 +186,6 @@ void halo<T>::exchange(const raw_array& x, std::size_t width, const region& arri
   }
 }
 
-template class halo<float>;
-template class halo<double>;
+SHARDED_INSTANTIATE_CLASS(REAL, halo);
 
 }  // namespace sharded::detail

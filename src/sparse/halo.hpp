@@ -45,9 +45,6 @@ class row_list {
   buffer<std::int32_t> on_place_;
 };
 
-extern template class row_list<float>;
-extern template class row_list<double>;
-
 /// The rows of x that pass between this process and the others in a product.
 template <sparse_value T>
 class halo {
@@ -86,8 +83,5 @@ class halo {
   row_list<T> wanted_;  ///< By each neighbor in turn.
   growing_buffer outbox_;
 };
-
-extern template class halo<float>;
-extern template class halo<double>;
 
 }  // namespace sharded::detail

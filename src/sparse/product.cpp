@@ -4,6 +4,7 @@
 #include <sharded/sparse/operands.hpp>
 #include <sharded/sparse/spmv.hpp>
 
+#include "core/element_types.hpp"
 #include "runtime/capture.hpp"
 #include "runtime/group_state.hpp"
 #include "sparse/distributed_rows.hpp"
@@ -165,8 +166,7 @@ std::size_t product<T>::overhead_bytes() const noexcept {
   return bytes;
 }
 
-template class product<float>;
-template class product<double>;
+SHARDED_INSTANTIATE_CLASS(REAL, product);
 
 }  // namespace sharded::detail
 
@@ -232,29 +232,14 @@ void prepare_spmm(located<place_group> group, const sharded_csr<T>& matrix,
   run_product(product_step::plan, "prepare_spmm", group, matrix, B, C, n_cols, alpha, beta, engine);
 }
 
-template void spmv<float>(located<place_group>, const sharded_csr<float>&, dense_input<float>,
-                          dense_output<float>, coefficient<float>, coefficient<float>,
-                          sparse_engine);
-template void prepare<float>(located<place_group>, const sharded_csr<float>&, dense_input<float>,
-                             dense_output<float>, coefficient<float>, coefficient<float>,
-                             sparse_engine);
-template void spmm<float>(located<place_group>, const sharded_csr<float>&, dense_input<float>,
-                          dense_output<float>, std::size_t, coefficient<float>, coefficient<float>,
-                          sparse_engine);
-template void prepare_spmm<float>(located<place_group>, const sharded_csr<float>&,
-                                  dense_input<float>, dense_output<float>, std::size_t,
-                                  coefficient<float>, coefficient<float>, sparse_engine);
-template void spmv<double>(located<place_group>, const sharded_csr<double>&, dense_input<double>,
-                           dense_output<double>, coefficient<double>, coefficient<double>,
-                           sparse_engine);
-template void prepare<double>(located<place_group>, const sharded_csr<double>&, dense_input<double>,
-                              dense_output<double>, coefficient<double>, coefficient<double>,
-                              sparse_engine);
-template void spmm<double>(located<place_group>, const sharded_csr<double>&, dense_input<double>,
-                           dense_output<double>, std::size_t, coefficient<double>,
-                           coefficient<double>, sparse_engine);
-template void prepare_spmm<double>(located<place_group>, const sharded_csr<double>&,
-                                   dense_input<double>, dense_output<double>, std::size_t,
-                                   coefficient<double>, coefficient<double>, sparse_engine);
+template <sparse_value T>
+using spmm_signature = void(located<place_group>, const sharded_csr<T>&, dense_input<T>,
+                            dense_output<T>, std::size_t, coefficient<T>, coefficient<T>,
+                            sparse_engine);
+
+SHARDED_INSTANTIATE(REAL, spmv);
+SHARDED_INSTANTIATE(REAL, prepare);
+SHARDED_INSTANTIATE_OVERLOAD(REAL, spmm, spmm_signature);
+SHARDED_INSTANTIATE_OVERLOAD(REAL, prepare_spmm, spmm_signature);
 
 }  // namespace sharded

@@ -136,7 +136,4 @@ class product {
   std::vector<product_plan<T>*> plans_;  ///< Null for a shard with nothing to write.
 };
 
-extern template class product<float>;
-extern template class product<double>;
-
 }  // namespace sharded::detail

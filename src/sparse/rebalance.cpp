@@ -1,6 +1,7 @@
 #include <sharded/detail/core/checks.hpp>
 #include <sharded/sparse/rebalance.hpp>
 
+#include "core/element_types.hpp"
 #include "core/split.hpp"
 #include "runtime/capture.hpp"
 #include "runtime/stopwatch.hpp"
@@ -61,22 +62,9 @@ split_timing spmm_shard_times(located<place_group> group, const sharded_csr<T>& 
                                  {.label = "spmm_shard_times", .where = group.where()});
 }
 
-template split_timing detail::time_product<float>(const place_group&, const csr_state&,
-                                                  const dense_operand&, std::optional<std::size_t>,
-                                                  const timing_options&, const origin&);
-template split_timing spmv_shard_times<float>(located<place_group>, const sharded_csr<float>&,
-                                              dense_input<float>, const timing_options&);
-template split_timing spmm_shard_times<float>(located<place_group>, const sharded_csr<float>&,
-                                              dense_input<float>, std::size_t,
-                                              const timing_options&);
-template split_timing detail::time_product<double>(const place_group&, const csr_state&,
-                                                   const dense_operand&, std::optional<std::size_t>,
-                                                   const timing_options&, const origin&);
-template split_timing spmv_shard_times<double>(located<place_group>, const sharded_csr<double>&,
-                                               dense_input<double>, const timing_options&);
-template split_timing spmm_shard_times<double>(located<place_group>, const sharded_csr<double>&,
-                                               dense_input<double>, std::size_t,
-                                               const timing_options&);
+SHARDED_INSTANTIATE(REAL, detail::time_product);
+SHARDED_INSTANTIATE(REAL, spmv_shard_times);
+SHARDED_INSTANTIATE(REAL, spmm_shard_times);
 
 namespace {
 
@@ -146,9 +134,6 @@ rebalance_report rebalance(located<place_group> group, sharded_csr<T>& matrix,
   return report;
 }
 
-template rebalance_report rebalance<float>(located<place_group>, sharded_csr<float>&,
-                                           dense_input<float>, const rebalance_options&);
-template rebalance_report rebalance<double>(located<place_group>, sharded_csr<double>&,
-                                            dense_input<double>, const rebalance_options&);
+SHARDED_INSTANTIATE(REAL, rebalance);
 
 }  // namespace sharded

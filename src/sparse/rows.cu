@@ -4,6 +4,7 @@
 #include <sharded/sparse/rows.hpp>
 
 #include "algorithm/temporaries.hpp"
+#include "core/element_types.hpp"
 #include "runtime/capture.hpp"
 #include "sparse/distributed_rows.hpp"
 #include "sparse/product.hpp"
@@ -312,19 +313,9 @@ void scale_columns(located<place_group> group, sharded_csr<T>& matrix,
                            {.label = "scale_columns", .where = group.where()});
 }
 
-template void diagonal(located<place_group>, const sharded_csr<float>&, dense_output<float>,
-                       blocking);
-template void row_norms(located<place_group>, const sharded_csr<float>&, dense_output<float>,
-                        norm_kind, blocking);
-template void scale_rows(located<place_group>, sharded_csr<float>&, dense_input<float>, blocking);
-template void scale_columns(located<place_group>, sharded_csr<float>&, dense_input<float>,
-                            blocking);
-template void diagonal(located<place_group>, const sharded_csr<double>&, dense_output<double>,
-                       blocking);
-template void row_norms(located<place_group>, const sharded_csr<double>&, dense_output<double>,
-                        norm_kind, blocking);
-template void scale_rows(located<place_group>, sharded_csr<double>&, dense_input<double>, blocking);
-template void scale_columns(located<place_group>, sharded_csr<double>&, dense_input<double>,
-                            blocking);
+SHARDED_INSTANTIATE(REAL, diagonal);
+SHARDED_INSTANTIATE(REAL, row_norms);
+SHARDED_INSTANTIATE(REAL, scale_rows);
+SHARDED_INSTANTIATE(REAL, scale_columns);
 
 }  // namespace sharded

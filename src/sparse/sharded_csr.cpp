@@ -2,6 +2,7 @@
 #include <sharded/sparse/sharded_csr.hpp>
 
 #include "core/csr_checks.hpp"
+#include "core/element_types.hpp"
 #include "core/split.hpp"
 #include "runtime/capture.hpp"
 #include "sparse/csr_state.hpp"
@@ -346,7 +347,6 @@ std::vector<std::size_t> sharded_csr<T>::time_balanced_boundaries(
   return detail::time_balanced_boundaries(offsets, boundaries, seconds);
 }
 
-template class sharded_csr<float>;
-template class sharded_csr<double>;
+SHARDED_INSTANTIATE_CLASS(REAL, sharded_csr);
 
 }  // namespace sharded

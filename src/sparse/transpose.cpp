@@ -2,6 +2,7 @@
 #include <sharded/algorithm/sort.hpp>
 #include <sharded/sparse/transpose.hpp>
 
+#include "core/element_types.hpp"
 #include "runtime/capture.hpp"
 #include "runtime/group_state.hpp"
 #include "sparse/column_check.hpp"
@@ -213,13 +214,7 @@ void refresh_transpose(located<place_group> group, const sharded_csr<T>& matrix,
   detail::write_values<T>(original, copy, mode, from);
 }
 
-template sharded_csr<float> transpose(located<place_group>, const sharded_csr<float>&,
-                                      const csr_options&);
-template void refresh_transpose(located<place_group>, const sharded_csr<float>&,
-                                sharded_csr<float>&, blocking);
-template sharded_csr<double> transpose(located<place_group>, const sharded_csr<double>&,
-                                       const csr_options&);
-template void refresh_transpose(located<place_group>, const sharded_csr<double>&,
-                                sharded_csr<double>&, blocking);
+SHARDED_INSTANTIATE(REAL, transpose);
+SHARDED_INSTANTIATE(REAL, refresh_transpose);
 
 }  // namespace sharded

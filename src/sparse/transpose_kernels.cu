@@ -1,6 +1,7 @@
 #include <sharded/detail/kernels/entries.hpp>
 #include <sharded/detail/kernels/sorted_runs.hpp>
 
+#include "core/element_types.hpp"
 #include "sparse/transpose_kernels.hpp"
 
 namespace sharded::detail {
@@ -70,9 +71,6 @@ task_entries gather_values(const value_slices<T>& slices, std::span<const std::u
   return make_index_entries(sources.size(), gather_value<T>{slices, sources.data(), values});
 }
 
-template task_entries gather_values(const value_slices<float>&, std::span<const std::uint64_t>,
-                                    float*);
-template task_entries gather_values(const value_slices<double>&, std::span<const std::uint64_t>,
-                                    double*);
+SHARDED_INSTANTIATE(REAL, gather_values);
 
 }  // namespace sharded::detail

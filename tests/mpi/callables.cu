@@ -2,13 +2,13 @@
 #include "tests/mpi/world.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
-#include "tests/support/engine_checks.hpp"
 #include "tests/support/errors.hpp"
+#include "tests/support/rank_algorithm_checks.hpp"
 
 namespace sharded::test {
 namespace {
 
-TEST_CASE("the engine tier runs over processes", "[MPI-3]") {
+TEST_CASE("the rank algorithms run over processes", "[MPI-3]") {
   run_trials(9, [](trial& on) {
     const local_ranks<mpi_communicator> ranks{
         &on.group, {on.comm}, {place_environment(on.group, on.group.stream(0))}};

@@ -129,7 +129,8 @@ TEST_CASE("every harmless operation records nothing", "[CAP-13]") {
 
 TEST_CASE("an operation blocks if the table says so", "[CAP-14]") {
   for (const entry& next : read_table()) {
-    // The simulator runs nothing until the host waits. The code that waits is above the seam.
+    // The simulator runs nothing until the host waits. The code that waits is above the backend
+    // interface.
     const place_group group = place_group::simulated(sim::options{.seed = 0});
     operands o(group);
     const auto ran = std::make_shared<bool>(false);

@@ -101,12 +101,12 @@ void filters(const place_group& group) {
   const auto kept = model::filter<narrow>({values, shard_sizes(array)}, test);
   // Short chunks take the path of a very long shard.
   using namespace detail;
-  const std::size_t size =
-      draw(0, 1) == 0 ? filter(group, array, test)
-                      : select_in_place(group, "filter", internals::raw(array),
-                                        make_select_kernel<narrow, select_target::in_place>(
-                                            test, select_rule::keep_matches),
-                                        draw(300, 3000));
+  const std::size_t size = draw(0, 1) == 0
+                               ? filter(group, array, test)
+                               : select_in_place(group, "filter", internals::raw(array),
+                                                 erase_select<narrow, select_target::in_place>(
+                                                     test, select_rule::keep_matches),
+                                                 draw(300, 3000));
   PROPERTY_ASSERT(size == kept.values.size() && holds(array, kept));
 
   const key_below smaller{test.limit / 2};
@@ -138,7 +138,7 @@ void uniques(const place_group& group) {
       draw(0, 1) == 0
           ? unique(group, array)
           : detail::unique_elements(group, detail::internals::raw(array),
-                                    detail::make_unique_kernel<narrow>(detail::operator_equal{}),
+                                    detail::erase_unique<narrow>(detail::operator_equal{}),
                                     draw(300, 3000));
   PROPERTY_ASSERT(size == first.values.size() && holds(array, first));
   const auto second = model::unique(first, repeats);
@@ -245,7 +245,7 @@ TEST_CASE("Selections refuse arrays that cannot shrink", "[SEL-4]") {
   with_group(2, sequences_test::refusals);
 }
 
-TEST_CASE("Sorts by comparison are stable", "[SORT-3][SORT-12][ENG-1]") {
+TEST_CASE("Sorts by comparison are stable", "[SORT-3][SORT-12][RANKS-1]") {
   check_on_groups(sequences_test::sorts, 30);
 }
 

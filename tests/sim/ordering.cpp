@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <cmath>
 
-// What the simulator's counters and clock can show about the layers above the seam.
+// What the simulator's counters and clock can show about the layers above the backend interface.
 namespace sharded::test {
 namespace {
 

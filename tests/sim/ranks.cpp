@@ -5,10 +5,10 @@
 
 #include "tests/sim/mailbox_communicator.hpp"
 #include "tests/support/catch.hpp"
-#include "tests/support/engine_checks.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/faults.hpp"
 #include "tests/support/groups.hpp"
+#include "tests/support/rank_algorithm_checks.hpp"
 #include "tests/support/verb_checks.hpp"
 
 #include <future>
@@ -148,7 +148,7 @@ TEST_CASE("Verbs survive each fault", "[COMM-13]") {
   }
 }
 
-TEST_CASE("The engine tier needs only send and recv, and one local rank", "[ENG-4]") {
+TEST_CASE("The rank algorithms need only send and recv, and one local rank", "[RANKS-4]") {
   check_property(
       [] {
         const std::vector<std::size_t> sizes = draw_sizes(draw(0, 6000), draw(1, 4));
@@ -173,12 +173,12 @@ TEST_CASE("The engine tier needs only send and recv, and one local rank", "[ENG-
       20);
 }
 
-TEST_CASE("reduce takes the communicator's all_reduce if there is one", "[ENG-5]") {
+TEST_CASE("reduce takes the communicator's all_reduce if there is one", "[RANKS-5]") {
   CHECK(collectives_of_reduce<places_communicator>() == "rr");
   CHECK(collectives_of_reduce<basic_places_communicator>() == "gg");
 }
 
-TEST_CASE("Engine calls survive each fault", "[ENG-10][SORT-8]") {
+TEST_CASE("Rank algorithms survive each fault", "[RANKS-10][SORT-8]") {
   const std::vector values{5, 3, 6, 1, 4, 2};
   const std::vector<int> sorted = model::sort(values, std::less<>());
   const int total = model::reduce(values, 100, std::plus<>());
@@ -198,7 +198,7 @@ TEST_CASE("Engine calls survive each fault", "[ENG-10][SORT-8]") {
   });
 }
 
-TEST_CASE("Of the engine calls only sort waits on the host", "[ENG-11]") {
+TEST_CASE("Of the rank algorithms only sort waits on the host", "[RANKS-11]") {
   with_group(3, [](const place_group& group) {
     sharded_array<int> array = upload(group, std::vector(20'000, 1));
     const auto bound = bind_engine(group, array);

@@ -31,8 +31,8 @@ using word = std::uint32_t;
   return {.host = [](const detail::host_launch&) {}};
 }
 
-/// A bare backend with one stream a place, named "s0", "s1" and so on, for tests of the seam.
-/// Streams are given by their place.
+/// A bare backend with one stream a place, named "s0", "s1" and so on, for tests of the backend
+/// interface. Streams are given by their place.
 class rig {
  public:
   explicit rig(std::unique_ptr<detail::backend> backend);

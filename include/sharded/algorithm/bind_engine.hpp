@@ -40,9 +40,10 @@ class place_environment {
   place_memory_resource memory_;
 };
 
-/// A pointer into a shard that remembers the shard, so that an engine call is ordered against other
-/// calls on the array, and is refused if it would run past the shard's end. `std::to_address` gives
-/// the plain pointer. The host must not read through either. It keeps the array's memory alive.
+/// A pointer into a shard that remembers the shard, so that a rank algorithm is ordered against
+/// other calls on the array, and is refused if it would run past the shard's end. `std::to_address`
+/// gives the plain pointer. The host must not read through either. It keeps the array's memory
+/// alive.
 template <class T>
 class shard_iterator {
  public:
@@ -93,8 +94,8 @@ class shard_iterator {
   std::shared_ptr<const void> owner_;
 };
 
-/// An array as the parallel ranges that the engine tier takes, with a rank for each shard. Like a
-/// slice, it keeps the array's memory alive, and is refused after a change of its layout.
+/// An array as the parallel ranges that the rank algorithms take, with a rank for each shard. Like
+/// a slice, it keeps the array's memory alive, and is refused after a change of its layout.
 template <class T, class Comm = places_communicator>
 struct engine_binding {
   std::vector<Comm> communicators{};

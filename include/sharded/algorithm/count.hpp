@@ -115,7 +115,8 @@ using given_bound = given_number<histogram_bound_t<T>>;
 
 /// Precompiled for the `fixed_width_t` types.
 template <number T>
-struct even_histogram {
+class even_histogram {
+ public:
   const raw_array* samples;
   given_bound<T> lower;
   given_bound<T> upper;

@@ -18,7 +18,7 @@ inline namespace SHARDED_COMPILER_MODE {
 template <class... Uses, class Function>
 void run_elementwise(located<place_group> group, std::string_view call,
                      const zipped<Uses...>& operands, const Function& function, blocking mode) {
-  using kernel = elementwise_twin<typename zipped<Uses...>::cursors_type, Function>;
+  using kernel = elementwise_kernel<typename zipped<Uses...>::cursors_type, Function>;
   const auto raw = operands.operands();
   batch work(internals::state(*group), {.label = call, .where = group.where()});
   for (const piece& range : cut_into_pieces(*group, raw, call, call_scope::all_processes)) {

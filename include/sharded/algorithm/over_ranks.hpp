@@ -177,7 +177,7 @@ void transform(const Comms& communicators, const Environments& environments, con
   using to = detail::pointee_t<Outputs>;
   using cursors = detail::cursors<detail::element_cursor<detail::access_mode::write, to>,
                                   detail::element_cursor<detail::access_mode::read, from>>;
-  using kernel = detail::elementwise_twin<cursors, detail::assign_result<Function>>;
+  using kernel = detail::elementwise_kernel<cursors, detail::assign_result<Function>>;
   const detail::local_ranks ranks =
       detail::make_local_ranks(communicators, environments, {"transform", where});
   const std::vector<detail::region> in = detail::operands_of(ranks, "inputs", inputs, sizes);

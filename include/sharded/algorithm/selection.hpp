@@ -18,11 +18,11 @@ namespace detail {
 inline constexpr std::size_t longest_selection = std::size_t{1} << 30U;
 
 std::size_t select_in_place(located<place_group> group, std::string_view call, raw_array& array,
-                            const select_kernel& kernel, std::size_t longest = longest_selection);
+                            const erased_select& kernel, std::size_t longest = longest_selection);
 std::size_t select_into(located<place_group> group, const raw_array& in, raw_array& out,
-                        const select_kernel& kernel);
+                        const erased_select& kernel);
 std::size_t unique_elements(located<place_group> group, raw_array& array,
-                            const select_kernel& kernel, std::size_t longest = longest_selection);
+                            const erased_select& kernel, std::size_t longest = longest_selection);
 
 /// Precompiled for the `wrapping_t` types.
 template <number T>
@@ -40,7 +40,7 @@ template <class T, class Predicate>
 std::size_t compact(located<place_group> group, std::string_view call, sharded_array<T>& array,
                     const Predicate& predicate, select_rule rule) {
   return select_in_place(group, call, internals::raw(array),
-                         make_select_kernel<T, select_target::in_place>(predicate, rule));
+                         erase_select<T, select_target::in_place>(predicate, rule));
 }
 
 }  // namespace SHARDED_COMPILER_MODE
@@ -66,10 +66,9 @@ std::size_t remove_if(located<place_group> group, Array&& array, const Predicate
 template <writable_array Out, detail::element_test<Out> Predicate>
 std::size_t copy_if(located<place_group> group, const sharded_array<element_t<Out>>& in, Out&& out,
                     const Predicate& predicate) {
-  return detail::select_into(
-      group, detail::internals::raw(in), detail::internals::raw(out),
-      detail::make_select_kernel<element_t<Out>, detail::select_target::elsewhere>(
-          predicate, detail::select_rule::keep_matches));
+  return detail::select_into(group, detail::internals::raw(in), detail::internals::raw(out),
+                             detail::erase_select<element_t<Out>, detail::select_target::elsewhere>(
+                                 predicate, detail::select_rule::keep_matches));
 }
 
 /// Drops each element i for which `equal(array[i - 1], array[i])` held before the call, across
@@ -77,7 +76,7 @@ std::size_t copy_if(located<place_group> group, const sharded_array<element_t<Ou
 template <writable_array Array, detail::pair_test<Array> Equal>
 std::size_t unique(located<place_group> group, Array&& array, const Equal& equal) {
   return detail::unique_elements(group, detail::internals::raw(array),
-                                 detail::make_unique_kernel<element_t<Array>>(equal));
+                                 detail::erase_unique<element_t<Array>>(equal));
 }
 
 /// The same with `==`, by which a NaN equals nothing and the two zeros are equal. Precompiled for

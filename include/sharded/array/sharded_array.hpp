@@ -138,11 +138,11 @@ class sharded_array {
     requires std::default_initializable<T> && (!std::same_as<T, bool>)
   {
     std::vector<T> whole;
-    const auto make_room = [&] {
+    const auto allocate_whole = [&] {
       whole.resize(size());
       return std::as_writable_bytes(std::span(whole));
     };
-    detail::gather_to_host(raw_, make_room, root, {.label = "gather_to_host", .where = where});
+    detail::gather_to_host(raw_, allocate_whole, root, {.label = "gather_to_host", .where = where});
     return whole;
   }
 

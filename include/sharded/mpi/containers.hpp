@@ -125,9 +125,6 @@ class distributed_csr : public sharded_csr<T> {
   }
 };
 
-extern template class distributed_csr<float>;
-extern template class distributed_csr<double>;
-
 /// Of one process. Its two kinds of rows run one after the other, so each has a split of its own.
 struct distributed_rebalance_report {
   rebalance_report interior{};

@@ -57,9 +57,6 @@ class cg_solver {
   std::unique_ptr<detail::krylov_solver<T>> solver_;
 };
 
-extern template class cg_solver<float>;
-extern template class cg_solver<double>;
-
 namespace detail {
 
 template <sparse_value T>

@@ -58,7 +58,4 @@ class linear_operator {
   std::shared_ptr<const functions> functions_;
 };
 
-extern template class linear_operator<float>;
-extern template class linear_operator<double>;
-
 }  // namespace sharded

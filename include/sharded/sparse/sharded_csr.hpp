@@ -191,7 +191,4 @@ class sharded_csr {
   std::unique_ptr<detail::distributed_rows<T>> distributed_;
 };
 
-extern template class sharded_csr<float>;
-extern template class sharded_csr<double>;
-
 }  // namespace sharded

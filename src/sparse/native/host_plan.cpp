@@ -2,6 +2,7 @@
 
 #include <sharded/detail/core/checks.hpp>
 
+#include "core/element_types.hpp"
 #include "sparse/native/fingerprint.hpp"
 #include "sparse/native/gather_survey.hpp"
 #include "sparse/native/host_product.hpp"
@@ -115,7 +116,6 @@ std::unique_ptr<product_plan<T>> make_host_plan(const plan_request& request) {
   return std::make_unique<host_plan<T>>(request);
 }
 
-template std::unique_ptr<product_plan<float>> make_host_plan(const plan_request&);
-template std::unique_ptr<product_plan<double>> make_host_plan(const plan_request&);
+SHARDED_INSTANTIATE(REAL, make_host_plan);
 
 }  // namespace sharded::detail::native

@@ -46,7 +46,7 @@ void verbs(const places_communicator& comm, const int* from, int* to, size_t cou
   guard.close();
 }
 
-void engine_tier(const place_group& group, const doubles& input, doubles& output) {
+void rank_algorithms(const place_group& group, const doubles& input, doubles& output) {
   const auto in = bind_engine(group, input);
   const auto out = bind_engine<places_communicator>(group, output);
   const std::vector<places_communicator>& comms = in.communicators;

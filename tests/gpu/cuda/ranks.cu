@@ -5,8 +5,8 @@
 
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
-#include "tests/support/engine_checks.hpp"
 #include "tests/support/groups.hpp"
+#include "tests/support/rank_algorithm_checks.hpp"
 
 #include <cub/device/device_reduce.cuh>
 #include <cuda.h>
@@ -43,7 +43,7 @@ struct messenger {
   places_communicator real;
 };
 
-/// The same with the collectives that the engine tier uses.
+/// The same with the collectives that the rank algorithms use.
 struct collector : messenger {
   void all_gather(group_guard_type& guard, const void* from, void* to, std::size_t count,
                   ::cuda::stream_ref on) const {
@@ -73,7 +73,7 @@ static void check_engine_on(const place_group& group) {
 
 }  // namespace stream_refs
 
-TEST_CASE("The engine tier runs on verbs that take only cuda::stream_ref", "[ENG-15]") {
+TEST_CASE("The rank algorithms run on verbs that take only cuda::stream_ref", "[RANKS-15]") {
   with_group(3, [](const place_group& group) {
     const ::cuda::stream_ref converted = group.stream(1);
     CHECK(converted.get() == group.stream(1).native_handle());
@@ -82,7 +82,7 @@ TEST_CASE("The engine tier runs on verbs that take only cuda::stream_ref", "[ENG
   });
 }
 
-TEST_CASE("The engine tier's reduce agrees with CUB on the whole array", "[ENG-3]") {
+TEST_CASE("The rank algorithms' reduce agrees with CUB on the whole array", "[RANKS-3]") {
   with_group(3, [](const place_group& group) {
     auto array = sharded_array<float>::allocate_contiguous(group, {700'001, 0, 2'300'456});
     std::vector<float> values = random_values<float>(array.size(), 1);

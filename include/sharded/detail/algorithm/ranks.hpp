@@ -60,9 +60,9 @@ struct rank_message {
   region memory;
 };
 
-/// The ranks of one engine call, without the types of their communicators and environments. All
-/// that passes between ranks goes through `exchange` and `all_gather`, since a rank that is not a
-/// member may be in another process.
+/// The ranks of one call of a rank algorithm, without the types of their communicators and
+/// environments. All that passes between ranks goes through `exchange` and `all_gather`, since a
+/// rank that is not a member may be in another process.
 struct local_ranks {
   origin site;
   std::size_t size = 0;  ///< All ranks, members or not.
@@ -100,7 +100,7 @@ struct local_ranks {
   void all_gather(std::span<const temp_buffer> tables) const;
 };
 
-// The arguments of the engine tier: parallel ranges with an entry for each local rank, in any
+// The arguments of the rank algorithms: parallel ranges with an entry for each local rank, in any
 // order. The elements of all ranks, in rank order, are one sequence. Every rank makes the call,
 // also one that has no elements.
 
@@ -250,7 +250,7 @@ template <input_iterators Iterators, size_range Sizes>
   return operands;
 }
 
-// The first stage of the engine tier's reduce and scans: each rank totals its own elements.
+// The first stage of the rank algorithms' reduce and scans: each rank totals its own elements.
 
 /// The tasks of one call, with its operator and initial value.
 struct total_kernels {
@@ -292,13 +292,13 @@ template <class In, class T, class Op>
   using node = subtree_value<T>;
   const auto subtrees = [&op](const region& in, const subtree_cover& cover, const region& nodes,
                               const region& partials) {
-    return make_entries(subtrees_twin<T, T, leaves, pass_through, Op>{
+    return make_entries(subtrees_kernel<T, T, leaves, pass_through, Op>{
         0, in.bytes / sizeof(In), cover, nodes.as<node>(), partials.as<T>(),
         leaves{{{in.as<In>()}}}, pass_through{}, op});
   };
   const auto root = [&op](const region& nodes, const region& out) {
-    return make_entries(rank_total_twin<T, Op>{nodes.as<node>(), nodes.bytes / sizeof(node),
-                                               out.as<rank_total<T>>(), op});
+    return make_entries(rank_total_kernel<T, Op>{nodes.as<node>(), nodes.bytes / sizeof(node),
+                                                 out.as<rank_total<T>>(), op});
   };
   const auto prefix = [&op, init](const prefix_request& request) {
     rank_total<T> first{};

@@ -40,12 +40,12 @@ void run_reduction(const result_call& call, const zipped<Uses...>& operands,
   using node = subtree_value<Value>;
   const auto subtrees = [&](const piece& range, const subtree_cover& cover, const region& nodes,
                             const region& partials) {
-    return make_entries(subtrees_twin<Term, Value, leaves, Function, Op>{
+    return make_entries(subtrees_kernel<Term, Value, leaves, Function, Op>{
         cover.begin(), cover.begin() + range.size, cover, nodes.as<node>(), partials.as<Value>(),
         zipped<Uses...>::cursors_at(range), function, op});
   };
   const auto fold = [&](const region& nodes, leaf_range range, const region& kept) {
-    return make_entries(root_twin<Value, Op, Store>{
+    return make_entries(root_kernel<Value, Op, Store>{
         {nodes.as<node>(), nodes.bytes / sizeof(node), range, kept.as<node>()}, init, op, store});
   };
   enqueue_reduction(

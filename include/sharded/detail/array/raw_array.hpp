@@ -164,9 +164,10 @@ void repartition(raw_array& source, const place_group& group, const shard_layout
 /// `whole` is ignored but on the root.
 void scatter_from_host(const raw_array& to, std::span<const std::byte> whole, int root,
                        const origin& from);
-/// On the root alone, `make_room` is called for the bytes of all elements.
-void gather_to_host(const raw_array& source, const std::function<std::span<std::byte>()>& make_room,
-                    int root, const origin& from);
+/// On the root alone, `allocate_whole` is called for the bytes of all elements.
+void gather_to_host(const raw_array& source,
+                    const std::function<std::span<std::byte>()>& allocate_whole, int root,
+                    const origin& from);
 
 /// Adds copies on `on` that fill one region from several.
 void gather_into(batch& work, const stream& on, const region& whole, std::span<const region> parts);

@@ -22,14 +22,14 @@ concept fold_operator = std::is_trivially_copyable_v<T> && requires(const Op& op
 };
 
 /// The operator of `all_reduce` or `reduce`, without its type.
-struct fold_kernel {
+struct erased_fold {
   const std::type_info* identity = nullptr;  ///< Of the element type and the operator.
   std::function<task_entries(const fold_request&)> make{};
 };
 
 /// Precompiled for the `wrapping_t` types.
 template <number T>
-[[nodiscard]] fold_kernel make_sum_fold();
+[[nodiscard]] erased_fold make_sum_fold();
 
 inline namespace SHARDED_COMPILER_MODE {
 
@@ -38,14 +38,14 @@ inline namespace SHARDED_COMPILER_MODE {
 struct compiler_mode {};
 
 template <class T, class Op>
-[[nodiscard]] fold_kernel make_fold(const Op& op) {
+[[nodiscard]] erased_fold make_fold(const Op& op) {
   if constexpr (number<T> && standard_operator<Op, std::plus, T>) {
     return make_sum_fold<wrapping_t<T>>();
   } else {
     // Shared, since nvcc's wrapper of a lambda cannot safely be moved.
     return {.identity = &typeid(T (*)(Op*)),
             .make = [kept = std::make_shared<const Op>(op)](const fold_request& request) {
-              return make_entries(fold_twin<T, Op>{request, *kept});
+              return make_entries(fold_kernel<T, Op>{request, *kept});
             }};
   }
 }
@@ -118,7 +118,7 @@ struct verb_request {
   verb_buffer recv{};
   verb_flow flow = verb_flow::all_pairs;
   int root = 0;
-  fold_kernel fold{};  ///< Unset for a verb that only copies.
+  erased_fold fold{};  ///< Unset for a verb that only copies.
 };
 
 }  // namespace sharded::detail

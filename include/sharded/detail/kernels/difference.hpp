@@ -34,7 +34,7 @@ struct difference_kernels {
 inline namespace SHARDED_COMPILER_MODE {
 
 template <class T, class Operator>
-struct difference_twin {
+struct difference_kernel {
   difference_tiles<T, Operator> at;
 
   void on_host(const host_launch& /*launch*/) const {
@@ -59,7 +59,7 @@ template <class T, class Operator>
                                            .op = op};
     return difference_tasks{
         .save_borders = make_index_entries(ceil_div(at.count, difference_tile<T>), at),
-        .subtract = make_entries(difference_twin<T, Operator>{at})};
+        .subtract = make_entries(difference_kernel<T, Operator>{at})};
   };
   return {.tile = difference_tile<T>, .make = make};
 }

@@ -14,7 +14,7 @@ inline namespace SHARDED_COMPILER_MODE {
 
 /// Loads, calls and stores for each index below `count`, which is not zero.
 template <class Cursors, class Function>
-struct elementwise_twin {
+struct elementwise_kernel {
   std::size_t count;
   Cursors cursors;
   Function function;

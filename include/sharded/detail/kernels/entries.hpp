@@ -66,11 +66,11 @@ inline namespace SHARDED_COMPILER_MODE {
 /// Work in twin form: a copyable description with `on_host(const host_launch&)` and, where nvcc
 /// compiles it, `on_device(const device_launch&)`.
 template <class Kernel>
-concept twin_kernel = std::copy_constructible<Kernel> &&
+concept task_kernel = std::copy_constructible<Kernel> &&
                       requires(const Kernel kernel, host_launch launch) { kernel.on_host(launch); };
 
 /// A backend that will never run the host entry can spare a small call its allocation.
-template <twin_kernel Kernel>
+template <task_kernel Kernel>
 [[nodiscard]] task_entries make_entries(const Kernel& kernel,
                                         wanted_entries wanted = wanted_entries::both) {
   task_entries entries{.only_launches = true};

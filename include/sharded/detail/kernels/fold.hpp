@@ -46,7 +46,7 @@ struct fold_body {
 inline namespace SHARDED_COMPILER_MODE {
 
 template <class T, class Op>
-struct fold_twin {
+struct fold_kernel {
   fold_request request;
   Op op;
 

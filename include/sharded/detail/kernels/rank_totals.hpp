@@ -12,7 +12,7 @@ namespace sharded::detail {
 /// A rank without elements has no total, so no operator needs an identity.
 template <class T>
 struct rank_total {
-  room<T> value;
+  uninitialized<T> value;
   bool present;
 
   SHARDED_FN void set(const T& total) {
@@ -21,7 +21,7 @@ struct rank_total {
   }
 };
 
-/// It would hide a host-only operator from nvcc, but `rank_total_twin` has rejected that.
+/// It would hide a host-only operator from nvcc, but `rank_total_kernel` has rejected that.
 template <class T, class Op>
 struct join_totals {
   Op op;
@@ -97,7 +97,7 @@ inline namespace SHARDED_COMPILER_MODE {
 
 /// Joins the subtrees of one rank, and overwrites them.
 template <class T, class Op>
-struct rank_total_twin {
+struct rank_total_kernel {
   subtree_value<T>* nodes;
   std::size_t count;
   rank_total<T>* out;

@@ -151,7 +151,7 @@ inline namespace SHARDED_COMPILER_MODE {
 /// Writes the value of each subtree of the plan's cover to `nodes`. A leaf is the function's result
 /// converted to `Term` and then to `Value`. The cursors point at `begin`.
 template <class Term, class Value, class Cursors, class Function, class Op>
-struct subtrees_twin {
+struct subtrees_kernel {
   std::size_t begin;
   std::size_t end;
   subtree_cover cover;
@@ -184,7 +184,7 @@ struct subtrees_twin {
 /// Joins the table. If that gives the root it calls `store(op(init, root))`, or `store(init)` if
 /// there are no nodes.
 template <class Value, class Op, class Store>
-struct root_twin {
+struct root_kernel {
   subtree_table<Value> table;
   Value init;
   Op op;

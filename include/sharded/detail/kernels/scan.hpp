@@ -33,7 +33,7 @@ struct scan_kernels {
 inline namespace SHARDED_COMPILER_MODE {
 
 template <class T, class Operator>
-struct tile_totals_twin {
+struct tile_totals_kernel {
   std::size_t tiles;
   tile_total_body<T, Operator> body;
 
@@ -44,7 +44,7 @@ struct tile_totals_twin {
 };
 
 template <class T, class Operator>
-struct tile_scan_twin {
+struct tile_scan_kernel {
   std::size_t tiles;
   tile_scan_body<T, Operator> body;
 
@@ -58,7 +58,7 @@ struct tile_scan_twin {
 template <class T, class Operator>
 [[nodiscard]] scan_kernels make_scan_kernels(const Operator& op, const T* init) {
   const auto total = [&op](const void* in, void* totals, std::size_t tiles) {
-    return make_entries(tile_totals_twin<T, Operator>{
+    return make_entries(tile_totals_kernel<T, Operator>{
         tiles, {static_cast<const T*>(in), static_cast<T*>(totals), op}});
   };
   const auto scan = [&op, init](const scan_request& request) {
@@ -73,7 +73,7 @@ template <class T, class Operator>
     if (init != nullptr) {
       std::memcpy(&at.init.bytes[0], init, sizeof(T));
     }
-    return make_entries(tile_scan_twin<T, Operator>{ceil_div(at.count, scan_tile<T>), {at, op}});
+    return make_entries(tile_scan_kernel<T, Operator>{ceil_div(at.count, scan_tile<T>), {at, op}});
   };
   return {.tile = scan_tile<T>, .total = total, .scan = scan};
 }

@@ -45,7 +45,7 @@ struct scan_tiles {
   const T* carries;  ///< For each whole tile of the array, the prefix that ends with it.
   scan_kind kind;
   bool has_init;
-  room<T> init;
+  uninitialized<T> init;
 
   [[nodiscard]] SHARDED_FN unsigned size_of(std::size_t tile) const {
     const std::size_t left = count - (tile * scan_tile<T>);
@@ -132,7 +132,7 @@ struct tile_scan_body {
     for (unsigned i = 0; i < size; ++i) {
       out[i] = in[i];
     }
-    room<T> carry{};
+    uninitialized<T> carry{};
     at.load_carry(tile, *carry.data());
     sweep_up<scan_tile<T>>(out, size, op);
     sweep_down<scan_tile<T>>(out, size, at.has_carry(tile), *carry.data(), op);

@@ -16,12 +16,12 @@ namespace sharded::detail {
 enum class select_target : std::uint8_t { in_place, elsewhere };
 enum class select_rule : std::uint8_t { keep_matches, drop_matches };
 
-using select_kernel = std::function<task_entries(const select_request&)>;
+using erased_select = std::function<task_entries(const select_request&)>;
 
 inline namespace SHARDED_COMPILER_MODE {
 
 template <class T, class Predicate, select_target Target>
-struct select_twin {
+struct select_kernel {
   select_request request;
   Predicate predicate;
   bool wanted;
@@ -44,7 +44,7 @@ struct select_twin {
 };
 
 template <class T, class Equal>
-struct unique_twin {
+struct unique_kernel {
   select_request request;
   Equal equal;
 
@@ -63,17 +63,17 @@ struct unique_twin {
 // Each result borrows its callable.
 
 template <class T, select_target Target, class Predicate>
-[[nodiscard]] select_kernel make_select_kernel(const Predicate& predicate, select_rule rule) {
+[[nodiscard]] erased_select erase_select(const Predicate& predicate, select_rule rule) {
   return [&predicate, rule](const select_request& request) {
     return make_entries(
-        select_twin<T, Predicate, Target>{request, predicate, rule == select_rule::keep_matches});
+        select_kernel<T, Predicate, Target>{request, predicate, rule == select_rule::keep_matches});
   };
 }
 
 template <class T, class Equal>
-[[nodiscard]] select_kernel make_unique_kernel(const Equal& equal) {
+[[nodiscard]] erased_select erase_unique(const Equal& equal) {
   return [&equal](const select_request& request) {
-    return make_entries(unique_twin<T, Equal>{request, equal});
+    return make_entries(unique_kernel<T, Equal>{request, equal});
   };
 }
 

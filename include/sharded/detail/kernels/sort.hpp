@@ -102,7 +102,7 @@ template <class Bits, class Payload>
 inline namespace SHARDED_COMPILER_MODE {
 
 template <class T, class Payload, class Less>
-struct merge_sort_twin {
+struct merge_sort_kernel {
   sort_request request;
   Less less;
 
@@ -117,7 +117,7 @@ struct merge_sort_twin {
 };
 
 template <class T, class Less>
-struct split_twin {
+struct split_kernel {
   split_request request;
   Less less;
 
@@ -130,7 +130,7 @@ struct split_twin {
 };
 
 template <class T, class Payload, class Less, class Decode>
-struct merge_twin {
+struct merge_kernel {
   merge_request request;
   Less less;
   Decode decode;
@@ -148,10 +148,10 @@ struct merge_twin {
 template <class T, class Payload, class Less, class Decode>
 [[nodiscard]] sort_kernels make_merge_kernels(const Less& less, Decode decode) {
   const auto split = [&less](const split_request& request) {
-    return make_entries(split_twin<T, Less>{request, less});
+    return make_entries(split_kernel<T, Less>{request, less});
   };
   const auto merge = [&less, decode](const merge_request& request) {
-    return make_entries(merge_twin<T, Payload, Less, Decode>{
+    return make_entries(merge_kernel<T, Payload, Less, Decode>{
         request, less, request.output == merge_output::result ? decode : Decode{}});
   };
   return {.merge_tile = merge_tile<T>, .sort = {}, .split = split, .merge = merge};
@@ -162,7 +162,7 @@ template <class T, class Payload, class Less>
 [[nodiscard]] sort_kernels make_comparison_kernels(const Less& less) {
   sort_kernels kernels = make_merge_kernels<T, Payload>(less, same_key{});
   kernels.sort = [&less](const sort_request& request) {
-    return make_entries(merge_sort_twin<T, Payload, Less>{request, less});
+    return make_entries(merge_sort_kernel<T, Payload, Less>{request, less});
   };
   return kernels;
 }

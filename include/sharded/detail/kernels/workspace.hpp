@@ -18,7 +18,7 @@ struct workspace {
 /// Memory for `Count` elements, fit for registers, shared memory and CUB whatever constructors `T`
 /// has.
 template <class T, std::size_t Count = 1>
-struct room {
+struct uninitialized {
   alignas(T) unsigned char bytes[Count * sizeof(T)];
 
   [[nodiscard]] SHARDED_FN T* data() noexcept { return reinterpret_cast<T*>(bytes); }

@@ -87,7 +87,7 @@ struct task_entries {
   bool only_launches = false;
 };
 
-/// The unit of work that crosses the seam.
+/// The unit of work that crosses the backend interface.
 struct task {
   std::string label{};
   std::source_location where{};  ///< The user's call.

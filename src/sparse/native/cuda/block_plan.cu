@@ -1,6 +1,7 @@
 #include <sharded/detail/kernels/entries.hpp>
 
 #include "array/buffer.hpp"
+#include "core/element_types.hpp"
 #include "sparse/native/cuda/block_kernels.cuh"
 #include "sparse/native/cuda/gpu_plan.hpp"
 #include "sparse/native/cuda/row_survey.cuh"
@@ -163,7 +164,6 @@ std::unique_ptr<product_plan<T>> make_block_plan(const plan_request& request) {
   return std::make_unique<block_plan<T>>(request);
 }
 
-template std::unique_ptr<product_plan<float>> make_block_plan(const plan_request&);
-template std::unique_ptr<product_plan<double>> make_block_plan(const plan_request&);
+SHARDED_INSTANTIATE(REAL, make_block_plan);
 
 }  // namespace sharded::detail::native

@@ -1,3 +1,4 @@
+#include "core/element_types.hpp"
 #include "sparse/native/cuda/gpu_plan.hpp"
 #include "sparse/native/cuda/hot_survey.cuh"
 #include "sparse/native/cuda/product_launch.cuh"
@@ -124,9 +125,6 @@ std::unique_ptr<product_plan<T>> make_gpu_plan(const plan_request& request,
   return std::make_unique<gpu_plan<T>>(request.shard, l2_bytes, request.from);
 }
 
-template std::unique_ptr<product_plan<float>> make_gpu_plan(const plan_request&,
-                                                            std::optional<std::size_t>);
-template std::unique_ptr<product_plan<double>> make_gpu_plan(const plan_request&,
-                                                             std::optional<std::size_t>);
+SHARDED_INSTANTIATE(REAL, make_gpu_plan);
 
 }  // namespace sharded::detail::native

@@ -16,7 +16,8 @@ namespace sharded::detail::device {
 
 /// What CUB moves in place of a `T`, which it would need to default-construct.
 template <class T>
-using cub_value = std::conditional_t<std::is_trivially_default_constructible_v<T>, T, room<T>>;
+using cub_value =
+    std::conditional_t<std::is_trivially_default_constructible_v<T>, T, uninitialized<T>>;
 
 /// A predicate on `T` as one on `cub_value<T>`.
 template <class T, class Predicate>

@@ -15,7 +15,7 @@ __global__ void __launch_bounds__(difference_threads)
     difference_kernel(const difference_tiles<T, device_call<Operator>> at) {
   constexpr unsigned items = difference_items<T>;
   const std::size_t first = (blockIdx.x * difference_tile<T>)+threadIdx.x;
-  room<T, items> results;
+  uninitialized<T, items> results;
 #pragma unroll
   for (std::size_t k = 0; k < items; ++k) {
     // Past the end it repeats the last element, so that no branch holds up the loads.

@@ -123,7 +123,7 @@ __device__ void fill_tile(T* out, unsigned size, const Value& value) {
   constexpr unsigned at_once = sizeof(T) <= 32 ? Items : 1;
   for (unsigned first = threadIdx.x; first < Items * merge_threads;
        first += at_once * merge_threads) {
-    room<T, at_once> values;
+    uninitialized<T, at_once> values;
 #pragma unroll
     for (unsigned k = 0; k < at_once; ++k) {
       values.data()[k] = value(::min(first + (k * merge_threads), size - 1));
@@ -155,7 +155,7 @@ __global__ void __launch_bounds__(merge_threads)
   T* const out = static_cast<T*>(request.to.keys) + begin;
   T* stage = nullptr;
   if constexpr (merged_in_shared<T>) {
-    __shared__ room<T, merge_tile<T>> staged;
+    __shared__ uninitialized<T, merge_tile<T>> staged;
     stage = staged.data();
     fill_tile<items>(stage, size, [&](unsigned i) { return keys[i]; });
     keys.a = stage;

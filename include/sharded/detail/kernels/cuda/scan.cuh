@@ -19,9 +19,9 @@ struct scan_block {
   /// A gap after each row of banks keeps both ways of walking the tile free of conflicts.
   static constexpr unsigned row = 2 * items;
 
-  room<T, scan_tile<T> + (scan_tile<T> / row)> tile;
-  room<T, scan_threads> thread_totals;
-  room<T, warps + 1> warp_prefixes;  ///< The carry, then a value for each warp.
+  uninitialized<T, scan_tile<T> + (scan_tile<T> / row)> tile;
+  uninitialized<T, scan_threads> thread_totals;
+  uninitialized<T, warps + 1> warp_prefixes;  ///< The carry, then a value for each warp.
 
   __device__ T& element(unsigned i) { return tile.data()[i + (i / row)]; }
 
@@ -113,7 +113,7 @@ __global__ void __launch_bounds__(scan_threads)
   __shared__ block shared;
   // Backwards, so that the scan that follows finds its first tiles in the cache.
   const std::size_t tile = gridDim.x - 1 - blockIdx.x;
-  room<T, block::items> mine;
+  uninitialized<T, block::items> mine;
   shared.load(in + (tile * scan_tile<T>), scan_tile<T>, mine.data());
   shared.sweep_warps(mine.data(), scan_tile<T>, op);
   if (threadIdx.x == 0) {
@@ -130,8 +130,8 @@ __global__ void __launch_bounds__(scan_threads)
   const unsigned size = at.size_of(tile);
   const unsigned shift = at.kind == scan_kind::inclusive ? 1 : 0;
   const bool stores_last = threadIdx.x == 0 && shift == 1 && size == scan_tile<T>;
-  room<T> carry{};
-  room<T> last{};
+  uninitialized<T> carry{};
+  uninitialized<T> last{};
   if (threadIdx.x == 0) {
     at.load_carry(tile, *carry.data());
   }
@@ -139,7 +139,7 @@ __global__ void __launch_bounds__(scan_threads)
     *last.data() = at.carries[at.first_tile + tile];
   }
 
-  room<T, block::items> mine;
+  uninitialized<T, block::items> mine;
   shared.load(at.in + (tile * scan_tile<T>), size, mine.data());
   shared.sweep_warps(mine.data(), size, op);
   if (threadIdx.x == 0) {

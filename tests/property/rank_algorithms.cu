@@ -5,9 +5,9 @@
 #include "tests/support/captures.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
-#include "tests/support/engine_checks.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/groups.hpp"
+#include "tests/support/rank_algorithm_checks.hpp"
 
 #include <cmath>
 #include <functional>
@@ -53,7 +53,7 @@ struct metered_environment {
 
 }  // namespace
 
-TEST_CASE("The engine tier matches the model", "[ENG-1]") {
+TEST_CASE("The rank algorithms match the model", "[RANKS-1]") {
   check_on_groups(
       [](const place_group& group) {
         auto ranks = ranks_of(group, draw(0, 1));
@@ -85,7 +85,7 @@ TEST_CASE("The engine tier matches the model", "[ENG-1]") {
   });
 }
 
-TEST_CASE("Both paths of reduce give the model's bits", "[ENG-2]") {
+TEST_CASE("Both paths of reduce give the model's bits", "[RANKS-2]") {
   check_on_groups(
       [](const place_group& group) {
         const std::vector<float> values = random_values<float>(draw(0, 100'000), draw_seed());
@@ -109,7 +109,7 @@ TEST_CASE("Both paths of reduce give the model's bits", "[ENG-2]") {
       20);
 }
 
-TEST_CASE("Captured engine calls match the model at each launch", "[ENG-12]") {
+TEST_CASE("Captured rank algorithms match the model at each launch", "[RANKS-12]") {
   check_on_groups(
       [](const place_group& group) {
         const std::size_t size = draw(0, 10'000);
@@ -144,7 +144,7 @@ TEST_CASE("Captured engine calls match the model at each launch", "[ENG-12]") {
       12);
 }
 
-TEST_CASE("An engine call that is only partly in a capture is refused", "[COMM-16]") {
+TEST_CASE("A rank algorithm that is only partly in a capture is refused", "[COMM-16]") {
   with_group(2, [](const place_group& group) {
     const std::vector<affine_map> maps{{3, 1}, {5, 2}};
     sharded_array<affine_map> array = upload(group, maps);
@@ -169,7 +169,7 @@ TEST_CASE("An engine call that is only partly in a capture is refused", "[COMM-1
   });
 }
 
-TEST_CASE("bind_engine makes a rank of each shard", "[ENG-6]") {
+TEST_CASE("bind_engine makes a rank of each shard", "[RANKS-6]") {
   static_assert(std::contiguous_iterator<shard_iterator<const int>>);
   check_on_groups(
       [](const place_group& group) {
@@ -192,7 +192,7 @@ TEST_CASE("bind_engine makes a rank of each shard", "[ENG-6]") {
       20);
 }
 
-TEST_CASE("Engine calls on bound arrays keep program order", "[ENG-7]") {
+TEST_CASE("Rank algorithms on bound arrays keep program order", "[RANKS-7]") {
   with_group(3, [](const place_group& group) {
     const std::vector<affine_map> maps{{1, 6}, {1, 5}, {1, 4}, {1, 3}, {1, 2}, {1, 1}};
     auto source = sharded_array<affine_map>::allocate(group, {1, 1, 4}, {.color = 1});
@@ -215,7 +215,7 @@ TEST_CASE("Engine calls on bound arrays keep program order", "[ENG-7]") {
   });
 }
 
-TEST_CASE("Scratch lies in the place of the rank that uses it", "[ENG-8]") {
+TEST_CASE("Scratch lies in the place of the rank that uses it", "[RANKS-8]") {
   with_group(3, [](const place_group& group) {
     const std::vector<float> values = random_values<float>(1'000'100, 1);
     auto array = sharded_array<float>::allocate(group, {{100, 0}, {1'000'000, 2}});
@@ -274,7 +274,7 @@ TEST_CASE("Scratch lies in the place of the rank that uses it", "[ENG-8]") {
   });
 }
 
-TEST_CASE("Ranks do not overwrite one another's elements", "[ENG-13]") {
+TEST_CASE("Ranks do not overwrite one another's elements", "[RANKS-13]") {
   with_group(2, [](const place_group& group) {
     const std::vector<affine_map> maps{{1, 4}, {1, 3}, {1, 2}, {1, 1}};
     sharded_array<affine_map> array = upload(group, maps);
@@ -306,7 +306,7 @@ TEST_CASE("Ranks do not overwrite one another's elements", "[ENG-13]") {
   });
 }
 
-TEST_CASE("reduce computes in the type of its outputs", "[ENG-14]") {
+TEST_CASE("reduce computes in the type of its outputs", "[RANKS-14]") {
   with_group(2, [](const place_group& group) {
     const sharded_array<std::uint8_t> bytes = upload(group, std::vector<std::uint8_t>(70'001, 200));
     auto totals = sharded_array<int>::allocate(group, 2);
@@ -317,7 +317,7 @@ TEST_CASE("reduce computes in the type of its outputs", "[ENG-14]") {
   });
 }
 
-TEST_CASE("The engine tier refuses ranges that do not line up", "[ENG-9]") {
+TEST_CASE("The rank algorithms refuse ranges that do not line up", "[RANKS-9]") {
   with_group(2, [](const place_group& group) {
     const std::vector<affine_map> maps{{1, 1}, {1, 2}, {1, 3}, {1, 4}};
     sharded_array<affine_map> array = upload(group, maps);

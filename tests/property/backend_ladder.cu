@@ -3,7 +3,7 @@
 
 #include <sharded/places/memory_resource.hpp>
 
-#include "tests/property/seam_ladder_lambda.hpp"
+#include "tests/property/backend_ladder_lambda.hpp"
 #include "tests/support/backends.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/errors.hpp"
@@ -71,7 +71,7 @@ void copy_within(rig& on, std::size_t place, std::span<word> to, std::span<const
   on->copy(on[place], {copy_kind::place_to_place, to.data(), from.data(), to.size_bytes()}, here());
 }
 
-TEST_CASE("rung 01: a backend has the places that were asked for", "[SEAM-1]") {
+TEST_CASE("rung 01: a backend has the places that were asked for", "[BACKEND-1]") {
   const auto backend = make_backend(3);
   CHECK(backend->kind() == settings().backend);
   CHECK((backend->simulator() == nullptr) == on_gpu());
@@ -83,7 +83,8 @@ TEST_CASE("rung 01: a backend has the places that were asked for", "[SEAM-1]") {
   }
 }
 
-TEST_CASE("rung 02: memory is aligned, and copies go in, across and out", "[SEAM-2][SEAM-3]") {
+TEST_CASE("rung 02: memory is aligned, and copies go in, across and out",
+          "[BACKEND-2][BACKEND-3]") {
   rig on(make_backend(2));
   for (const std::size_t alignment : {1U, 256U, 4096U, 65536U}) {
     const std::array<void*, 2> blocks{on->allocate(on[1], 3, alignment, here()),
@@ -102,7 +103,7 @@ TEST_CASE("rung 02: memory is aligned, and copies go in, across and out", "[SEAM
   on->throw_pending();
 }
 
-TEST_CASE("rung 03: a task visits each index once, on any place's memory", "[SEAM-4]") {
+TEST_CASE("rung 03: a task visits each index once, on any place's memory", "[BACKEND-4]") {
   rig on(make_backend(2));
   for (const std::size_t count : {1U, 257U, 5000U}) {
     const auto data = on.make(0, words(count));
@@ -112,7 +113,7 @@ TEST_CASE("rung 03: a task visits each index once, on any place's memory", "[SEA
   }
 }
 
-TEST_CASE("rung 04: a stream runs in order", "[SEAM-5]") {
+TEST_CASE("rung 04: a stream runs in order", "[BACKEND-5]") {
   rig on(make_backend(2));
   const auto value = on.make(0, {1});
   const auto copied = on.make(0, {0});
@@ -121,7 +122,7 @@ TEST_CASE("rung 04: a stream runs in order", "[SEAM-5]") {
   CHECK(on.fetch(0, copied) == slow_result());
 }
 
-TEST_CASE("rung 05: synchronizing orders the host, and so every stream", "[SEAM-6]") {
+TEST_CASE("rung 05: synchronizing orders the host, and so every stream", "[BACKEND-6]") {
   rig on(make_backend(2));
   const std::array<std::function<void()>, 3> ways{
       [&] { on->synchronize(on[0]); }, [&] { on->synchronize(*on.mark(0)); },
@@ -138,7 +139,7 @@ TEST_CASE("rung 05: synchronizing orders the host, and so every stream", "[SEAM-
   }
 }
 
-TEST_CASE("rung 06: a wait orders streams, and waits chain", "[SEAM-7]") {
+TEST_CASE("rung 06: a wait orders streams, and waits chain", "[BACKEND-7]") {
   rig on(make_backend(3));
   for (const std::size_t reader : {1U, 2U}) {
     const auto value = on.make(0, {1});
@@ -150,7 +151,7 @@ TEST_CASE("rung 06: a wait orders streams, and waits chain", "[SEAM-7]") {
   }
 }
 
-TEST_CASE("rung 07: a wait takes the event's record as of the call", "[SEAM-8]") {
+TEST_CASE("rung 07: a wait takes the event's record as of the call", "[BACKEND-8]") {
   rig on(make_backend(2));
   const auto value = on.make(0, {1});
   const auto idle = on->make_stream(0, "idle");
@@ -165,7 +166,7 @@ TEST_CASE("rung 07: a wait takes the event's record as of the call", "[SEAM-8]")
   CHECK(on.fetch(1, value) == slow_result());
 }
 
-TEST_CASE("rung 08: work outlives its stream and its event", "[SEAM-9]") {
+TEST_CASE("rung 08: work outlives its stream and its event", "[BACKEND-9]") {
   rig on(make_backend(2));
   const auto value = on.make(0, {1});
   auto brief = on->make_stream(0, "brief");
@@ -178,7 +179,7 @@ TEST_CASE("rung 08: work outlives its stream and its event", "[SEAM-9]") {
   CHECK(on.fetch(1, value) == slow_result());
 }
 
-TEST_CASE("rung 09: a free takes effect in stream order", "[SEAM-10]") {
+TEST_CASE("rung 09: a free takes effect in stream order", "[BACKEND-10]") {
   rig on(make_backend(2));
   const auto value = on.make(0, {1});
   const auto zero = on.make(0, {0});
@@ -198,7 +199,7 @@ TEST_CASE("rung 09: a free takes effect in stream order", "[SEAM-10]") {
   on->throw_pending();
 }
 
-TEST_CASE("rung 10: an impossible allocation fails, and the next one works", "[SEAM-11]") {
+TEST_CASE("rung 10: an impossible allocation fails, and the next one works", "[BACKEND-11]") {
   rig on(make_backend(2));
   check_throws(error_code::out_of_memory, {},
                [&] { static_cast<void>(on.allocate(0, std::size_t{1} << 50U)); });
@@ -209,7 +210,7 @@ TEST_CASE("rung 10: an impossible allocation fails, and the next one works", "[S
 }
 
 TEST_CASE("rung 11: a mapping is one range that every place can use at once",
-          "[SEAM-12][SEAM-17]") {
+          "[BACKEND-12][BACKEND-17]") {
   rig on(make_backend(2));
   const std::size_t granule = on->granularity();
   const std::array<detail::granule_run, 2> runs{{{0, granule}, {1, granule}}};
@@ -231,7 +232,7 @@ TEST_CASE("rung 11: a mapping is one range that every place can use at once",
   on->throw_pending();
 }
 
-TEST_CASE("rung 12: adopted memory is usable, and adoptions may overlap", "[SEAM-13]") {
+TEST_CASE("rung 12: adopted memory is usable, and adoptions may overlap", "[BACKEND-13]") {
   rig owner(make_backend(2));
   const auto data = owner.make(0, words(6));
   rig on(make_backend(2));
@@ -245,7 +246,7 @@ TEST_CASE("rung 12: adopted memory is usable, and adoptions may overlap", "[SEAM
   CHECK(owner.fetch(0, data) == multiples(6, 1));
 }
 
-TEST_CASE("rung 13: elapsed time grows with the work between two events", "[SEAM-14]") {
+TEST_CASE("rung 13: elapsed time grows with the work between two events", "[BACKEND-14]") {
   rig on(make_backend(2));
   const auto value = on.make(0, {1});
   const auto start = on.mark(0);
@@ -258,7 +259,7 @@ TEST_CASE("rung 13: elapsed time grows with the work between two events", "[SEAM
   CHECK(on->elapsed(*start, *stop) > on->elapsed(*start, *middle));
 }
 
-TEST_CASE("rung 14: one lambda from two compilers keeps both of its forms", "[SEAM-15]") {
+TEST_CASE("rung 14: one lambda from two compilers keeps both of its forms", "[BACKEND-15]") {
   rig on(make_backend(2));
   const auto data = on.make(0, words(4));
   const detail::task by_host_compiler{.label = "host compiler",
@@ -273,7 +274,7 @@ TEST_CASE("rung 14: one lambda from two compilers keeps both of its forms", "[SE
   CHECK(on.fetch(0, data) == multiples(4, on_gpu() ? 1 : 2));
 }
 
-TEST_CASE("rung 15: threads share a backend", "[SEAM-16]") {
+TEST_CASE("rung 15: threads share a backend", "[BACKEND-16]") {
   constexpr word rounds = 200;
   rig on(make_backend(2));
   const auto work = [&on](std::size_t place, std::span<word> data) {
@@ -294,7 +295,7 @@ TEST_CASE("rung 15: threads share a backend", "[SEAM-16]") {
   on->throw_pending();
 }
 
-TEST_CASE("rung 16: a bad free is reported, and the accounts stay right", "[SEAM-18]") {
+TEST_CASE("rung 16: a bad free is reported, and the accounts stay right", "[BACKEND-18]") {
   const place_group group = make_group(2);
   const place_memory_resource own(group, 0);
   const place_memory_resource other(group, 1);

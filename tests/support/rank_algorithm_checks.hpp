@@ -11,7 +11,7 @@
 #include <random>
 #include <vector>
 
-// The engine tier's tests, for any communicator.
+// The rank algorithms' tests, for any communicator.
 namespace sharded::test {
 
 template <class T>

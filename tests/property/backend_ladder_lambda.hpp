@@ -7,7 +7,7 @@
 namespace sharded::test {
 inline namespace SHARDED_COMPILER_MODE {
 
-/// One lambda, which seam_ladder.cu and seam_ladder_lambda.cpp both compile.
+/// One lambda, which backend_ladder.cu and backend_ladder_lambda.cpp both compile.
 inline detail::task_entries add_index(std::span<word> words) {
   word* const data = words.data();
   return detail::make_index_entries(

@@ -1,4 +1,4 @@
-#include "tests/property/seam_ladder_lambda.hpp"
+#include "tests/property/backend_ladder_lambda.hpp"
 
 namespace sharded::test {
 

@@ -7,7 +7,7 @@
 #include <thread>
 
 // CUDA's rules of capture. The same assertions hold of the driver and of its model.
-namespace sharded::test::capture_seam {
+namespace sharded::test::backend_capture {
 namespace {
 
 using enum capture_error_kind;
@@ -245,4 +245,4 @@ TEST_CASE("a graph keeps its tokens", "[CAP-10]") {
 }
 
 }  // namespace
-}  // namespace sharded::test::capture_seam
+}  // namespace sharded::test::backend_capture
