@@ -37,7 +37,7 @@ class nvtx_range {
   ~nvtx_range() { nvtxRangePop(); }
 };
 
-class cuda_backend final : public backend {
+class cuda_backend final : public backend, public capture_backend {
  public:
   explicit cuda_backend(std::span<const place_spec> specs)
       : places_(make_places(specs)), memory_(places_, devices_of(specs)) {
@@ -48,7 +48,7 @@ class cuda_backend final : public backend {
 
   [[nodiscard]] backend_kind kind() const noexcept override { return backend_kind::cuda; }
   [[nodiscard]] std::span<const place> places() const noexcept override { return descriptions_; }
-  [[nodiscard]] simulation* simulator() noexcept override { return nullptr; }
+  [[nodiscard]] capture_backend& graphs() noexcept override { return *this; }
 
   std::unique_ptr<handle> activate(std::size_t place) override {
     return std::make_unique<context_scope>(places_.at(place).context());
@@ -104,20 +104,8 @@ class cuda_backend final : public backend {
     }
   }
 
-  std::unique_ptr<handle> adopt(std::span<const std::byte> memory, const origin& from) override {
-    check_reach(memory, {}, from);
-    return std::make_unique<handle>();
-  }
-
   std::unique_ptr<stream_handle> make_stream(std::size_t place, std::string_view) override {
     return std::make_unique<gpu_stream>(places_.at(place).make_stream(), places_[place], drain_);
-  }
-
-  std::unique_ptr<stream_handle> make_blocking_stream(std::size_t place) override {
-    const unsafe_call_scope scope(places_.at(place).primary());
-    cudaStream_t made = nullptr;
-    check(cudaStreamCreate(&made), "stream", "cudaStreamCreate");
-    return std::make_unique<gpu_stream>(made, places_[place], drain_);
   }
 
   std::unique_ptr<stream_handle> borrow_stream(native_stream stream,
@@ -187,6 +175,22 @@ class cuda_backend final : public backend {
     check(cudaGetLastError(), work.label, "the launch");
   }
 
+  void throw_pending() override {
+    const std::scoped_lock lock(mutex_);
+    if (pending_) {
+      std::rethrow_exception(std::exchange(pending_, nullptr));
+    }
+  }
+
+  // capture_backend
+
+  std::unique_ptr<stream_handle> make_blocking_stream(std::size_t place) override {
+    const unsafe_call_scope scope(places_.at(place).primary());
+    cudaStream_t made = nullptr;
+    check(cudaStreamCreate(&made), "stream", "cudaStreamCreate");
+    return std::make_unique<gpu_stream>(made, places_[place], drain_);
+  }
+
   capture_state capture_of(stream_handle& stream) override {
     const context_scope scope(as_gpu(stream).primary());
     return ask_stream(as_gpu(stream).get());
@@ -217,13 +221,6 @@ class cuda_backend final : public backend {
 
   void launch(stream_handle& stream, graph_handle& graph, const origin& from) override {
     static_cast<gpu_graph&>(graph).launch(as_gpu(stream), from.label);
-  }
-
-  void throw_pending() override {
-    const std::scoped_lock lock(mutex_);
-    if (pending_) {
-      std::rethrow_exception(std::exchange(pending_, nullptr));
-    }
   }
 
  private:

@@ -26,7 +26,7 @@ constexpr std::size_t finishing_poll = 4;
 
 // Adds the lock, the argument checks and the injected faults to a machine, and turns a call on a
 // capturing stream into a node that makes it later.
-class sim_backend final : public backend, public simulation {
+class sim_backend final : public backend, public capture_backend, public checking_backend {
  public:
   sim_backend(const sim::options& options, std::ostream& log)
       : places_(make_places(options)), granularity_(options.granularity), machine_(options, log) {
@@ -39,7 +39,8 @@ class sim_backend final : public backend, public simulation {
   [[nodiscard]] backend_kind kind() const noexcept override { return backend_kind::sim; }
   [[nodiscard]] std::span<const place> places() const noexcept override { return places_; }
   [[nodiscard]] std::size_t granularity() override { return granularity_; }
-  [[nodiscard]] simulation* simulator() noexcept override { return this; }
+  [[nodiscard]] capture_backend& graphs() noexcept override { return *this; }
+  [[nodiscard]] checking_backend* checker() noexcept override { return this; }
 
   [[nodiscard]] std::unique_ptr<handle> activate(std::size_t place) override {
     check_place("activate", place, places_.size());
@@ -106,51 +107,9 @@ class sim_backend final : public backend, public simulation {
     });
   }
 
-  void retire(void* memory, event_list last_uses, const origin& from) noexcept override {
-    const lock held(mutex_);
-    try {
-      std::vector<stream_point> points;
-      points.reserve(last_uses.size());
-      for (const auto& use : last_uses) {
-        points.push_back(state_of(*use).point);
-      }
-      machine_.retire(memory, points, from);
-    } catch (...) {
-      machine_.pending().keep_current();
-    }
-  }
-
   void unmap(void* memory, const origin& from) noexcept override {
     const lock held(mutex_);
     machine_.free(nullptr, memory, from);
-  }
-
-  [[nodiscard]] std::unique_ptr<handle> adopt(std::span<const std::byte> memory,
-                                              const origin& from) override {
-    const lock held(mutex_);
-    const address first = address_of(memory.data());
-    if (first == 0 && !memory.empty()) {
-      refuse(from.label, "the pointer to ", memory.size(), " bytes is null; give real memory");
-    }
-    const interval bytes{.begin = first, .end = first + memory.size()};
-    return settling_on_failure(
-        [&] { return std::make_unique<sim_adoption>(mutex_, machine_, bytes, from); });
-  }
-
-  [[nodiscard]] std::unique_ptr<copy_watch> watch(stream_handle& stream) override {
-    return std::make_unique<sim_watch>(mutex_, machine_, static_cast<sim_stream&>(stream));
-  }
-
-  void relocate(std::span<const std::byte> bytes, const std::byte* to) override {
-    const lock held(mutex_);
-    const address first = address_of(bytes.data());
-    machine_.relocate({.begin = first, .end = first + bytes.size()}, address_of(to));
-  }
-
-  [[nodiscard]] std::unique_ptr<stream_handle> make_blocking_stream(std::size_t place) override {
-    std::unique_ptr<stream_handle> made = make_stream(place, {});
-    captured(*made).blocking = true;
-    return made;
   }
 
   [[nodiscard]] std::unique_ptr<stream_handle> make_stream(std::size_t place,
@@ -212,11 +171,6 @@ class sim_backend final : public backend, public simulation {
     finish(asked_by_host(event, "sync").point);
   }
 
-  [[nodiscard]] bool settled(event_handle& event) override {
-    const lock held(mutex_);
-    return asked_by_host(event, "event").point.order.seen_by_host();
-  }
-
   [[nodiscard]] bool finished(event_handle& event) override {
     const lock held(mutex_);
     sim_event& state = asked_by_host(event, "event");
@@ -228,11 +182,6 @@ class sim_backend final : public backend, public simulation {
     }
     machine_.poll(state.point);
     return true;
-  }
-
-  void synchronize_polled() override {
-    const lock held(mutex_);
-    machine_.finish_polled();
   }
 
   [[nodiscard]] double elapsed(event_handle& start, event_handle& stop) override {
@@ -250,6 +199,22 @@ class sim_backend final : public backend, public simulation {
 
   void submit(stream_handle& stream, task work) override {
     enqueue(stream, make_operation(std::move(work)));
+  }
+
+  void throw_pending() override {
+    const lock held(mutex_);
+    if (!machine_.pending().empty()) {
+      machine_.run_pending();
+      machine_.pending().throw_oldest();
+    }
+  }
+
+  // capture_backend
+
+  [[nodiscard]] std::unique_ptr<stream_handle> make_blocking_stream(std::size_t place) override {
+    std::unique_ptr<stream_handle> made = make_stream(place, {});
+    captured(*made).blocking = true;
+    return made;
   }
 
   [[nodiscard]] capture_state capture_of(stream_handle& stream) override {
@@ -287,12 +252,52 @@ class sim_backend final : public backend, public simulation {
     });
   }
 
-  void throw_pending() override {
+  // checking_backend
+
+  void retire(void* memory, event_list last_uses, const origin& from) noexcept override {
     const lock held(mutex_);
-    if (!machine_.pending().empty()) {
-      machine_.run_pending();
-      machine_.pending().throw_oldest();
+    try {
+      std::vector<stream_point> points;
+      points.reserve(last_uses.size());
+      for (const auto& use : last_uses) {
+        points.push_back(state_of(*use).point);
+      }
+      machine_.retire(memory, points, from);
+    } catch (...) {
+      machine_.pending().keep_current();
     }
+  }
+
+  [[nodiscard]] std::unique_ptr<handle> adopt(std::span<const std::byte> memory,
+                                              const origin& from) override {
+    const lock held(mutex_);
+    const address first = address_of(memory.data());
+    if (first == 0 && !memory.empty()) {
+      refuse(from.label, "the pointer to ", memory.size(), " bytes is null; give real memory");
+    }
+    const interval bytes{.begin = first, .end = first + memory.size()};
+    return settling_on_failure(
+        [&] { return std::make_unique<sim_adoption>(mutex_, machine_, bytes, from); });
+  }
+
+  [[nodiscard]] std::unique_ptr<copy_watch> watch(stream_handle& stream) override {
+    return std::make_unique<sim_watch>(mutex_, machine_, static_cast<sim_stream&>(stream));
+  }
+
+  void relocate(std::span<const std::byte> bytes, const std::byte* to) override {
+    const lock held(mutex_);
+    const address first = address_of(bytes.data());
+    machine_.relocate({.begin = first, .end = first + bytes.size()}, address_of(to));
+  }
+
+  [[nodiscard]] bool settled(event_handle& event) override {
+    const lock held(mutex_);
+    return asked_by_host(event, "event").point.order.seen_by_host();
+  }
+
+  void synchronize_polled() override {
+    const lock held(mutex_);
+    machine_.finish_polled();
   }
 
   void begin_teardown() noexcept override {

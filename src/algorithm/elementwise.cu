@@ -111,14 +111,14 @@ struct count_from {
 
 template <number T>
 void fill_numbers(located<place_group> group, const raw_array& out, T value, blocking mode) {
-  run_elementwise(group, "fill", zip(writes(as_array<T>(out))), fill_with<T>{value}, mode);
+  run_elementwise(group, "fill", zip(writes_as<T>(out)), fill_with<T>{value}, mode);
 }
 
 template <number T>
 void sequence_numbers(located<place_group> group, std::string_view call, const raw_array& out,
                       T first, T step, blocking mode) {
-  run_elementwise(group, call, zip(writes(as_array<T>(out)), global_index),
-                  count_from<T>{first, step}, mode);
+  run_elementwise(group, call, zip(writes_as<T>(out), global_index), count_from<T>{first, step},
+                  mode);
 }
 
 SHARDED_INSTANTIATE(UNSIGNED, fill_numbers);

@@ -73,7 +73,7 @@ void enqueue_histogram(const result_call& call, const raw_array& samples, std::s
                        const histogram_maker& make_kernel) {
   const std::array<raw_operand, 1> operands{{{.array = &samples}}};
   const std::size_t bytes = bins * sizeof(std::size_t);
-  const auto own = [&](std::span<const piece> pieces, scratch& memory, const region* slot) {
+  const auto count = [&](std::span<const piece> pieces, scratch& memory, const result_call& into) {
     batch work(internals::state(*call.group), call.from);
     std::vector<region> partials;
     for (const piece& range : pieces) {
@@ -81,7 +81,16 @@ void enqueue_histogram(const result_call& call, const raw_array& samples, std::s
       range.add_to(work, operands, make_kernel(range, partials.back())).writes(partials.back());
     }
     work.run(blocking::no);
-    enqueue_total(slot == nullptr ? call : result_call{call.group, call.from, {*slot}}, partials);
+    enqueue_total(into, partials);
+  };
+  if (!samples.owners()) {
+    const std::vector<piece> pieces = pieces_of(call, operands);
+    scratch memory(*call.group, call.from, pieces, call.results);
+    count(pieces, memory, call);
+    return;
+  }
+  const auto fill = [&](std::span<const piece> pieces, scratch& memory, const region& slot) {
+    count(pieces, memory, {call.group, call.from, {slot}});
   };
   const auto join = [&](const region& table) {
     std::vector<region> slots;
@@ -90,8 +99,8 @@ void enqueue_histogram(const result_call& call, const raw_array& samples, std::s
     }
     enqueue_total(call, slots);
   };
-  run_reduction_steps(call, operands,
-                      {[bytes](std::size_t, std::size_t) { return bytes; }, own, join});
+  reduce_over_processes(call, operands,
+                        {[bytes](std::size_t, std::size_t) { return bytes; }, fill, join});
 }
 
 /// The least double that is not below the bound, and so parts the samples where the bound does.
@@ -158,8 +167,9 @@ std::vector<std::size_t> even_histogram<T>::fetch(located<place_group> group,
   constexpr std::string_view label = "histogram_even";
   check_bins(label, bins);
   std::vector<std::size_t> counts(bins);
-  fetch_bytes(group, label, std::as_writable_bytes(std::span(counts)),
-              [&](const result_call& call) { count_samples(call, *this, bins); });
+  host_result result(group, label, bins * sizeof(std::size_t));
+  count_samples(result.call(), *this, bins);
+  result.fetch(std::as_writable_bytes(std::span(counts)));
   return counts;
 }
 

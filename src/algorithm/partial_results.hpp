@@ -7,23 +7,28 @@
 #include <cstddef>
 #include <functional>
 #include <span>
+#include <vector>
 
 namespace sharded::detail {
 
-/// The three parts of a reduction. If its operands are spread over processes, each has a slot in
-/// one table, whose size all of them know beforehand, and the slots pass in stream order.
-struct reduction_steps {
+/// The pieces of a reduction's operands, which may be spread over processes.
+[[nodiscard]] std::vector<piece> pieces_of(const result_call& call,
+                                           std::span<const raw_operand> operands);
+
+/// A reduction across processes. Each has a slot in one table, whose size all of them know
+/// beforehand, and the slots pass in stream order.
+struct partial_results {
   /// The bytes of the slot of a process that holds these indices.
   std::function<std::size_t(std::size_t begin, std::size_t end)> slot_bytes;
-  /// Enqueues this process's work. That fills the slot if there is one, and else the call's result.
-  std::function<void(std::span<const piece> pieces, scratch& memory, const region* slot)> own;
+  /// Enqueues this process's work.
+  std::function<void(std::span<const piece> pieces, scratch& memory, const region& slot)> fill;
   /// Enqueues the joining of all slots into the call's result.
   std::function<void(const region& table)> join;
 };
 
 /// Only enqueues, unless the operands' transport blocks. In that case a failure on one rank before
 /// the slots pass is a `collective_error`.
-void run_reduction_steps(const result_call& call, std::span<const raw_operand> operands,
-                         const reduction_steps& steps);
+void reduce_over_processes(const result_call& call, std::span<const raw_operand> operands,
+                           const partial_results& steps);
 
 }  // namespace sharded::detail

@@ -11,6 +11,8 @@
 #include "runtime/group_state.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <memory>
 #include <numeric>
 #include <optional>
 #include <vector>
@@ -23,8 +25,12 @@ constexpr std::size_t direct_bytes = 4096;
 
 struct result_memory {
   host_buffer pinned;
-  buffer<std::byte> on_place;
+  temp_buffer on_place;
 };
+
+const stream& root_stream(const result_call& call) noexcept {
+  return call.results.front().owner->home();
+}
 
 }  // namespace
 
@@ -44,33 +50,41 @@ result_call into_arrays(located<place_group> group, std::string_view call,
   return made;
 }
 
-void fetch_bytes(located<place_group> group, std::string_view call, std::span<std::byte> host,
-                 const result_maker& enqueue) {
-  const origin from{.label = call, .where = group.where()};
-  const eager_scope scope(internals::state(*group), call, "use its `_into` form");
-  const bool is_direct = host.size() <= direct_bytes;
-  pooled<result_memory> kept(*group);
-  region result;
-  const std::exception_ptr failure = quietly([&] {
-    if (!is_direct && kept->on_place.size() < host.size()) {
-      kept->on_place = buffer<std::byte>(group->stream(0), std::bit_ceil(host.size()), from);
+struct host_result::state {
+  state(const place_group& group, std::string_view call)
+      : scope(internals::state(group), call, "use its `_into` form"), kept(group) {}
+
+  eager_scope scope;
+  pooled<result_memory> kept;
+};
+
+host_result::host_result(located<place_group> group, std::string_view call, std::size_t bytes)
+    : state_(std::make_unique<state>(*group, call)),
+      call_{.group = &*group,
+            .from = {.label = call, .where = group.where()},
+            .results = {region()}} {
+  result_memory& kept = *state_->kept;
+  call_.failure = quietly([&] {
+    if (bytes <= direct_bytes) {
+      call_.results[0] = kept.pinned.reserve(group->stream(0), bytes, call_.from);
+    } else {
+      grow(kept.on_place, group->stream(0), std::bit_ceil(bytes), call_.from);
+      call_.results[0] = kept.on_place.memory.part(0, bytes);
     }
-    result = is_direct ? kept->pinned.reserve(group->stream(0), host.size(), from)
-                       : kept->on_place.memory().part(0, host.size());
   });
-  enqueue({.group = &*group, .from = from, .results = {result}, .failure = failure});
-  if (is_direct) {
-    kept->pinned.wait();
-    std::ranges::copy(on_host(result), host.begin());
-    return;
-  }
-  batch work(internals::state(*group), from);
-  work.copy(result.owner->home(), copy_kind::place_to_host, untracked(host.data(), host.size()),
-            result);
-  work.run(blocking::yes);
 }
 
-namespace {
+host_result::~host_result() = default;
+
+void host_result::fetch(std::span<std::byte> host) {
+  if (host.size() <= direct_bytes) {
+    state_->kept->pinned.wait();
+    std::ranges::copy(on_host(call_.results[0]), host.begin());
+  } else {
+    copy_now(copy_kind::place_to_host, untracked(host.data(), host.size()), call_.results[0],
+             call_.from);
+  }
+}
 
 std::vector<piece> pieces_of(const result_call& call, std::span<const raw_operand> operands) {
   if (call.failure) {
@@ -80,13 +94,14 @@ std::vector<piece> pieces_of(const result_call& call, std::span<const raw_operan
 }
 
 void reduce_over_processes(const result_call& call, std::span<const raw_operand> operands,
-                           const reduction_steps& steps, const distribution& owners) {
+                           const partial_results& steps) {
+  const distribution& owners = *first_array(operands).owners();
   std::optional<scratch> memory;
   region table;
   const std::unique_ptr<call_group> gather = owners.streams().begin_group();
   const auto fill_slot = [&] {
     const std::vector<piece> pieces = pieces_of(call, operands);
-    const stream& home = call.results.front().owner->home();
+    const stream& home = root_stream(call);
     std::vector<std::size_t> sizes(owners.processes().size());
     for (std::size_t rank = 0; rank < sizes.size(); ++rank) {
       sizes[rank] = steps.slot_bytes(owners.first(rank), owners.first(rank + 1));
@@ -99,7 +114,7 @@ void reduce_over_processes(const result_call& call, std::span<const raw_operand>
       offset += bytes;
     }
     const std::size_t rank = owners.processes().rank();
-    steps.own(pieces, *memory, &slots[rank]);
+    steps.fill(pieces, *memory, slots[rank]);
     gather->add({call.from, home, rank, verb_flow::all_pairs, 0, {slots[rank]}, slots});
     gather->reserve();
   };
@@ -110,31 +125,14 @@ void reduce_over_processes(const result_call& call, std::span<const raw_operand>
                             blocking_transport_remedy);
     owners.processes().together([&] {
       fill_slot();
-      call.results.front().owner->home().sync();  // A callable's exception comes out here.
+      root_stream(call).sync();  // A callable's exception comes out here.
     });
   }
   gather->enqueue();
   steps.join(table);
 }
 
-}  // namespace
-
-void run_reduction_steps(const result_call& call, std::span<const raw_operand> operands,
-                         const reduction_steps& steps) {
-  if (const std::shared_ptr<const distribution>& owners = first_array(operands).owners()) {
-    reduce_over_processes(call, operands, steps, *owners);
-    return;
-  }
-  const std::vector<piece> pieces = pieces_of(call, operands);
-  scratch memory(*call.group, call.from, pieces, call.results);
-  steps.own(pieces, memory, nullptr);
-}
-
 namespace {
-
-const stream& root_stream(const result_call& call) noexcept {
-  return call.results.front().owner->home();
-}
 
 /// Each piece climbs the tree as far as it pays, and writes what is left to the table returned.
 region enqueue_subtrees(const result_call& call, std::span<const raw_operand> operands,
@@ -163,32 +161,40 @@ region enqueue_subtrees(const result_call& call, std::span<const raw_operand> op
   return table;
 }
 
+/// Joins a table of subtrees that covers all terms, and stores the result.
+void enqueue_root(const result_call& call, const reduction_stages& stages, const region& table) {
+  batch work(internals::state(*call.group), call.from);
+  work.add(root_stream(call), stages.fold(table, {}, {}))
+      .updates(table)
+      .uses(call.inputs, access_mode::read)
+      .uses(call.results, access_mode::write);
+  work.run(blocking::no);
+}
+
 }  // namespace
 
 void enqueue_reduction(const result_call& call, std::span<const raw_operand> operands,
                        const reduction_stages& stages) {
-  batch work(internals::state(*call.group), call.from);
-  const auto join = [&](const region& table) {
-    work.add(root_stream(call), stages.fold(table, {}, {}))
-        .updates(table)
-        .uses(call.inputs, access_mode::read)
-        .uses(call.results, access_mode::write);
-    work.run(blocking::no);
-  };
-  const auto own = [&](std::span<const piece> pieces, scratch& memory, const region* slot) {
-    const region table = enqueue_subtrees(call, operands, stages, pieces, memory);
-    if (slot == nullptr) {
-      join(table);
-    } else if (!pieces.empty()) {
-      const leaf_range leaves{pieces.front().begin, pieces.back().begin + pieces.back().size};
-      work.add(root_stream(call), stages.fold(table, leaves, *slot)).updates(table).writes(*slot);
-      work.run(blocking::no);
-    }
-  };
+  if (!first_array(operands).owners()) {
+    const std::vector<piece> pieces = pieces_of(call, operands);
+    scratch memory(*call.group, call.from, pieces, call.results);
+    enqueue_root(call, stages, enqueue_subtrees(call, operands, stages, pieces, memory));
+    return;
+  }
   const auto slot_bytes = [&](std::size_t begin, std::size_t end) {
     return leaf_range{begin, end}.subtree_count() * stages.node_bytes;
   };
-  run_reduction_steps(call, operands, {std::cref(slot_bytes), std::cref(own), std::cref(join)});
+  const auto fill = [&](std::span<const piece> pieces, scratch& memory, const region& slot) {
+    const region table = enqueue_subtrees(call, operands, stages, pieces, memory);
+    if (!pieces.empty()) {
+      const leaf_range leaves{pieces.front().begin, pieces.back().begin + pieces.back().size};
+      batch work(internals::state(*call.group), call.from);
+      work.add(root_stream(call), stages.fold(table, leaves, slot)).updates(table).writes(slot);
+      work.run(blocking::no);
+    }
+  };
+  const auto join = [&](const region& table) { enqueue_root(call, stages, table); };
+  reduce_over_processes(call, operands, {slot_bytes, fill, join});
 }
 
 last_step plan_last_step(located<place_group> group, std::string_view call,

@@ -82,15 +82,14 @@ struct store_square_root {
 }  // namespace
 
 template <number T>
-void summation<T>::sum(const result_call& call, const raw_array& in) {
-  run_reduction<T>(call, zip(reads(as_array<T>(in))), pass_through{},
-                   start_of_sum<T>(in.global_size()), add_terms{},
-                   store_result<T>{call.target<T>()});
+void sum_numbers(const result_call& call, const raw_array& in) {
+  run_reduction<T>(call, zip(reads_as<T>(in)), pass_through{}, start_of_sum<T>(in.global_size()),
+                   add_terms{}, store_result<T>{call.target<T>()});
 }
 
 template <number T>
-void summation<T>::dot(const result_call& call, const raw_array& x, const raw_array& y) {
-  run_reduction<T>(call, zip(reads(as_array<T>(x)), reads(as_array<T>(y))), multiply_pair{},
+void dot_numbers(const result_call& call, const raw_array& x, const raw_array& y) {
+  run_reduction<T>(call, zip(reads_as<T>(x), reads_as<T>(y)), multiply_pair{},
                    start_of_sum<T>(x.global_size()), add_terms{},
                    store_result<T>{call.target<T>()});
 }
@@ -101,7 +100,8 @@ void norm2_reals(const result_call& call, const sharded_array<T>& in) {
                                add_squares{}, store_square_root<T>{call.target<T>()});
 }
 
-SHARDED_INSTANTIATE_CLASS(WRAPPING, summation);
+SHARDED_INSTANTIATE(WRAPPING, sum_numbers);
+SHARDED_INSTANTIATE(WRAPPING, dot_numbers);
 SHARDED_INSTANTIATE(REAL, norm2_reals);
 
 namespace {
@@ -162,7 +162,7 @@ struct store_number {
 template <number T>
 void farthest_number(const result_call& call, const raw_array& in, T start) {
   const distance_key<T> keys{start};
-  run_reduction<typename distance_key<T>::key>(call, zip(reads(as_array<T>(in))), keys, keys(start),
+  run_reduction<typename distance_key<T>::key>(call, zip(reads_as<T>(in)), keys, keys(start),
                                                greater_key{},
                                                store_number<T>{call.target<T>(), keys});
 }
@@ -185,7 +185,7 @@ struct equals_number {
 
 template <number T>
 void count_numbers(const result_call& call, const raw_array& in, std::optional<T> value) {
-  count_matches<add_counts>(call, as_array<T>(in),
+  count_matches<add_counts>(call, reads_as<T>(in),
                             equals_number<T>{value.value_or(0), value.has_value()});
 }
 

@@ -35,7 +35,7 @@ class scan_call {
  public:
   scan_call(const place_group& group, const origin& from, std::span<const piece> pieces,
             element_type type, const scan_kernels& kernels)
-      : loan_(group, from, pieces),
+      : scratch_(group, from, pieces),
         work_(internals::state(group), from),
         type_(type),
         kernels_(&kernels) {}
@@ -90,7 +90,7 @@ class scan_call {
     }
     if (const std::size_t first = covered(); first < end) {
       const std::size_t size = std::min(kernels_->tile, total - first);
-      const region copy = take_elements(loan_, range.on.place(), size, type_);
+      const region copy = scratch_.take(range.on.place(), size, type_);
       runs_.push_back({.on = range.on, .begin = first, .size = size, .in = copy, .out = copy});
       add_fragment(range);
     }
@@ -104,7 +104,7 @@ class scan_call {
       return {};
     }
     const stream& on = runs.front().on;
-    const region totals = take_elements(loan_, on.place(), tiles, type_);
+    const region totals = scratch_.take(on.place(), tiles, type_);
     for (const tile_run& run : runs) {
       if (const std::size_t whole = run.size / tile; whole != 0) {
         const region own = elements(totals, run.begin / tile, whole);
@@ -131,7 +131,7 @@ class scan_call {
     work_.run(blocking::no);
   }
 
-  scratch loan_;
+  scratch scratch_;
   batch work_;
   element_type type_;
   const scan_kernels* kernels_;
@@ -158,15 +158,14 @@ namespace {
 void enqueue_differences(const place_group& group, const origin& from,
                          std::span<const piece> pieces, element_type type,
                          const difference_kernels& kernels) {
-  scratch loan(group, from, pieces);
+  scratch memory(group, from, pieces);
   batch save(internals::state(group), from);
   batch subtract(internals::state(group), from);
   region previous;
   for (const piece& range : pieces) {
     const region& out = range.parts[0];
     const region& in = range.parts[1];
-    const region borders =
-        take_elements(loan, range.on.place(), ceil_div(range.size, kernels.tile), type);
+    const region borders = memory.take(range.on.place(), ceil_div(range.size, kernels.tile), type);
     difference_tasks tasks = kernels.make({.in = in.data,
                                            .out = out.data,
                                            .count = range.size,

@@ -1,4 +1,5 @@
 #include <sharded/algorithm/selection.hpp>
+#include <sharded/detail/algorithm/ranks.hpp>
 #include <sharded/detail/core/checks.hpp>
 
 #include "algorithm/temporaries.hpp"
@@ -34,15 +35,15 @@ std::vector<chunk> chunks_of(const raw_array& array, std::size_t longest) {
 }
 
 /// For each chunk but the first, a copy of the element before it.
-std::vector<temporary> copy_predecessors(const raw_array& array, std::span<const chunk> chunks,
-                                         const origin& from) {
-  std::vector<temporary> copies(chunks.size());
+std::vector<temp_buffer> copy_predecessors(const raw_array& array, std::span<const chunk> chunks,
+                                           const origin& from) {
+  std::vector<temp_buffer> copies(chunks.size());
   batch work(array.group(from.label), from);
   for (std::size_t k = 1; k < chunks.size(); ++k) {
     const extent& shard = array.at(chunks[k].shard);
     const std::size_t begin = shard.begin + chunks[k].first;
-    copies[k] = temporary(shard.home(), 1, array.type(), from);
-    work.copy(shard.home(), copy_kind::place_to_place, copies[k].memory(),
+    copies[k] = allocate_temp(shard.home(), 1, array.type(), from);
+    work.copy(shard.home(), copy_kind::place_to_place, copies[k].memory,
               array.regions(begin - 1, begin).front());
   }
   work.run(blocking::no);
@@ -54,10 +55,10 @@ std::vector<temporary> copy_predecessors(const raw_array& array, std::span<const
 void move_down(const raw_array& array, const chunk& moved, std::size_t to, const region& bounce,
                const origin& from) {
   const stream& on = array.at(moved.shard).home();
-  const std::size_t room = bounce.bytes / array.type().size;
+  const std::size_t capacity = bounce.bytes / array.type().size;
   batch work(array.group(from.label), from);
-  for (std::size_t done = 0; done < moved.size; done += room) {
-    const std::size_t size = std::min(room, moved.size - done);
+  for (std::size_t done = 0; done < moved.size; done += capacity) {
+    const std::size_t size = std::min(capacity, moved.size - done);
     const region source = chunk{moved.shard, moved.first + done, size}.within(array);
     work.copy(on, copy_kind::place_to_place, bounce, source);
     work.run(blocking::no);
@@ -70,22 +71,23 @@ void move_down(const raw_array& array, const chunk& moved, std::size_t to, const
 /// `out` has the layout of `in`, and may be `in`. Nothing is written until all has been allocated.
 std::size_t compact_chunks(const place_group& group, const raw_array& in, raw_array& out,
                            std::span<const chunk> chunks, const erased_select& kernel,
-                           const origin& from, std::span<const temporary> predecessors = {}) {
+                           const origin& from, std::span<const temp_buffer> predecessors = {}) {
   if (chunks.empty()) {
     return 0;
   }
   pooled<host_buffer> pinned(group);
   const region counts = pinned->reserve(group.stream(0), chunks.size() * sizeof(std::size_t), from);
-  temporary bounce;
-  std::vector<workspace_task> tasks;
+  temp_buffer bounce;
+  std::vector<temp_buffer> workspaces;
   batch work(in.group(from.label), from);
   for (const chunk& part : chunks) {
     const stream& home = in.at(part.shard).home();
-    if (part.first != 0 && bounce.memory().bytes == 0) {
-      bounce = temporary(home, ceil_div(part.first, 64), in.type(), from);
+    if (part.first != 0 && bounce.memory.bytes == 0) {
+      bounce = allocate_temp(home, ceil_div(part.first, 64), in.type(), from);
     }
-    const region count = counts.part(tasks.size() * sizeof(std::size_t), sizeof(std::size_t));
-    const region previous = predecessors.empty() ? region() : predecessors[tasks.size()].memory();
+    const region count = counts.part(workspaces.size() * sizeof(std::size_t), sizeof(std::size_t));
+    const region previous =
+        predecessors.empty() ? region() : predecessors[workspaces.size()].memory;
     const auto make = [&](const workspace& space) {
       return kernel({.in = part.within(in).data,
                      .out = part.within(out).data,
@@ -94,8 +96,10 @@ std::size_t compact_chunks(const place_group& group, const raw_array& in, raw_ar
                      .kept = count.as<std::size_t>(),
                      .space = space});
     };
-    tasks.emplace_back(home, from, make)
-        .add_to(work)
+    const std::size_t bytes = measure_workspace(home, from, make);
+    const region space = workspaces.emplace_back(allocate_temp(home, bytes, {}, from)).memory;
+    work.add(home, make({.data = space.data, .bytes = bytes, .call = from.label}))
+        .writes(space)
         .reads(part.within(in))
         .reads(previous)
         .writes(part.within(out))
@@ -103,7 +107,7 @@ std::size_t compact_chunks(const place_group& group, const raw_array& in, raw_ar
   }
   std::vector<std::size_t> sizes(in.extents().size());
   work.run(blocking::no);
-  tasks.clear();
+  workspaces.clear();
   for (const chunk& part : chunks) {
     in.at(part.shard).home().sync();
   }
@@ -111,7 +115,7 @@ std::size_t compact_chunks(const place_group& group, const raw_array& in, raw_ar
   for (std::size_t k = 0; k < chunks.size(); ++k) {
     std::size_t& size = sizes[chunks[k].shard];
     if (size != chunks[k].first) {
-      move_down(out, {chunks[k].shard, chunks[k].first, kept[k]}, size, bounce.memory(), from);
+      move_down(out, {chunks[k].shard, chunks[k].first, kept[k]}, size, bounce.memory, from);
       out.at(chunks[k].shard).home().sync();
     }
     size += kept[k];

@@ -26,8 +26,7 @@ namespace {
 /// Its temporaries are containers, so a place may read those of another.
 exec_env tracked_exec_env(const stream& on, const origin& from) {
   return {on, [on, from](std::size_t count, element_type type) {
-            const auto memory = std::make_shared<const temporary>(on, count, type, from);
-            return temp_buffer{memory->memory(), memory};
+            return allocate_temp(on, count, type, from);
           }};
 }
 
@@ -82,7 +81,7 @@ class run_merger {
   }
 
   /// A row for the start of each share and one for the end, with an index into each run. `inner` is
-  /// pinned room for the rows between.
+  /// pinned memory for the rows between.
   [[nodiscard]] std::vector<std::size_t> find_cuts(std::span<const key_run> runs,
                                                    const buffer<run_entry>& table,
                                                    const region& inner) const {

@@ -1,6 +1,5 @@
 #include "algorithm/temporaries.hpp"
 
-#include <sharded/detail/algorithm/ranks.hpp>
 #include <sharded/detail/core/checks.hpp>
 
 #include "array/buffer.hpp"
@@ -14,21 +13,19 @@
 
 namespace sharded::detail {
 
-struct scratch::shelf {
-  std::vector<std::vector<buffer<std::byte>>> by_place{};
-  /// Too small for a later call of a graph, and still used by an earlier one.
-  std::vector<buffer<std::byte>> outgrown{};
+struct scratch::pool {
+  std::vector<std::vector<temp_buffer>> by_place{};
 };
 
 struct scratch::store {
   /// Of a graph that the caller owns, which holds the token.
-  struct loan {
+  struct lent_pool {
     std::weak_ptr<const void> token;
-    std::shared_ptr<shelf> memory;
+    std::shared_ptr<pool> memory;
   };
 
-  shelf eager;
-  std::vector<loan> lent;
+  pool eager;
+  std::vector<lent_pool> lent;
 };
 
 scratch::scratch(const place_group& group, const origin& from, std::span<const piece> pieces,
@@ -37,7 +34,7 @@ scratch::scratch(const place_group& group, const origin& from, std::span<const p
       from_(from),
       store_(&group.lib_state<store>(0)),
       lock_(internals::state(group).lock()),
-      shelf_(&store_->eager),
+      pool_(&store_->eager),
       taken_(group.size()) {
   group_state& state = internals::state(group);
   std::vector<region> used(results.begin(), results.end());
@@ -45,82 +42,58 @@ scratch::scratch(const place_group& group, const origin& from, std::span<const p
     used.insert(used.end(), range.parts.begin(), range.parts.end());
   }
   check_streams(state, from.label, used);
-  std::erase_if(store_->lent, [](const store::loan& made) { return made.token.expired(); });
+  std::erase_if(store_->lent, [](const store::lent_pool& made) { return made.token.expired(); });
   if (recording* const capture = state.captures().current()) {
-    shelf_ = &shelf_of_capture(*capture);
+    pool_ = &pool_of_capture(*capture);
   }
-  shelf_->by_place.resize(group.size());
+  pool_->by_place.resize(group.size());
 }
 
-scratch::shelf& scratch::shelf_of_capture(recording& capture) {
+scratch::pool& scratch::pool_of_capture(recording& capture) {
   if (capture.scratch_memory().expired()) {
-    const auto made = std::make_shared<shelf>();
+    const auto made = std::make_shared<pool>();
     if (capture.owner() == capture_owner::caller) {
       const auto token = std::make_shared<const bool>();
       store_->lent.push_back({.token = token, .memory = made});
-      internals::state(*group_).backend().attach(capture.anchor().handle(), token);
+      internals::state(*group_).backend().graphs().attach(capture.anchor().handle(), token);
     } else {
       capture.keep(made);
     }
     capture.scratch_memory() = made;
   }
-  return *static_cast<shelf*>(capture.scratch_memory().lock().get());
+  return *static_cast<pool*>(capture.scratch_memory().lock().get());
 }
 
 region scratch::take(std::size_t place, std::size_t bytes) {
-  std::vector<buffer<std::byte>>& kept = shelf_->by_place[place];
+  std::vector<temp_buffer>& kept = pool_->by_place[place];
   if (taken_[place] == kept.size()) {
     kept.emplace_back();
   }
-  buffer<std::byte>& next = kept[taken_[place]++];
-  if (next.size() < bytes && shelf_ == &store_->eager) {
-    next = buffer<std::byte>(group_->stream(place), std::bit_ceil(bytes), from_);
-  } else if (next.size() < bytes) {
+  temp_buffer& next = kept[taken_[place]++];
+  if (next.memory.bytes < bytes && pool_ == &store_->eager) {
+    next = allocate_temp(group_->stream(place), std::bit_ceil(bytes), {}, from_);
+  } else if (next.memory.bytes < bytes) {
     // Not a memory node, which would slow each launch and limit what the caller may do with a
-    // graph.
-    // The stream is new, so the wait for the allocation is a wait for nothing else.
+    // graph. The stream is new, so the wait for the allocation is a wait for nothing else.
     group_state& state = internals::state(*group_);
     const stream aside =
         internals::make<stream>(state.shared_from_this(),
                                 state.make_state(place, "scratch", stream_state::ownership::aside));
-    shelf_->outgrown.push_back(next);
-    buffer<std::byte> larger(aside, std::bit_ceil(bytes), from_);
+    temp_buffer larger = allocate_temp(aside, std::bit_ceil(bytes), {}, from_);
+    larger.outgrown = std::make_shared<const temp_buffer>(next);  // An earlier node uses it.
     internals::state(aside)->synchronize();
     next = std::move(larger);
   }
-  return next.memory().part(0, bytes);
+  return next.memory.part(0, bytes);
 }
 
-region take_elements(scratch& loan, std::size_t place, std::size_t count, element_type type) {
+region scratch::take(std::size_t place, std::size_t count, element_type type) {
   constexpr std::size_t scratch_alignment = 256;
   const std::size_t bytes = count * type.size;
   const region memory =
-      loan.take(place, bytes + (type.alignment > scratch_alignment ? type.alignment : 0));
+      take(place, bytes + (type.alignment > scratch_alignment ? type.alignment : 0));
   const auto address = std::bit_cast<std::uintptr_t>(memory.data);
   return memory.part(round_up(address, type.alignment) - address, bytes);
-}
-
-temporary::temporary(const stream& home, std::size_t count, element_type type, const origin& from) {
-  if (count != 0 && type.size != 0) {
-    array_ = raw_array::allocate(std::array{placed_shard{.size = count, .home = home}}, type,
-                                 backing::separate, from);
-  }
-}
-
-region temporary::memory() const noexcept {
-  return array_.extents().empty() ? region() : array_.extents().front().memory;
-}
-
-workspace_task::workspace_task(const stream& on, const origin& from,
-                               const std::function<task_entries(const workspace&)>& make)
-    : on_(on) {
-  const std::size_t needed = measure_workspace(on, from, make);
-  memory_ = temporary(on, needed, element_type::of<std::byte>(), from);
-  entries_ = make({.data = memory_.memory().data, .bytes = needed, .call = from.label});
-}
-
-step& workspace_task::add_to(batch& work) {
-  return work.add(on_, std::move(entries_)).writes(memory_.memory());
 }
 
 }  // namespace sharded::detail

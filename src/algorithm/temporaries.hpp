@@ -2,7 +2,6 @@
 
 #include <sharded/detail/algorithm/pieces.hpp>
 #include <sharded/detail/array/raw_array.hpp>
-#include <sharded/detail/kernels/workspace.hpp>
 #include <sharded/detail/runtime/batch.hpp>
 #include <sharded/detail/runtime/segment.hpp>
 #include <sharded/detail/runtime/task.hpp>
@@ -14,19 +13,19 @@
 #include <array>
 #include <concepts>
 #include <cstddef>
-#include <functional>
 #include <list>
 #include <mutex>
 #include <span>
 #include <string_view>
 #include <vector>
 
+// Pooled temporary memory: the group keeps it, so that a call in a loop allocates nothing after the
+// first time. What is large or seldom needed is a stream-ordered `temp_buffer` instead.
 namespace sharded::detail {
 
 class recording;
 
-/// One call's loan of the small buffers that a group keeps for its algorithms, so that a call in a
-/// loop allocates nothing after the first time.
+/// One call's share of the pool of small buffers on the places.
 ///
 /// The next call gets the same buffers, and the tasks' declarations order the two. So that another
 /// thread's call cannot come between this one's stages, it holds the group's lock: enqueue all the
@@ -42,23 +41,25 @@ class scratch {
   /// Memory of the place with no particular contents, aligned to 256 bytes, and apart from all else
   /// that this scratch has given out.
   [[nodiscard]] region take(std::size_t place, std::size_t bytes);
+  /// The same for `count` elements, whatever their alignment.
+  [[nodiscard]] region take(std::size_t place, std::size_t count, element_type type);
 
  private:
-  struct shelf;
+  struct pool;
   struct store;
 
-  [[nodiscard]] shelf& shelf_of_capture(recording& capture);
+  [[nodiscard]] pool& pool_of_capture(recording& capture);
 
   const place_group* group_;
   origin from_;
   store* store_;
   std::unique_lock<group_mutex> lock_;
-  shelf* shelf_;
+  pool* pool_;
   std::vector<std::size_t> taken_;
 };
 
-/// An item that the group keeps between calls, and that is one call's own for as long as it waits.
-/// A `scratch` would hold the group's lock through that wait.
+/// A pooled item that is one call's own for as long as it waits, such as pinned memory for a
+/// result. A `scratch` would hold the group's lock through that wait.
 template <std::default_initializable Item>
 class pooled {
  public:
@@ -88,40 +89,6 @@ class pooled {
   group_state* group_;
   std::list<Item>* idle_;
   std::list<Item> held_;
-};
-
-// Temporary memory for calls that are written without their element type.
-
-/// Room for `count` elements from the group's scratch, whatever their alignment.
-[[nodiscard]] region take_elements(scratch& loan, std::size_t place, std::size_t count,
-                                   element_type type);
-
-/// A `buffer` whose element type is a value. Copies share the memory.
-class temporary {
- public:
-  temporary() = default;
-  temporary(const stream& home, std::size_t count, element_type type, const origin& from);
-
-  [[nodiscard]] region memory() const noexcept;
-
- private:
-  raw_array array_;
-};
-
-/// A task whose device entry needs a `workspace`, and that memory. Keep it until its batch has run.
-class workspace_task {
- public:
-  /// Asks the entry for its need and allocates that, or throws if the backend cannot run it.
-  workspace_task(const stream& on, const origin& from,
-                 const std::function<task_entries(const workspace&)>& make);
-
-  /// Adds the task, once, and declares the workspace.
-  step& add_to(batch& work);
-
- private:
-  stream on_;
-  temporary memory_;
-  task_entries entries_;
 };
 
 // The start and the end of a call that maps one array to another in several stages.

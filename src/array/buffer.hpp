@@ -2,72 +2,46 @@
 
 #include <sharded/detail/array/raw_array.hpp>
 
-#include <algorithm>
-#include <array>
 #include <cstddef>
 #include <memory>
 #include <span>
-#include <vector>
 
 namespace sharded::detail {
 
-/// The library's own memory on one stream's place: scratch, or part of a plan. Tasks that declare
-/// its `memory()` are ordered like those on any container, and so is its release.
+/// Stream-ordered memory on the place of `home`. Tasks that declare it are ordered like those on
+/// any container, and so is its release. No bytes take no allocation.
+[[nodiscard]] temp_buffer allocate_temp(const stream& home, std::size_t count, element_type type,
+                                        const origin& from);
+
+/// Makes such a buffer hold at least `bytes`, with no particular contents, so that calls of any
+/// size can share it. Graphs that recorded a smaller one stay valid. A failure changes nothing.
+void grow(temp_buffer& buffer, const stream& home, std::size_t bytes, const origin& from);
+
+/// Copies between the host and a buffer of the same size, and blocks.
+void copy_now(copy_kind kind, const region& to, const region& source, const origin& from);
+
+/// Such a buffer with an element type, as plans keep it.
 template <class T>
 class buffer {
  public:
   buffer() = default;
   buffer(const stream& home, std::size_t count, const origin& from)
-      : array_(raw_array::allocate(std::array{placed_shard{.size = count, .home = home}},
-                                   element_type::of<T>(), backing::separate, from)) {}
+      : bytes_(allocate_temp(home, count, element_type::of<T>(), from)) {}
 
-  [[nodiscard]] std::size_t size() const noexcept { return array_.size(); }
-  [[nodiscard]] region memory() const noexcept {
-    return array_.extents().empty() ? region() : array_.extents().front().memory;
-  }
+  [[nodiscard]] std::size_t size() const noexcept { return memory().bytes / sizeof(T); }
+  [[nodiscard]] region memory() const noexcept { return bytes_.memory; }
   [[nodiscard]] T* data() const noexcept { return memory().template as<T>(); }
 
   /// Both block, and take exactly `size()` elements.
   void upload(std::span<const T> host, const origin& from) const {
-    copy_from_host(array_, std::as_bytes(host), blocking::yes, from);
+    copy_now(copy_kind::host_to_place, memory(), untracked(host.data(), host.size()), from);
   }
   void download(std::span<T> host, const origin& from) const {
-    copy_to_host(array_, std::as_writable_bytes(host), blocking::yes, from);
+    copy_now(copy_kind::place_to_host, untracked(host.data(), host.size()), memory(), from);
   }
 
  private:
-  raw_array array_;
-};
-
-/// Scratch memory that calls of any size share, and that is as large as the largest so far. Graphs
-/// that recorded a smaller one stay valid.
-class growing_buffer {
- public:
-  [[nodiscard]] std::size_t size() const noexcept { return current_.size(); }
-
-  /// Earlier regions become invalid if it must grow. A failure changes nothing.
-  void reserve(const stream& home, std::size_t bytes, const origin& from) {
-    if (bytes <= size()) {
-      return;
-    }
-    // A graph from `capture` keeps the old memory itself. For the caller's graph it stays here, and
-    // doubling keeps the sum of all such under the size of the last.
-    const bool lent = size() != 0 && current_.memory().owner->owner().lent();
-    const buffer<std::byte> larger(home, lent ? std::max(bytes, 2 * size()) : bytes, from);
-    if (lent) {
-      outgrown_.push_back(current_);
-    }
-    current_ = larger;
-  }
-
-  /// Bytes that were reserved, with no particular contents.
-  [[nodiscard]] region first(std::size_t bytes) const noexcept {
-    return current_.memory().part(0, bytes);
-  }
-
- private:
-  buffer<std::byte> current_;
-  std::vector<buffer<std::byte>> outgrown_;
+  temp_buffer bytes_;
 };
 
 /// Pinned host memory that tasks and copies use like a `buffer`, aligned to 256 bytes. It is slow

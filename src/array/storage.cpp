@@ -72,7 +72,11 @@ void storage::adopt(std::span<const region> memory) {
   adopted_ = true;
   for (std::size_t i = 0; i < segments_.size(); ++i) {
     if (memory[i].bytes != 0 && !group().memory().is_in_graph(memory[i].data)) {
-      adoptions_.push_back(group().backend().adopt({memory[i].data, memory[i].bytes}, made_));
+      const std::span<const std::byte> bytes(memory[i].data, memory[i].bytes);
+      group().backend().check_reach(bytes, {}, made_);
+      if (checking_backend* const checker = group().backend().checker()) {
+        adoptions_.push_back(checker->adopt(bytes, made_));
+      }
     }
     regions_[i].data = memory[i].data;
     regions_[i].bytes = memory[i].bytes;

@@ -179,11 +179,13 @@ void repartition(raw_array& source, const place_group& group, const shard_layout
            source.size(), " elements; they must be equal");
   }
   copy_between(source, result, blocking::no, from);
-  for (const extent& shard : result.extents()) {
-    const std::byte* to = shard.memory.data;
-    for (const region& part : source.regions(shard.begin, shard.end)) {
-      internals::state(group).backend().relocate({part.data, part.bytes}, to);
-      to += part.bytes;
+  if (checking_backend* const checker = internals::state(group).backend().checker()) {
+    for (const extent& shard : result.extents()) {
+      const std::byte* to = shard.memory.data;
+      for (const region& part : source.regions(shard.begin, shard.end)) {
+        checker->relocate({part.data, part.bytes}, to);
+        to += part.bytes;
+      }
     }
   }
   source.move_into(std::move(result), from.label);
@@ -259,9 +261,11 @@ raw_replica::raw_replica(const place_group& group, std::size_t size, element_typ
                          const array_options& options, const origin& from)
     : copies_(raw_array::allocate(
           place_shards(shard_layout(std::vector(group.size(), size)), group, options, from.label),
-          type, backing::separate, from)),
-      watch_(internals::state(group).backend().watch(
-          internals::state(copies_.at(0).home())->handle())) {}
+          type, backing::separate, from)) {
+  if (checking_backend* const checker = internals::state(group).backend().checker()) {
+    watch_ = checker->watch(internals::state(copies_.at(0).home())->handle());
+  }
+}
 
 raw_replica::raw_replica(raw_replica&& other) noexcept = default;
 raw_replica::~raw_replica() = default;
@@ -292,7 +296,9 @@ void raw_replica::refresh(const raw_array& source, const origin& from) {
     gather_into(work, copy.home(), copy.memory, parts);
   }
   work.run(blocking::no);
-
+  if (!watch_) {
+    return;
+  }
   std::vector<std::span<const std::byte>> original;
   original.reserve(parts.size());
   for (const region& part : parts) {

@@ -15,7 +15,9 @@ allocator::allocator(backend& implementation)
     : backend_(&implementation), usage_(implementation.places().size()) {}
 
 allocator::~allocator() {
-  backend_->begin_teardown();
+  if (checking_backend* const checker = backend_->checker()) {
+    checker->begin_teardown();
+  }
   quietly([this] { drain(); });
 }
 
@@ -141,7 +143,9 @@ mapping allocator::map(std::span<const granule_run> shards, const origin& from) 
 
 void allocator::retire(mapping range, std::vector<std::unique_ptr<event_handle>> last_uses,
                        const origin& from) {
-  backend_->retire(range.data, last_uses, from);
+  if (checking_backend* const checker = backend_->checker()) {
+    checker->retire(range.data, last_uses, from);
+  }
   {
     const std::scoped_lock lock(mutex_);
     retired_.push_back({.range = std::move(range), .last_uses = std::move(last_uses), .by = from});

@@ -17,6 +17,8 @@
 #include <span>
 #include <string_view>
 
+// Everything that differs between a GPU and the simulator, in three parts: `backend`,
+// `capture_backend` and `checking_backend`.
 namespace sharded::detail {
 
 enum class capture_status : std::uint8_t {
@@ -57,22 +59,6 @@ class unrelaxed_scope {
   [[nodiscard]] static bool on_this_thread() noexcept;
 };
 
-/// The controls that only the simulator has. Nothing but the `sim::` functions uses them.
-class simulation {
- public:
-  simulation() = default;
-  simulation(const simulation&) = delete;
-  simulation& operator=(const simulation&) = delete;
-  virtual ~simulation() = default;
-
-  /// Replaces the faults, counting from the next call.
-  virtual void inject(const sim::faults& faults) = 0;
-  /// The calls since the backend was made.
-  [[nodiscard]] virtual sim::call_counts counts() const = 0;
-  /// Writes the timeline in Chrome trace format. Throws if tracing is off.
-  virtual void write_trace(std::ostream& out) const = 0;
-};
-
 /// Something a backend made, released by its destructor. It must not outlive that backend.
 class handle {
  public:
@@ -104,22 +90,14 @@ class host_block : public handle {
 /// What a capture recorded, ready to launch. Destroying it does not affect its launches.
 class graph_handle : public handle {};
 
-/// Stands for a copy of some memory. This one, which a GPU uses, notices nothing.
-class copy_watch : public handle {
- public:
-  /// Declares that the memory has just been copied, and that the copy is meant to stay equal to it.
-  /// `is_replaced` tells whether the program has since put other memory in its place.
-  virtual void copied(std::span<const std::span<const std::byte>> /*original*/,
-                      const std::function<bool()>& /*is_replaced*/, const origin& /*from*/) {}
-  /// Throws if the original has changed since, naming the call that would use the copy.
-  virtual void check(const origin& /*use*/) const {}
-};
-
 using event_list = std::span<const std::unique_ptr<event_handle>>;
 
 enum class event_timing : std::uint8_t { off, on };
 
-/// Everything that differs between a GPU and the simulator, at the level of bytes.
+class capture_backend;
+class checking_backend;
+
+/// What every backend has: memory, streams, events and tasks, at the level of bytes.
 ///
 /// Every call is thread-safe and leaves the caller's current device as it was. A call that throws
 /// has enqueued nothing. The destructor finishes all work on the backend's own streams.
@@ -155,9 +133,6 @@ class backend {
   /// One range of `bytes` (not zero) backed by `runs`, usable at once from every place.
   [[nodiscard]] virtual void* map(std::size_t bytes, std::span<const granule_run> runs,
                                   const origin& from) = 0;
-  /// Declares that the program has freed a mapping, after the events. Only a checker needs to know.
-  virtual void retire(void* /*memory*/, event_list /*last_uses*/, const origin& /*from*/) noexcept {
-  }
   /// Not stream-ordered. Either the range is retired and its events have finished, or the host has
   /// synchronized with every use.
   virtual void unmap(void* memory, const origin& from) noexcept = 0;
@@ -166,22 +141,9 @@ class backend {
   /// memory. The simulator leaves that to the task that declares it.
   virtual void check_reach(std::span<const std::byte> /*memory*/,
                            std::optional<std::size_t> /*place*/, const origin& /*from*/) {}
-  /// Declares the caller's memory usable and written until the handle is destroyed. It may lie
-  /// inside an allocation or overlap other adopted memory. Throws if the places cannot reach it.
-  [[nodiscard]] virtual std::unique_ptr<handle> adopt(std::span<const std::byte> memory,
-                                                      const origin& from) = 0;
-
-  /// For a copy that is made and read on this stream, which must outlive the watch.
-  [[nodiscard]] virtual std::unique_ptr<copy_watch> watch(stream_handle& /*stream*/) {
-    return std::make_unique<copy_watch>();
-  }
-  /// Declares that these bytes live on at `to`, where their watches follow them.
-  virtual void relocate(std::span<const std::byte> /*bytes*/, const std::byte* /*to*/) {}
 
   [[nodiscard]] virtual std::unique_ptr<stream_handle> make_stream(std::size_t place,
                                                                    std::string_view name) = 0;
-  /// A stream that CUDA's legacy stream waits for, as one from `cudaStreamCreate` is.
-  [[nodiscard]] virtual std::unique_ptr<stream_handle> make_blocking_stream(std::size_t place) = 0;
   /// Wraps the caller's CUDA stream. Without a place it can only record and wait, and is taken to
   /// be on the current device. The simulator throws `error_code::unsupported`.
   [[nodiscard]] virtual std::unique_ptr<stream_handle> borrow_stream(
@@ -199,11 +161,6 @@ class backend {
   /// Never blocks, and is true if the host has synchronized with the event. It is for releasing
   /// resources and orders nothing, since a program cannot count on when the library polls.
   [[nodiscard]] virtual bool finished(event_handle& event) = 0;
-  /// A poll after which waits for the event may be left out. The simulator says true only when the
-  /// program itself has synchronized with it.
-  [[nodiscard]] virtual bool settled(event_handle& event) { return finished(event); }
-  /// Orders the host after every event that `finished` was true of. On a GPU it already is.
-  virtual void synchronize_polled() {}
   /// Seconds between two finished timing events of one stream.
   [[nodiscard]] virtual double elapsed(event_handle& start, event_handle& stop) = 0;
 
@@ -214,10 +171,27 @@ class backend {
   [[nodiscard]] virtual bool can_run(const task& work) const noexcept = 0;
   virtual void submit(stream_handle& stream, task work) = 0;
 
-  // Capture follows CUDA's rules, which spec/capture.md lists, and breaking one throws
-  // `capture_error`. On a capturing stream `allocate`, `free`, `copy` and `submit` add a node.
+  /// Throws the oldest failure that no call could throw, such as one in `free`, and forgets it.
+  virtual void throw_pending() = 0;
+
+  /// The other two parts, which last as long as this one.
+  [[nodiscard]] virtual capture_backend& graphs() noexcept = 0;
+  /// Null unless the backend checks the program.
+  [[nodiscard]] virtual checking_backend* checker() noexcept { return nullptr; }
+};
+
+/// Graph capture. It follows CUDA's rules, which spec/capture.md lists, and breaking one throws
+/// `capture_error`. On a capturing stream `allocate`, `free`, `copy` and `submit` add a node.
+class capture_backend {
+ public:
+  capture_backend() = default;
+  capture_backend(const capture_backend&) = delete;
+  capture_backend& operator=(const capture_backend&) = delete;
+  virtual ~capture_backend() = default;
 
   [[nodiscard]] virtual capture_state capture_of(stream_handle& stream) = 0;
+  /// A stream that CUDA's legacy stream waits for, as one from `cudaStreamCreate` is.
+  [[nodiscard]] virtual std::unique_ptr<stream_handle> make_blocking_stream(std::size_t place) = 0;
   /// Whether a blocking stream is capturing. Captures on other streams cannot be seen this way.
   [[nodiscard]] virtual bool probe_legacy_stream() = 0;
   virtual void begin_capture(stream_handle& stream, capture_mode mode) = 0;
@@ -228,14 +202,53 @@ class backend {
   /// Runs the graph after the stream's work and after its own last launch. If the simulator throws
   /// a hazard, the nodes before it have been enqueued.
   virtual void launch(stream_handle& stream, graph_handle& graph, const origin& from) = 0;
+};
 
-  /// Throws the oldest failure that no call could throw, such as one in `free`, and forgets it.
-  virtual void throw_pending() = 0;
-  /// Comes before the wait with which a group ends. If an exception is the cause, the simulator
-  /// drops its pending work, whose host buffers may be gone, and then refuses more.
-  virtual void begin_teardown() noexcept {}
-  /// Null on a GPU.
-  [[nodiscard]] virtual simulation* simulator() noexcept = 0;
+/// Stands for a copy of some memory, and notices when the original changes.
+class copy_watch : public handle {
+ public:
+  /// Declares that the memory has just been copied, and that the copy is meant to stay equal to it.
+  /// `is_replaced` tells whether the program has since put other memory in its place.
+  virtual void copied(std::span<const std::span<const std::byte>> original,
+                      const std::function<bool()>& is_replaced, const origin& from) = 0;
+  /// Throws if the original has changed since, naming the call that would use the copy.
+  virtual void check(const origin& use) const = 0;
+};
+
+/// What a backend that checks the program must be told besides its tasks, and its controls.
+class checking_backend {
+ public:
+  checking_backend() = default;
+  checking_backend(const checking_backend&) = delete;
+  checking_backend& operator=(const checking_backend&) = delete;
+  virtual ~checking_backend() = default;
+
+  /// Declares the caller's memory usable and written until the handle is destroyed. It may lie
+  /// inside an allocation or overlap other adopted memory.
+  [[nodiscard]] virtual std::unique_ptr<handle> adopt(std::span<const std::byte> memory,
+                                                      const origin& from) = 0;
+  /// Declares that the program has freed a mapping, after the events.
+  virtual void retire(void* memory, event_list last_uses, const origin& from) noexcept = 0;
+  /// For a copy that is made and read on this stream, which must outlive the watch.
+  [[nodiscard]] virtual std::unique_ptr<copy_watch> watch(stream_handle& stream) = 0;
+  /// Declares that these bytes live on at `to`, where their watches follow them.
+  virtual void relocate(std::span<const std::byte> bytes, const std::byte* to) = 0;
+
+  /// Whether the program itself has synchronized with the event. Only then may a wait for it be
+  /// left out, as `finished` would let a missing wait go unseen.
+  [[nodiscard]] virtual bool settled(event_handle& event) = 0;
+  /// Orders the host after every event that `finished` was true of.
+  virtual void synchronize_polled() = 0;
+  /// Comes before the wait with which a group ends. If an exception is the cause, it drops the
+  /// pending work, whose host buffers may be gone, and then refuses more.
+  virtual void begin_teardown() noexcept = 0;
+
+  /// Replaces the faults, counting from the next call.
+  virtual void inject(const sim::faults& faults) = 0;
+  /// The calls since the backend was made.
+  [[nodiscard]] virtual sim::call_counts counts() const = 0;
+  /// Writes the timeline in Chrome trace format. Throws if tracing is off.
+  virtual void write_trace(std::ostream& out) const = 0;
 };
 
 }  // namespace sharded::detail

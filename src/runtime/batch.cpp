@@ -14,7 +14,7 @@ namespace sharded::detail {
 
 step::step(const stream& on, const origin& from)
     : state_(internals::state(on)),
-      checked_(internals::group(on).backend().simulator() != nullptr),
+      checked_(internals::group(on).backend().checker() != nullptr),
       task_{.label = std::string(from.label), .where = from.where} {
   constexpr std::size_t usual_count = 4;
   task_.accesses.reserve(checked_ ? usual_count : 0);

@@ -133,12 +133,13 @@ recording& capture_tracker::begin() {
   group_->refuse_if_capturing("capture", "captures do not nest, so end that one first");
   // Relaxed would let the body's own cudaMalloc pass unrecorded, and global would let other threads
   // break the capture.
-  group_->backend().begin_capture(anchor()->handle(), capture_mode::this_thread);
+  group_->backend().graphs().begin_capture(anchor()->handle(), capture_mode::this_thread);
   try {
     recording_ =
         std::make_unique<recording>(capture_owner::library, anchor_->capture().id, anchor_);
   } catch (...) {
-    quietly([this] { static_cast<void>(group_->backend().end_capture(anchor_->handle())); });
+    quietly(
+        [this] { static_cast<void>(group_->backend().graphs().end_capture(anchor_->handle())); });
     throw;
   }
   return *recording_;
@@ -147,7 +148,7 @@ recording& capture_tracker::begin() {
 std::unique_ptr<graph_handle> capture_tracker::end() {
   // If the streams cannot be joined, the end fails too and says why.
   quietly([this] { recording_->gather(); });
-  return group_->backend().end_capture(anchor_->handle());
+  return group_->backend().graphs().end_capture(anchor_->handle());
 }
 
 recording& capture_tracker::discover(const std::shared_ptr<stream_state>& capturing,
@@ -224,7 +225,7 @@ void eager_scope::enter(group_state& group, std::string_view call, std::string_v
   group.captures().give_way();
   if (!group.captures().in_eager_call() || group.captures().current() != nullptr) {
     group.refuse_if_capturing(call, remedy);
-    if (group.backend().probe_legacy_stream()) {
+    if (group.backend().graphs().probe_legacy_stream()) {
       fail_capture(capture_error_kind::refused, call,
                    "a blocking CUDA stream of this device is capturing a graph, and this call "
                    "cannot be captured; ",

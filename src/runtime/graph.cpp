@@ -83,7 +83,7 @@ void graph_state::launch(const std::shared_ptr<stream_state>& on, const origin& 
 
   // The simulator may have enqueued some nodes when it throws, and later calls must follow them.
   const std::exception_ptr failure =
-      quietly([&] { group_->backend().launch(on->handle(), *nodes_, from); });
+      quietly([&] { group_->backend().graphs().launch(on->handle(), *nodes_, from); });
   const std::uint64_t tick = on->tick();
   for (const recorded_use& use : footprint_.uses) {
     if (use.mode != access_mode::read) {
@@ -203,7 +203,7 @@ void begin_capture(const stream& origin, capture_mode mode) {
   // Calls outside the capture can then still wait for the stream's earlier work.
   static_cast<void>(stream_state->end());
   stream_state->lend();
-  group.backend().begin_capture(stream_state->handle(), mode);
+  group.backend().graphs().begin_capture(stream_state->handle(), mode);
 }
 
 graph end_capture(const stream& origin) {
@@ -214,8 +214,9 @@ graph end_capture(const stream& origin) {
     detail::refuse_capture("end_capture", "`capture` ends it when its body returns");
   }
   std::unique_ptr<detail::graph_handle> nodes;
-  const std::exception_ptr failure = detail::quietly(
-      [&] { nodes = group.backend().end_capture(detail::internals::state(origin)->handle()); });
+  const std::exception_ptr failure = detail::quietly([&] {
+    nodes = group.backend().graphs().end_capture(detail::internals::state(origin)->handle());
+  });
   static_cast<void>(group.captures().current());
   if (failure) {
     std::rethrow_exception(failure);
@@ -232,7 +233,7 @@ bool stream_in_capture(const any_stream& asked) {
   const auto lock =
       detail::internals::group(*ours).lock();  // Waits out a capture of the library's own.
   return !detail::internals::state(*ours)->capture().idle() ||
-         detail::internals::group(*ours).backend().probe_legacy_stream();
+         detail::internals::group(*ours).backend().graphs().probe_legacy_stream();
 }
 
 }  // namespace sharded

@@ -213,7 +213,9 @@ void group_state::sync() {
     // Its owner may have destroyed it, so wait for its event instead.
     backend_->synchronize(member->last_record());
   }
-  backend_->synchronize_polled();  // Covers the streams that were forgotten as idle.
+  if (checking_backend* const checker = backend_->checker()) {
+    checker->synchronize_polled();  // Covers the streams that were forgotten as idle.
+  }
   memory_.reclaim();
 }
 

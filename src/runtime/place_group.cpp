@@ -37,7 +37,9 @@ place_group::~place_group() {
       return;
     }
     const auto finish = [group = state_.get()] {
-      group->backend().begin_teardown();
+      if (detail::checking_backend* const checker = group->backend().checker()) {
+        checker->begin_teardown();
+      }
       group->sync();
     };
     lock.unlock();
@@ -139,8 +141,8 @@ place_scope::~place_scope() = default;
 namespace sharded::sim {
 namespace {
 
-detail::simulation& simulator_of(const place_group& group, std::string_view call) {
-  detail::simulation* const simulator = detail::internals::state(group).backend().simulator();
+detail::checking_backend& simulator_of(const place_group& group, std::string_view call) {
+  detail::checking_backend* const simulator = detail::internals::state(group).backend().checker();
   if (simulator == nullptr) {
     detail::fail(error_code::unsupported, call,
                  "the group runs on a GPU; use place_group::simulated");

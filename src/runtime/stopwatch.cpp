@@ -8,8 +8,7 @@ namespace sharded::detail {
 
 stopwatch::stopwatch(group_state& group, std::size_t samples, std::size_t repeats) noexcept
     : group_(&group),
-      source_(group.backend().simulator() != nullptr ? time_source::modelled
-                                                     : time_source::measured),
+      source_(group.backend().checker() != nullptr ? time_source::modelled : time_source::measured),
       samples_(samples),
       repeats_(repeats) {}
 

@@ -48,8 +48,12 @@ void stream_state::poll() {
   if (owner_ == ownership::recorded || (!borrowed() && !capture().idle())) {
     return;
   }
-  if (finished_ < ticks_ && backend_->settled(borrowed() ? *end_ : end())) {
-    finished_ = recorded_;
+  if (finished_ < ticks_) {
+    event_handle& last = borrowed() ? *end_ : end();
+    checking_backend* const checker = backend_->checker();
+    if (checker != nullptr ? checker->settled(last) : backend_->finished(last)) {
+      finished_ = recorded_;
+    }
   }
 }
 

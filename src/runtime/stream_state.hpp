@@ -58,7 +58,7 @@ class stream_state {
   /// Asks the stream, unless it is one that nothing can have brought into a capture.
   [[nodiscard]] capture_state capture() const {
     const bool out_of_reach = owner_ == ownership::owned && !exposed_ && !lent_ && recordings_ == 0;
-    return out_of_reach ? capture_state() : backend_->capture_of(*stream_);
+    return out_of_reach ? capture_state() : backend_->graphs().capture_of(*stream_);
   }
 
   /// Names the stream's present end, with whatever anyone has enqueued on it.

@@ -11,21 +11,21 @@ namespace sharded::detail {
 namespace {
 
 /// Scratch memory for an operand that a call reads, and for one that it writes.
-struct input_scratch : growing_buffer {};
-struct output_scratch : growing_buffer {};
+struct input_scratch : temp_buffer {};
+struct output_scratch : temp_buffer {};
 
 template <class Scratch>
 region scratch_of(const csr_state& matrix, std::size_t index, std::size_t bytes,
                   const origin& from) {
   const auto none = [] { return Scratch(); };
   auto& kept = matrix.plans().get<Scratch>(index, 0, none);
-  if (kept.size() < bytes) {
+  if (kept.memory.bytes < bytes) {
     const eager_scope scope(matrix.values().group(from.label), from.label,
                             "it has no scratch memory yet for an operand of this layout, so call "
                             "prepare for a product, or make the call once, before the capture");
-    kept.reserve(matrix.shard(index).home, bytes, from);
+    grow(kept, matrix.shard(index).home, bytes, from);
   }
-  return kept.first(bytes);
+  return kept.memory.part(0, bytes);
 }
 
 }  // namespace

@@ -140,7 +140,7 @@ std::unique_ptr<call_group> halo<T>::messages(std::size_t width, const region& a
                                               const origin& from) const {
   const std::size_t row_bytes = width * sizeof(T);
   const std::size_t rank = columns_.processes().rank();
-  const region outbox = outbox_.first(sent() * row_bytes);
+  const region outbox = outbox_.memory.part(0, sent() * row_bytes);
   std::unique_ptr<call_group> calls = columns_.streams().begin_group();
   std::size_t out = 0;
   std::size_t in = 0;
@@ -167,9 +167,8 @@ std::unique_ptr<call_group> halo<T>::messages(std::size_t width, const region& a
 
 template <sparse_value T>
 void halo<T>::reserve(std::size_t width, const region& arrivals, const origin& from) {
-  outbox_.reserve(stream_,
-                  checked_bytes(from.label, sent(), checked_bytes(from.label, width, sizeof(T))),
-                  from);
+  grow(outbox_, stream_,
+       checked_bytes(from.label, sent(), checked_bytes(from.label, width, sizeof(T))), from);
   messages(width, arrivals, from)->reserve();
 }
 
@@ -177,7 +176,7 @@ template <sparse_value T>
 void halo<T>::exchange(const raw_array& x, std::size_t width, const region& arrivals,
                        const std::function<void()>& meanwhile, const origin& from) {
   batch work(internals::group(stream_), from);
-  wanted_.add_gather(work, x, width, stream_, outbox_.first(sent() * width * sizeof(T)));
+  wanted_.add_gather(work, x, width, stream_, outbox_.memory.part(0, sent() * width * sizeof(T)));
   work.run(blocking::no);
   const std::exception_ptr failure = quietly(meanwhile);
   messages(width, arrivals, {.label = "halo", .where = from.where})->enqueue();

@@ -81,7 +81,7 @@ class halo {
   /// Its own, so that a wait for the packing is no wait for a product.
   stream stream_;
   row_list<T> wanted_;  ///< By each neighbor in turn.
-  growing_buffer outbox_;
+  temp_buffer outbox_;
 };
 
 }  // namespace sharded::detail

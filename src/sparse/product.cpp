@@ -177,11 +177,7 @@ enum class product_step : std::uint8_t { plan, run };
 
 template <sparse_value T>
 void run_product(product_step step, std::string_view call, located<place_group> group,
-                 const sharded_csr<T>& matrix, dense_input<T> x, dense_output<T> y,
-                 std::optional<std::size_t> n_cols, coefficient<T> alpha, coefficient<T> beta,
-                 sparse_engine engine) {
-  const detail::product_request<T> request{
-      detail::internals::raw(x), detail::internals::raw(y), n_cols, alpha, beta, engine};
+                 const sharded_csr<T>& matrix, const detail::product_request<T>& request) {
   detail::distributed_rows<T>* const rows = detail::internals::distributed(matrix);
   if (rows == nullptr) {
     const detail::product<T> planned(*group, detail::internals::state(matrix), request,
@@ -203,7 +199,7 @@ void spmv(located<place_group> group, const sharded_csr<T>& matrix,
           std::type_identity_t<dense_input<T>> x, std::type_identity_t<dense_output<T>> y,
           std::type_identity_t<coefficient<T>> alpha, std::type_identity_t<coefficient<T>> beta,
           sparse_engine engine) {
-  run_product(product_step::run, "spmv", group, matrix, x, y, {}, alpha, beta, engine);
+  run_product(product_step::run, "spmv", group, matrix, {x, y, {}, alpha, beta, engine});
 }
 
 template <sparse_value T>
@@ -212,7 +208,7 @@ void prepare(located<place_group> group, const sharded_csr<T>& matrix,
              std::type_identity_t<coefficient<T>> alpha, std::type_identity_t<coefficient<T>> beta,
              sparse_engine engine) {
   const detail::eager_scope scope(detail::internals::state(*group), "prepare");
-  run_product(product_step::plan, "prepare", group, matrix, x, y, {}, alpha, beta, engine);
+  run_product(product_step::plan, "prepare", group, matrix, {x, y, {}, alpha, beta, engine});
 }
 
 template <sparse_value T>
@@ -220,7 +216,7 @@ void spmm(located<place_group> group, const sharded_csr<T>& matrix,
           std::type_identity_t<dense_input<T>> B, std::type_identity_t<dense_output<T>> C,
           std::size_t n_cols, std::type_identity_t<coefficient<T>> alpha,
           std::type_identity_t<coefficient<T>> beta, sparse_engine engine) {
-  run_product(product_step::run, "spmm", group, matrix, B, C, n_cols, alpha, beta, engine);
+  run_product(product_step::run, "spmm", group, matrix, {B, C, n_cols, alpha, beta, engine});
 }
 
 template <sparse_value T>
@@ -229,7 +225,8 @@ void prepare_spmm(located<place_group> group, const sharded_csr<T>& matrix,
                   std::size_t n_cols, std::type_identity_t<coefficient<T>> alpha,
                   std::type_identity_t<coefficient<T>> beta, sparse_engine engine) {
   const detail::eager_scope scope(detail::internals::state(*group), "prepare_spmm");
-  run_product(product_step::plan, "prepare_spmm", group, matrix, B, C, n_cols, alpha, beta, engine);
+  run_product(product_step::plan, "prepare_spmm", group, matrix,
+              {B, C, n_cols, alpha, beta, engine});
 }
 
 template <sparse_value T>

@@ -48,8 +48,7 @@ template <sparse_value T>
 split_timing spmv_shard_times(located<place_group> group, const sharded_csr<T>& matrix,
                               std::type_identity_t<dense_input<T>> x,
                               const timing_options& options) {
-  return detail::time_product<T>(*group, detail::internals::state(matrix),
-                                 detail::internals::raw(x), {}, options,
+  return detail::time_product<T>(*group, detail::internals::state(matrix), x, {}, options,
                                  {.label = "spmv_shard_times", .where = group.where()});
 }
 
@@ -57,8 +56,7 @@ template <sparse_value T>
 split_timing spmm_shard_times(located<place_group> group, const sharded_csr<T>& matrix,
                               std::type_identity_t<dense_input<T>> B, std::size_t n_cols,
                               const timing_options& options) {
-  return detail::time_product<T>(*group, detail::internals::state(matrix),
-                                 detail::internals::raw(B), n_cols, options,
+  return detail::time_product<T>(*group, detail::internals::state(matrix), B, n_cols, options,
                                  {.label = "spmm_shard_times", .where = group.where()});
 }
 
@@ -92,8 +90,8 @@ rebalance_report rebalance(located<place_group> group, sharded_csr<T>& matrix,
   const detail::eager_scope scope(detail::internals::state(*group), from.label);
   rebalance_report report;
   const auto measure = [&](const detail::csr_state& split) {
-    report.trials.push_back(detail::time_product<T>(*group, split, detail::internals::raw(x),
-                                                    options.n_cols, options.timing, from));
+    report.trials.push_back(
+        detail::time_product<T>(*group, split, x, options.n_cols, options.timing, from));
     if (options.on_trial) {
       options.on_trial(report.trials.back());
     }

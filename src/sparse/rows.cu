@@ -244,7 +244,7 @@ void diagonal(located<place_group> group, const sharded_csr<T>& matrix,
               std::type_identity_t<dense_output<T>> out, blocking mode) {
   if (detail::distributed_rows<T>* const rows = detail::internals::distributed(matrix)) {
     rows->check_aligned("diagonal");
-    rows->for_rows(group, "diagonal", detail::internals::raw(out), detail::access_mode::write, mode,
+    rows->for_rows(group, "diagonal", out, detail::access_mode::write, mode,
                    [&](sharded_csr<T>& own, sharded_array<T>& part) {
                      diagonal(group, own, part, blocking::no);
                    });
@@ -255,16 +255,16 @@ void diagonal(located<place_group> group, const sharded_csr<T>& matrix,
         task.shard.rows, detail::find_diagonal<T>{detail::native::view_of<T>(task.shard),
                                                   task.shard.first_row, task.out}));
   };
-  detail::write_for_rows<T>(*group, detail::internals::state(matrix), detail::internals::raw(out),
-                            add_steps, mode, {.label = "diagonal", .where = group.where()});
+  detail::write_for_rows<T>(*group, detail::internals::state(matrix), out, add_steps, mode,
+                            {.label = "diagonal", .where = group.where()});
 }
 
 template <sparse_value T>
 void row_norms(located<place_group> group, const sharded_csr<T>& matrix,
                std::type_identity_t<dense_output<T>> out, norm_kind kind, blocking mode) {
   if (detail::distributed_rows<T>* const rows = detail::internals::distributed(matrix)) {
-    rows->for_rows(group, "row_norms", detail::internals::raw(out), detail::access_mode::write,
-                   mode, [&](sharded_csr<T>& own, sharded_array<T>& part) {
+    rows->for_rows(group, "row_norms", out, detail::access_mode::write, mode,
+                   [&](sharded_csr<T>& own, sharded_array<T>& part) {
                      row_norms(group, own, part, kind, blocking::no);
                    });
     return;
@@ -279,7 +279,7 @@ void row_norms(located<place_group> group, const sharded_csr<T>& matrix,
       detail::add_norms<norm_kind::one>(state, task);
     }
   };
-  detail::write_for_rows<T>(*group, state, detail::internals::raw(out), add_steps, mode,
+  detail::write_for_rows<T>(*group, state, out, add_steps, mode,
                             {.label = "row_norms", .where = group.where()});
 }
 
@@ -287,14 +287,14 @@ template <sparse_value T>
 void scale_rows(located<place_group> group, sharded_csr<T>& matrix,
                 std::type_identity_t<dense_input<T>> factors, blocking mode) {
   if (detail::distributed_rows<T>* const rows = detail::internals::distributed(matrix)) {
-    rows->for_rows(group, "scale_rows", detail::internals::raw(factors), detail::access_mode::read,
-                   mode, [&](sharded_csr<T>& own, sharded_array<T>& part) {
+    rows->for_rows(group, "scale_rows", factors, detail::access_mode::read, mode,
+                   [&](sharded_csr<T>& own, sharded_array<T>& part) {
                      scale_rows(group, own, part, blocking::no);
                    });
     return;
   }
-  detail::scale_entries<T>(*group, detail::internals::state(matrix),
-                           detail::internals::raw(factors), detail::coverage::own_rows, mode,
+  detail::scale_entries<T>(*group, detail::internals::state(matrix), factors,
+                           detail::coverage::own_rows, mode,
                            {.label = "scale_rows", .where = group.where()});
 }
 
@@ -302,14 +302,14 @@ template <sparse_value T>
 void scale_columns(located<place_group> group, sharded_csr<T>& matrix,
                    std::type_identity_t<dense_input<T>> factors, blocking mode) {
   if (detail::distributed_rows<T>* const rows = detail::internals::distributed(matrix)) {
-    rows->for_columns(group, "scale_columns", detail::internals::raw(factors), mode,
+    rows->for_columns(group, "scale_columns", factors, mode,
                       [&](sharded_csr<T>& own, sharded_array<T>& part) {
                         scale_columns(group, own, part, blocking::no);
                       });
     return;
   }
-  detail::scale_entries<T>(*group, detail::internals::state(matrix),
-                           detail::internals::raw(factors), detail::coverage::all_columns, mode,
+  detail::scale_entries<T>(*group, detail::internals::state(matrix), factors,
+                           detail::coverage::all_columns, mode,
                            {.label = "scale_columns", .where = group.where()});
 }
 

@@ -159,7 +159,7 @@ void write_values(const csr_state& original, const csr_state& transposed, blocki
                          .uses(memory, access_mode::read)
                          .reads(sources)
                          .writes(values.memory);
-        if (group.backend().simulator() != nullptr) {
+        if (group.backend().checker() != nullptr) {
           check_pattern(task, entries, original, original.colinds().extents().subspan(first, count),
                         transposed, i);
         }

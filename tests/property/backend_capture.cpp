@@ -23,16 +23,16 @@ struct capture_rig : rig {
                   here());
   }
   void begin(std::size_t place = 0, capture_mode mode = capture_mode::global) {
-    (*this)->begin_capture((*this)[place], mode);
+    (*this)->graphs().begin_capture((*this)[place], mode);
   }
   std::unique_ptr<detail::graph_handle> end(std::size_t place = 0) {
-    return (*this)->end_capture((*this)[place]);
+    return (*this)->graphs().end_capture((*this)[place]);
   }
   std::optional<capture_error_kind> end_fault(std::size_t place = 0) {
     return fault_of([&] { end(place); });
   }
   capture_status status(std::size_t place = 0) {
-    return (*this)->capture_of((*this)[place]).status;
+    return (*this)->graphs().capture_of((*this)[place]).status;
   }
 
   std::span<word> a = make(0, {1, 2});
@@ -46,31 +46,31 @@ TEST_CASE("captured work runs at each launch", "[CAP-1]") {
   r.copy(0, r.b, r.a);
   CHECK(r.status(1) == capture_status::none);
   r.wait(1, 0);
-  CHECK(r->capture_of(r[1]).id == r->capture_of(r[0]).id);
+  CHECK(r->graphs().capture_of(r[1]).id == r->graphs().capture_of(r[0]).id);
   CHECK(r.status(1) == capture_status::active);
   r.copy(1, r.c, r.b);
   r.wait(0, 1);
   const auto nodes = r.end();
   CHECK(r.status(1) == capture_status::none);
   CHECK(r.fetch(1, r.c) == words{5, 6});
-  r->launch(r[2], *nodes, here());
+  r->graphs().launch(r[2], *nodes, here());
   CHECK(r.fetch(2, r.c) == words{1, 2});
   r.copy(2, r.a, r.make(2, {7, 8}));
-  r->launch(r[2], *nodes, here());
-  r->launch(r[1], *nodes, here());
+  r->graphs().launch(r[2], *nodes, here());
+  r->graphs().launch(r[1], *nodes, here());
   CHECK(r.fetch(1, r.c) == words{7, 8});
 }
 
 TEST_CASE("the legacy stream shows only captures on blocking streams", "[CAP-2]") {
   capture_rig r;
   r.begin();
-  CHECK(!r->probe_legacy_stream());
+  CHECK(!r->graphs().probe_legacy_stream());
   CHECK(!r.end_fault());
-  const auto blocking = r->make_blocking_stream(0);
-  r->begin_capture(*blocking, capture_mode::global);
-  CHECK(r->probe_legacy_stream());
-  CHECK(r->end_capture(*blocking) != nullptr);
-  CHECK(!r->probe_legacy_stream());
+  const auto blocking = r->graphs().make_blocking_stream(0);
+  r->graphs().begin_capture(*blocking, capture_mode::global);
+  CHECK(r->graphs().probe_legacy_stream());
+  CHECK(r->graphs().end_capture(*blocking) != nullptr);
+  CHECK(!r->graphs().probe_legacy_stream());
 }
 
 TEST_CASE("unsafe calls break a capture unless they are relaxed", "[CAP-3]") {
@@ -149,7 +149,7 @@ TEST_CASE("ordinary memory cannot be freed in a graph", "[CAP-6]") {
   r->free(r[0], r.a.data(), here());
   CHECK(fault_of([&] { r->throw_pending(); }) == not_of_graph);
   r.copy(0, r.c, r.a);
-  r->launch(r[0], *r.end(), here());
+  r->graphs().launch(r[0], *r.end(), here());
   CHECK(r.fetch(0, r.c) == words{1, 2});
 }
 
@@ -205,8 +205,8 @@ TEST_CASE("a graph owns what it allocates", "[CAP-9]") {
   r.copy(0, r.c, passing);
   r->free(r[0], passing.data(), here());
   const auto balanced = r.end();
-  r->launch(r[0], *balanced, here());
-  r->launch(r[0], *balanced, here());
+  r->graphs().launch(r[0], *balanced, here());
+  r->graphs().launch(r[0], *balanced, here());
   CHECK(r.fetch(0, r.c) == words{1, 2});
 
   r.begin();
@@ -214,9 +214,9 @@ TEST_CASE("a graph owns what it allocates", "[CAP-9]") {
   r.copy(0, left, r.b);
   const auto leaving = r.end();
   for (int round = 0; round < 2; ++round) {
-    r->launch(r[0], *leaving, here());
+    r->graphs().launch(r[0], *leaving, here());
     CHECK(r.fetch(0, left) == words{3, 4});
-    CHECK(fault_of([&] { r->launch(r[0], *leaving, here()); }, "free it") == not_rearmed);
+    CHECK(fault_of([&] { r->graphs().launch(r[0], *leaving, here()); }, "free it") == not_rearmed);
     r->free(r[0], left.data(), here());
   }
   r.sync();
@@ -228,13 +228,13 @@ TEST_CASE("a graph keeps its tokens", "[CAP-10]") {
   auto token = std::make_shared<int>();
   const std::weak_ptr<int> watched = token;
   r.begin();
-  r->attach(r[0], std::move(token));
+  r->graphs().attach(r[0], std::move(token));
   r.copy(0, r.c, r.a);
   auto nodes = r.end();
-  r->launch(r[0], *nodes, here());
+  r->graphs().launch(r[0], *nodes, here());
   r.sync();
   CHECK(!watched.expired());
-  r->launch(r[0], *nodes, here());
+  r->graphs().launch(r[0], *nodes, here());
   nodes.reset();
   r.sync();
   // CUDA releases it on a thread of its own.

@@ -74,7 +74,7 @@ void copy_within(rig& on, std::size_t place, std::span<word> to, std::span<const
 TEST_CASE("rung 01: a backend has the places that were asked for", "[BACKEND-1]") {
   const auto backend = make_backend(3);
   CHECK(backend->kind() == settings().backend);
-  CHECK((backend->simulator() == nullptr) == on_gpu());
+  CHECK((backend->checker() == nullptr) == on_gpu());
   REQUIRE(backend->places().size() == 3);
   for (std::size_t place = 0; place < 3; ++place) {
     CHECK(backend->places()[place].sm_count > 0);
@@ -129,7 +129,9 @@ TEST_CASE("rung 05: synchronizing orders the host, and so every stream", "[BACKE
       [&] {
         for (const auto event = on.mark(0); !on->finished(*event);) {
         }
-        on->synchronize_polled();
+        if (detail::checking_backend* const checker = on->checker()) {
+          checker->synchronize_polled();
+        }
       }};
   for (const auto& host_waits : ways) {
     const auto value = on.make(0, {1});
@@ -225,7 +227,9 @@ TEST_CASE("rung 11: a mapping is one range that every place can use at once",
   CHECK(on.fetch(0, across) == multiples(10, 2));
   submit_add_index(on, 0, across);
   const std::array last_uses{on.mark(0)};
-  on->retire(data.data(), last_uses, here());
+  if (detail::checking_backend* const checker = on->checker()) {
+    checker->retire(data.data(), last_uses, here());
+  }
   while (!on->finished(*last_uses[0])) {
   }
   on->unmap(data.data(), here());
@@ -236,10 +240,14 @@ TEST_CASE("rung 12: adopted memory is usable, and adoptions may overlap", "[BACK
   rig owner(make_backend(2));
   const auto data = owner.make(0, words(6));
   rig on(make_backend(2));
+  const auto adopt = [](const rig& by, std::span<const word> memory) {
+    by->check_reach(std::as_bytes(memory), {}, here());
+    return by->checker() != nullptr ? by->checker()->adopt(std::as_bytes(memory), here()) : nullptr;
+  };
   {
-    const auto whole = on->adopt(std::as_bytes(data), here());
-    const auto part = on->adopt(std::as_bytes(data.subspan(2)), here());
-    const auto inside = owner->adopt(std::as_bytes(data.first(3)), here());
+    const auto whole = adopt(on, data);
+    const auto part = adopt(on, data.subspan(2));
+    const auto inside = adopt(owner, data.first(3));
     submit_add_index(on, 1, data);
     on.sync();
   }

@@ -223,7 +223,7 @@ TEST_CASE("containers that outlive their group end after a caller's capture", "[
     scalar.set(1);
     scalar.join_into(origin);
     // As with cudaStreamEndCapture, the library is not told.
-    use(state.backend().end_capture(detail::internals::state(origin)->handle()));
+    use(state.backend().graphs().end_capture(detail::internals::state(origin)->handle()));
   }
   CHECK(watched.expired());
 }

@@ -135,12 +135,12 @@ TEST_CASE("stream_in_capture asks the stream and the legacy stream", "[CAP-25]")
     CHECK(sum(group, a) == 4);
     use(end_capture(own));
 
-    detail::backend& engine = detail::internals::state(group).backend();
-    const auto blocking = engine.make_blocking_stream(0);
-    engine.begin_capture(*blocking, capture_mode::global);
+    detail::backend& backend = detail::internals::state(group).backend();
+    const auto blocking = backend.graphs().make_blocking_stream(0);
+    backend.graphs().begin_capture(*blocking, capture_mode::global);
     CHECK(stream_in_capture(own));
     CHECK(is_refused([&] { use(sum(group, a)); }, "blocking CUDA stream"));
-    CHECK(engine.end_capture(*blocking) != nullptr);
+    CHECK(backend.graphs().end_capture(*blocking) != nullptr);
   });
 }
 
@@ -152,16 +152,16 @@ TEST_CASE("no call breaks a capture that the library cannot see", "[CAP-26]") {
       use(rebalance(on, o.unprepared, o.x), o.contents());
       o.other_graph.launch();
     };
-    detail::backend& engine = detail::internals::state(group).backend();
-    const auto unseen = engine.make_stream(0, "unseen");
+    detail::backend& backend = detail::internals::state(group).backend();
+    const auto unseen = backend.make_stream(0, "unseen");
     const std::vector<std::function<void()>> calls{[&] { busy(group); }, [&] { group.check(); },
                                                    [&] { busy(make_group(2)); }};
     for (std::size_t i = 0; i < calls.size(); ++i) {
       CAPTURE(i);
-      engine.begin_capture(*unseen, capture_mode::global);
+      backend.graphs().begin_capture(*unseen, capture_mode::global);
       CHECK_NOTHROW(calls[i]());
       CHECK_NOTHROW(on_another_thread(calls[i]));
-      CHECK_NOTHROW(engine.end_capture(*unseen));
+      CHECK_NOTHROW(backend.graphs().end_capture(*unseen));
     }
   });
 }

@@ -229,7 +229,7 @@ TEST_CASE("a read needs every byte to have been written", "[SIM-8]") {
     check_hazard(hazard_kind::uninitialized_read, {"first at byte 12 of the 16"},
                  using_on(on, 0, touching(mode, data)));
   }
-  const auto adopted = on->adopt(std::as_bytes(data.last(1)), here());
+  const auto adopted = on->checker()->adopt(std::as_bytes(data.last(1)), here());
   CHECK_NOTHROW(on.submit(0, "all", {touching(read, data)}));
   on->free(on[0], data.data(), here());
 }
@@ -238,8 +238,8 @@ TEST_CASE("adopted memory is checked across adoptions, and let go of safely", "[
   words host(4);
   const std::span<word> all(host);
   rig on;
-  auto first = on->adopt(std::as_bytes(all.first(3)), here("first"));
-  auto second = on->adopt(std::as_bytes(all.last(3)), here("second"));
+  auto first = on->checker()->adopt(std::as_bytes(all.first(3)), here("first"));
+  auto second = on->checker()->adopt(std::as_bytes(all.last(3)), here("second"));
   on.submit(0, "set", {touching(update, all.first(3))},
             {.host = [all](const detail::host_launch&) { all[2] = 5; }});
   first.reset();
@@ -308,7 +308,7 @@ TEST_CASE("a retired range is unmapped once its events have run", "[SIM-22][SIM-
   const auto data = map_words(on, 4);
   on.submit(1, "use", {touching(write, data)});
   const std::array last_uses{on.mark(1)};
-  on->retire(data.data(), last_uses, here());
+  on->checker()->retire(data.data(), last_uses, here());
   on->unmap(data.data(), here());
   check_refused({"still be in use"}, [&on] { on->throw_pending(); });
   while (!on->finished(*last_uses[0])) {

@@ -133,7 +133,7 @@ TEST_CASE("a fault strikes the call that it names, once", "[SIM-24]") {
                [&] { static_cast<void>(on.allocate(0, 1)); });
   CHECK(on.make(0, {1}).size() == 1);
 
-  on->simulator()->inject({.fail_submit = 2, .drop_wait = 1});
+  on->checker()->inject({.fail_submit = 2, .drop_wait = 1});
   on.submit(0, "set", {touching(access_mode::write, data)});
   check_throws(error_code::backend_failure, {"fetch", "fail_submit"},
                [&] { static_cast<void>(on.fetch(0, data)); });
@@ -142,10 +142,10 @@ TEST_CASE("a fault strikes the call that it names, once", "[SIM-24]") {
   on.wait(1, 0);
   CHECK(on.fetch(1, data) == words{1});
 
-  const sim::call_counts counts = on->simulator()->counts();
+  const sim::call_counts counts = on->checker()->counts();
   CHECK(std::array{counts.allocations, counts.submits, counts.waits} ==
         std::array<std::size_t, 3>{3, 6, 2});
-  check_refused({"drop_wait is 0"}, [&] { on->simulator()->inject({.drop_wait = 0}); });
+  check_refused({"drop_wait is 0"}, [&] { on->checker()->inject({.drop_wait = 0}); });
 }
 
 TEST_CASE("options describe the places, or are refused", "[SIM-25]") {
@@ -179,7 +179,7 @@ TEST_CASE("options describe the places, or are refused", "[SIM-25]") {
 
 nlohmann::json trace_of(rig& on) {
   std::ostringstream text;
-  on->simulator()->write_trace(text);
+  on->checker()->write_trace(text);
   return nlohmann::json::parse(text.str());
 }
 

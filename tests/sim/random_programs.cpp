@@ -141,7 +141,7 @@ class random_program {
       for (std::size_t polls = below(6); polls != 0 && !backend_->finished(event); --polls) {
       }
       if (below(3) == 0) {
-        backend_->synchronize_polled();
+        backend_->checker()->synchronize_polled();
       }
     } else if (choice == 18) {
       auto& replaced = streams_.at(below(streams_.size()));
@@ -165,13 +165,14 @@ class random_program {
     slot.reset();
     std::byte* const base = below(2) == 0 ? host_.data() : any_block();
     const std::size_t skipped = below(2) * below(size / 2);
-    slot = backend_->adopt({base + skipped, size - skipped - below(2) * below(size / 2)}, here());
+    slot = backend_->checker()->adopt({base + skipped, size - skipped - below(2) * below(size / 2)},
+                                      here());
   }
 
   // Leaves the range fit to be unmapped by a later step.
   void retire(std::byte* memory) {
     const detail::event_list last_uses = std::span(events_).first(below(events_.size() + 1));
-    backend_->retire(memory, last_uses, here());
+    backend_->checker()->retire(memory, last_uses, here());
     for (const auto& use : last_uses) {
       while (!backend_->finished(*use)) {
       }

@@ -109,7 +109,7 @@ TEST_CASE("pending work runs before a hazard or a fault is thrown", "[SIM-31]") 
     bool ran = false;
     on.submit(0, "pending", {touching(access_mode::write, data)},
               {.host = [&ran](const detail::host_launch&) { ran = true; }});
-    on->simulator()->inject(faults);
+    on->checker()->inject(faults);
     CHECK_FALSE(ran);
     check_throws(code, {}, call);
     CHECK(ran);

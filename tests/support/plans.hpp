@@ -17,8 +17,7 @@ template <sparse_value T>
   sharded_array<T> y = matrix.make_row_partitioned();
   const detail::product<T> planned(
       group, detail::internals::state(matrix),
-      {detail::internals::raw(dense_input<T>(x)), detail::internals::raw(dense_output<T>(y)),
-       std::nullopt, T{1}, T{0}, engine},
+      {dense_input<T>(x), dense_output<T>(y), std::nullopt, T{1}, T{0}, engine},
       {.label = "overhead_bytes"});
   return planned.overhead_bytes();
 }

@@ -48,7 +48,7 @@ class recorded_adoption final : public handle {
   oracle::range bytes_;
 };
 
-class recording_backend final : public backend {
+class recording_backend final : public backend, public capture_backend, public checking_backend {
  public:
   recording_backend(std::unique_ptr<backend> inner, recording& into)
       : inner_(std::move(inner)), log_(&into), program_(&into.program) {}
@@ -61,8 +61,18 @@ class recording_backend final : public backend {
   std::unique_ptr<handle> activate(std::size_t place) override { return inner_->activate(place); }
   std::size_t granularity() override { return inner_->granularity(); }
   void throw_pending() override { inner_->throw_pending(); }
-  void begin_teardown() noexcept override { inner_->begin_teardown(); }
-  simulation* simulator() noexcept override { return inner_->simulator(); }
+  void begin_teardown() noexcept override { inner_->checker()->begin_teardown(); }
+  capture_backend& graphs() noexcept override { return *this; }
+  checking_backend* checker() noexcept override { return this; }
+  void inject(const sim::faults& faults) override { inner_->checker()->inject(faults); }
+  [[nodiscard]] sim::call_counts counts() const override { return inner_->checker()->counts(); }
+  void write_trace(std::ostream& out) const override { inner_->checker()->write_trace(out); }
+  std::unique_ptr<copy_watch> watch(stream_handle& stream) override {
+    return inner_->checker()->watch(stream);
+  }
+  void relocate(std::span<const std::byte> bytes, const std::byte* to) override {
+    inner_->checker()->relocate(bytes, to);
+  }
   double elapsed(event_handle& start, event_handle& stop) override {
     return inner_->elapsed(start, stop);
   }
@@ -72,10 +82,12 @@ class recording_backend final : public backend {
   }
 
   std::unique_ptr<stream_handle> make_blocking_stream(std::size_t place) override {
-    return inner_->make_blocking_stream(place);
+    return inner_->graphs().make_blocking_stream(place);
   }
-  capture_state capture_of(stream_handle& stream) override { return inner_->capture_of(stream); }
-  bool probe_legacy_stream() override { return inner_->probe_legacy_stream(); }
+  capture_state capture_of(stream_handle& stream) override {
+    return inner_->graphs().capture_of(stream);
+  }
+  bool probe_legacy_stream() override { return inner_->graphs().probe_legacy_stream(); }
 
   void begin_capture(stream_handle& /*stream*/, capture_mode /*mode*/) override { no_graphs(); }
   void attach(stream_handle& /*stream*/, std::shared_ptr<const void> /*token*/) override {
@@ -115,7 +127,7 @@ class recording_backend final : public backend {
       events.push_back(use.get());
     }
     log_->findings.merge(program_->retire(events, range_of(memory, 0).begin));
-    inner_->retire(memory, last_uses, from);
+    inner_->checker()->retire(memory, last_uses, from);
   }
 
   void unmap(void* memory, const origin& from) noexcept override {
@@ -125,11 +137,12 @@ class recording_backend final : public backend {
 
   std::unique_ptr<handle> adopt(std::span<const std::byte> memory, const origin& from) override {
     if (memory.empty()) {
-      return inner_->adopt(memory, from);
+      return inner_->checker()->adopt(memory, from);
     }
     const oracle::range bytes = range_of(memory.data(), memory.size());
     log_->findings.merge(program_->adopt(bytes));
-    return std::make_unique<recorded_adoption>(inner_->adopt(memory, from), *program_, bytes);
+    return std::make_unique<recorded_adoption>(inner_->checker()->adopt(memory, from), *program_,
+                                               bytes);
   }
 
   std::unique_ptr<stream_handle> make_stream(std::size_t place, std::string_view name) override {
@@ -151,7 +164,7 @@ class recording_backend final : public backend {
 
   void wait(stream_handle& stream, event_handle& event) override {
     inner_->wait(stream, event);
-    if (simulator()->counts().waits != log_->dropped_wait) {
+    if (counts().waits != log_->dropped_wait) {
       program_->wait(&stream, &event);
     }
   }
@@ -174,10 +187,10 @@ class recording_backend final : public backend {
     return done;
   }
 
-  bool settled(event_handle& event) override { return inner_->settled(event); }
+  bool settled(event_handle& event) override { return inner_->checker()->settled(event); }
 
   void synchronize_polled() override {
-    inner_->synchronize_polled();
+    inner_->checker()->synchronize_polled();
     program_->wait_for_polled();
   }
 

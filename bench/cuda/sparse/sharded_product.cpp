@@ -42,8 +42,7 @@ void sharded_product<T>::record(double microseconds, measurement& row) {
   const sharded_csr<T>& A = both_->matrix;
   const detail::product<T> planned(
       *group_, detail::internals::state(A),
-      {detail::internals::raw(dense_input<T>(x_)), detail::internals::raw(dense_output<T>(y_)),
-       n_cols_, T{1}, T{0}, engine_},
+      {dense_input<T>(x_), dense_output<T>(y_), n_cols_, T{1}, T{0}, engine_},
       {.label = "bench_sparse"});
   const std::size_t dense = (x_.size() + y_.size()) * sizeof(T);
   const auto moved = static_cast<double>((A.nnz() * sizeof(T)) + planned.overhead_bytes() + dense);

@@ -40,10 +40,9 @@ void count_numbers(const result_call& call, const raw_array& in, std::optional<T
 
 inline namespace SHARDED_COMPILER_MODE {
 
-template <class Add = add_numbers, class T, class Predicate>
-void count_matches(const result_call& call, const sharded_array<T>& in,
-                   const Predicate& predicate) {
-  run_reduction<bool>(call, zip(reads(in)), predicate, std::size_t{0}, Add{},
+template <class Add = add_numbers, zip_operand Input, class Predicate>
+void count_matches(const result_call& call, const Input& in, const Predicate& predicate) {
+  run_reduction<bool>(call, zip(in), predicate, std::size_t{0}, Add{},
                       store_result<std::size_t>{call.target<std::size_t>()});
 }
 
@@ -56,7 +55,7 @@ void count_equal(const result_call& call, const sharded_array<T>& in,
         call, internals::raw(in),
         value.is_exact() ? std::optional(static_cast<type>(value.value())) : std::nullopt);
   } else {
-    count_matches(call, in, equals_value<T>{value});
+    count_matches(call, reads(in), equals_value<T>{value});
   }
 }
 
@@ -70,9 +69,9 @@ inline namespace SHARDED_COMPILER_MODE {
 template <std::equality_comparable T>
 [[nodiscard]] std::size_t count(located<place_group> group, const sharded_array<T>& in,
                                 const detail::scalar_argument<T>& value) {
-  return detail::fetch<std::size_t>(group, "count", [&](const detail::result_call& call) {
-    detail::count_equal(call, in, value);
-  });
+  detail::host_result result(group, "count", sizeof(std::size_t));
+  detail::count_equal(result.call(), in, value);
+  return result.fetch<std::size_t>();
 }
 
 template <std::equality_comparable T>
@@ -85,15 +84,15 @@ void count_into(located<place_group> group, const sharded_array<T>& in,
 template <array_value T, std::predicate<const T&> Predicate>
 [[nodiscard]] std::size_t count_if(located<place_group> group, const sharded_array<T>& in,
                                    const Predicate& predicate) {
-  return detail::fetch<std::size_t>(group, "count_if", [&](const detail::result_call& call) {
-    detail::count_matches(call, in, predicate);
-  });
+  detail::host_result result(group, "count_if", sizeof(std::size_t));
+  detail::count_matches(result.call(), reads(in), predicate);
+  return result.fetch<std::size_t>();
 }
 
 template <array_value T, std::predicate<const T&> Predicate>
 void count_if_into(located<place_group> group, const sharded_array<T>& in,
                    const Predicate& predicate, device_scalar<std::size_t>& result) {
-  detail::count_matches(detail::into(group, "count_if_into", result), in, predicate);
+  detail::count_matches(detail::into(group, "count_if_into", result), reads(in), predicate);
 }
 
 }  // namespace SHARDED_COMPILER_MODE

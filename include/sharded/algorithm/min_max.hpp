@@ -37,8 +37,9 @@ void greatest_number(const result_call& call, const sharded_array<T>& in) {
 /// The least element. With none it is infinity, or the greatest integer.
 template <number T>
 [[nodiscard]] T min(located<place_group> group, const sharded_array<T>& in) {
-  return detail::fetch<T>(group, "min",
-                          [&](const detail::result_call& call) { detail::least_number(call, in); });
+  detail::host_result result(group, "min", sizeof(T));
+  detail::least_number(result.call(), in);
+  return result.fetch<T>();
 }
 
 template <number T>
@@ -49,8 +50,9 @@ void min_into(located<place_group> group, const sharded_array<T>& in, device_sca
 /// The greatest element. With none it is minus infinity, or the least integer.
 template <number T>
 [[nodiscard]] T max(located<place_group> group, const sharded_array<T>& in) {
-  return detail::fetch<T>(
-      group, "max", [&](const detail::result_call& call) { detail::greatest_number(call, in); });
+  detail::host_result result(group, "max", sizeof(T));
+  detail::greatest_number(result.call(), in);
+  return result.fetch<T>();
 }
 
 template <number T>

@@ -63,9 +63,9 @@ template <class T, class... Uses, class Init, class Op, class Function>
 [[nodiscard]] T fetch_reduced(located<place_group> group, std::string_view name,
                               const zipped<Uses...>& operands, const Init& init, const Op& op,
                               const Function& function) {
-  return fetch<T>(group, name, [&](const result_call& call) {
-    reduce_terms<T>(call, operands, static_cast<scalar_argument<T>>(init), op, function);
-  });
+  host_result result(group, name, sizeof(T));
+  reduce_terms<T>(result.call(), operands, static_cast<scalar_argument<T>>(init), op, function);
+  return result.fetch<T>();
 }
 
 template <class... Uses, class Function, class Store>
@@ -185,9 +185,9 @@ template <class... Uses, class Function,
 [[nodiscard]] Sums transform_sums(located<place_group> group,
                                   const detail::zipped<Uses...>& operands,
                                   const Function& function) {
-  return detail::fetch<Sums>(group, "transform_sums", [&](const detail::result_call& call) {
-    detail::sum_terms(call, operands, function);
-  });
+  detail::host_result result(group, "transform_sums", sizeof(Sums));
+  detail::sum_terms(result.call(), operands, function);
+  return result.fetch<Sums>();
 }
 
 /// It takes a different scalar for each sum.

@@ -10,10 +10,9 @@ namespace detail {
 
 /// Precompiled for the `wrapping_t` types.
 template <number T>
-struct summation {
-  static void sum(const result_call& call, const raw_array& in);
-  static void dot(const result_call& call, const raw_array& x, const raw_array& y);
-};
+void sum_numbers(const result_call& call, const raw_array& in);
+template <number T>
+void dot_numbers(const result_call& call, const raw_array& x, const raw_array& y);
 
 template <real_number T>
 void norm2_reals(const result_call& call, const sharded_array<T>& in);
@@ -22,41 +21,41 @@ void norm2_reals(const result_call& call, const sharded_array<T>& in);
 
 template <number T>
 [[nodiscard]] T sum(located<place_group> group, const sharded_array<T>& in) {
-  return detail::fetch<T>(group, "sum", [&](const detail::result_call& call) {
-    detail::summation<detail::wrapping_t<T>>::sum(call, detail::internals::raw(in));
-  });
+  detail::host_result result(group, "sum", sizeof(T));
+  detail::sum_numbers<detail::wrapping_t<T>>(result.call(), detail::internals::raw(in));
+  return result.fetch<T>();
 }
 
 template <number T>
 void sum_into(located<place_group> group, const sharded_array<T>& in, device_scalar<T>& result) {
-  detail::summation<detail::wrapping_t<T>>::sum(detail::into(group, "sum_into", result),
-                                                detail::internals::raw(in));
+  detail::sum_numbers<detail::wrapping_t<T>>(detail::into(group, "sum_into", result),
+                                             detail::internals::raw(in));
 }
 
 /// The sum of the rounded products `x[i] * y[i]`. The arrays have equal lengths and any splits.
 template <number T>
 [[nodiscard]] T dot(located<place_group> group, const sharded_array<T>& x,
                     const sharded_array<T>& y) {
-  return detail::fetch<T>(group, "dot", [&](const detail::result_call& call) {
-    detail::summation<detail::wrapping_t<T>>::dot(call, detail::internals::raw(x),
-                                                  detail::internals::raw(y));
-  });
+  detail::host_result result(group, "dot", sizeof(T));
+  detail::dot_numbers<detail::wrapping_t<T>>(result.call(), detail::internals::raw(x),
+                                             detail::internals::raw(y));
+  return result.fetch<T>();
 }
 
 template <number T>
 void dot_into(located<place_group> group, const sharded_array<T>& x, const sharded_array<T>& y,
               device_scalar<T>& result) {
-  detail::summation<detail::wrapping_t<T>>::dot(detail::into(group, "dot_into", result),
-                                                detail::internals::raw(x),
-                                                detail::internals::raw(y));
+  detail::dot_numbers<detail::wrapping_t<T>>(detail::into(group, "dot_into", result),
+                                             detail::internals::raw(x), detail::internals::raw(y));
 }
 
 /// The 2-norm, over the whole range of `T`. It has the bits of `sqrt(dot(in, in))` unless that sum
 /// overflows or comes near underflow.
 template <real_number T>
 [[nodiscard]] T norm2(located<place_group> group, const sharded_array<T>& in) {
-  return detail::fetch<T>(group, "norm2",
-                          [&](const detail::result_call& call) { detail::norm2_reals(call, in); });
+  detail::host_result result(group, "norm2", sizeof(T));
+  detail::norm2_reals(result.call(), in);
+  return result.fetch<T>();
 }
 
 template <real_number T>

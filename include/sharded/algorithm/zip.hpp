@@ -58,6 +58,30 @@ struct use_traits<index_use> {
   static cursor at(const piece& range, const region*& /*next*/) noexcept { return {range.begin}; }
 };
 
+/// An array taken as elements of another type of the same size, so that one precompiled kernel
+/// serves several types.
+template <access_mode Mode, class T>
+struct raw_use {
+  const raw_array* array;
+};
+
+template <class T>
+[[nodiscard]] raw_use<access_mode::read, T> reads_as(const raw_array& array) noexcept {
+  return {&array};
+}
+
+template <class T>
+[[nodiscard]] raw_use<access_mode::write, T> writes_as(const raw_array& array) noexcept {
+  return {&array};
+}
+
+template <access_mode Mode, class T>
+struct use_traits<raw_use<Mode, T>> : use_traits<container_use<Mode, sharded_array<T>&>> {
+  static void describe(raw_use<Mode, T> use, raw_operand*& next) noexcept {
+    *next++ = {use.array, Mode, operand_role::elements};
+  }
+};
+
 template <class Use>
 concept zip_operand = requires { use_traits<Use>::operands; };
 

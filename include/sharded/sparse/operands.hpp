@@ -57,39 +57,25 @@ struct dense_operand {
 /// Several columns are row-major. Write `{B, ld}` if the rows start `ld` elements apart; the
 /// elements between them are then left alone, and those after the last row need not exist.
 template <sparse_value T>
-class dense_input {
- public:
-  dense_input(const sharded_array<T>& array, std::optional<std::size_t> ld = {}) noexcept
-      : value_{.array = &detail::internals::raw(array), .leading_dimension = ld} {}
-  dense_input(const replicated_array<T>& replica, std::optional<std::size_t> ld = {}) noexcept
-      : value_{.replica = &detail::internals::raw(replica), .leading_dimension = ld} {}
-  dense_input(const T* pointer, std::optional<std::size_t> ld = {}) noexcept
-      : value_{.pointer = pointer, .leading_dimension = ld} {}
-
- private:
-  friend struct detail::internals;
-  [[nodiscard]] const detail::dense_operand& raw() const noexcept { return value_; }
-
-  detail::dense_operand value_;
+struct dense_input : detail::dense_operand {
+  dense_input(const sharded_array<T>& values, std::optional<std::size_t> ld = {}) noexcept
+      : dense_operand{.array = &detail::internals::raw(values), .leading_dimension = ld} {}
+  dense_input(const replicated_array<T>& values, std::optional<std::size_t> ld = {}) noexcept
+      : dense_operand{.replica = &detail::internals::raw(values), .leading_dimension = ld} {}
+  dense_input(const T* values, std::optional<std::size_t> ld = {}) noexcept
+      : dense_operand{.pointer = values, .leading_dimension = ld} {}
 };
 
 /// The same for what a sparse call writes, which cannot be a replica.
 template <sparse_value T>
-class dense_output {
- public:
+struct dense_output : detail::dense_operand {
   template <writable_array Array>
     requires std::same_as<element_t<Array>, T>
   // NOLINTNEXTLINE(*-std-forward, *-forwarding-reference-overload)
-  dense_output(Array&& array, std::optional<std::size_t> ld = {}) noexcept
-      : value_{.array = &detail::internals::raw(array), .leading_dimension = ld} {}
-  dense_output(T* pointer, std::optional<std::size_t> ld = {}) noexcept
-      : value_{.pointer = pointer, .leading_dimension = ld} {}
-
- private:
-  friend struct detail::internals;
-  [[nodiscard]] const detail::dense_operand& raw() const noexcept { return value_; }
-
-  detail::dense_operand value_;
+  dense_output(Array&& values, std::optional<std::size_t> ld = {}) noexcept
+      : dense_operand{.array = &detail::internals::raw(values), .leading_dimension = ld} {}
+  dense_output(T* values, std::optional<std::size_t> ld = {}) noexcept
+      : dense_operand{.pointer = values, .leading_dimension = ld} {}
 };
 
 // NOLINTEND(*-explicit-*)

@@ -24,13 +24,6 @@
 
 namespace sharded::detail {
 
-/// Temporary memory. It is freed in its stream's order when the last copy ends, so keep one until
-/// the work that uses it has been enqueued.
-struct temp_buffer {
-  region memory{};
-  std::shared_ptr<const void> owner{};
-};
-
 /// A stream, and where the temporaries of its work come from.
 struct exec_env {
   stream on;

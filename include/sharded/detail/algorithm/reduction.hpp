@@ -31,7 +31,7 @@ void enqueue_reduction(const result_call& call, std::span<const raw_operand> ope
 
 inline namespace SHARDED_COMPILER_MODE {
 
-/// Only enqueues. `store` writes the call's results. The twins say what the rest mean.
+/// Only enqueues. `store` writes the call's results. The kernels say what the rest mean.
 template <class Term, class Value, class... Uses, class Function, class Op, class Store>
 void run_reduction(const result_call& call, const zipped<Uses...>& operands,
                    const Function& function, const Value& init, const Op& op, const Store& store) {

@@ -8,13 +8,13 @@
 #include <bit>
 #include <cstddef>
 #include <exception>
-#include <functional>
 #include <initializer_list>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
 
-// A call that returns a value and its `_into` twin differ only in where the result goes.
+// A call that returns a value and its `_into` form differ only in where the result goes.
 namespace sharded::detail {
 
 /// A call, and the memory that takes its result.
@@ -43,18 +43,30 @@ template <array_value... Values>
   return into_arrays(group, call, {&internals::raw(results)...});
 }
 
-using result_maker = std::function<void(const result_call&)>;
+/// Where a blocking call's result goes on its way to the host. It refuses to be made under capture.
+class host_result {
+ public:
+  host_result(located<place_group> group, std::string_view call, std::size_t bytes);
+  host_result(const host_result&) = delete;
+  host_result& operator=(const host_result&) = delete;
+  ~host_result();
 
-/// Lends `enqueue` as much memory as `host` has, waits, and copies it there.
-void fetch_bytes(located<place_group> group, std::string_view call, std::span<std::byte> host,
-                 const result_maker& enqueue);
+  [[nodiscard]] const result_call& call() const noexcept { return call_; }
 
-template <class T>
-[[nodiscard]] T fetch(located<place_group> group, std::string_view call,
-                      const result_maker& enqueue) {
-  std::array<std::byte, sizeof(T)> bytes{};
-  fetch_bytes(group, call, bytes, enqueue);
-  return std::bit_cast<T>(bytes);
-}
+  /// Waits for what was enqueued for `call()`, and copies the result.
+  void fetch(std::span<std::byte> host);
+  template <class T>
+  [[nodiscard]] T fetch() {
+    std::array<std::byte, sizeof(T)> bytes{};
+    fetch(bytes);
+    return std::bit_cast<T>(bytes);
+  }
+
+ private:
+  struct state;
+
+  std::unique_ptr<state> state_;
+  result_call call_;
+};
 
 }  // namespace sharded::detail

@@ -63,7 +63,7 @@ void for_each_index(const host_launch& launch, std::size_t count, const Body& bo
 namespace sharded::detail {
 inline namespace SHARDED_COMPILER_MODE {
 
-/// Work in twin form: a copyable description with `on_host(const host_launch&)` and, where nvcc
+/// A kernel is a copyable description with `on_host(const host_launch&)` and, where nvcc
 /// compiles it, `on_device(const device_launch&)`.
 template <class Kernel>
 concept task_kernel = std::copy_constructible<Kernel> &&

@@ -154,6 +154,15 @@ struct region {
   }
 };
 
+/// Stream-ordered temporary memory. It is freed in its stream's order when the last copy ends, so
+/// keep one until the work that uses it has been enqueued.
+struct temp_buffer {
+  region memory{};
+  std::shared_ptr<const void> owner{};
+  /// What it replaced, and a graph of the caller's may still use.
+  std::shared_ptr<const temp_buffer> outgrown{};
+};
+
 /// The caller's own memory, which the library does not order.
 template <class T>
 [[nodiscard]] region untracked(const T* data, std::size_t count) noexcept {

@@ -104,7 +104,7 @@ struct block_launch {
 };
 
 /// The sums of the chunks of a shard's long rows, for products of any width.
-struct chunk_scratch : growing_buffer {};
+struct chunk_scratch : temp_buffer {};
 
 template <sparse_value T>
 class block_plan final : public product_plan<T> {
@@ -133,13 +133,13 @@ class block_plan final : public product_plan<T> {
                 .staged_rows = std::bit_floor(
                     staged_entries * request.shard.rows /
                     std::max<std::size_t>(request.shard.nnz - survey_.ends.entries, 1))} {
-    partials_->reserve(request.shard.home, partial_bytes_, request.from);
+    grow(*partials_, request.shard.home, partial_bytes_, request.from);
   }
 
   void multiply(step& work, const product_arguments<T>& arguments) override {
     block_launch<T> launch = launch_;
     launch.product.with = kernel_arguments<T>::of(arguments);
-    const region partials = partials_->first(partial_bytes_);
+    const region partials = partials_->memory.part(0, partial_bytes_);
     launch.product.partials = partials.as<T>();
     work.runs({.device = launch})
         .reads(survey_.runs.memory())
