@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 namespace sharded::detail::simulated {
 namespace {
@@ -37,6 +38,13 @@ void check_in_block(const step& what, access_mode mode, const byte_runs& runs, c
   }
 }
 
+bool writes_into(const memory_access& access, const watched_bytes& original) {
+  return access.mode != access_mode::read && !is_empty(access) &&
+         std::ranges::any_of(original.ranges, [&access](interval range) {
+           return first_overlap(byte_runs::of(access), byte_runs::of(range)).has_value();
+         });
+}
+
 }  // namespace
 
 void checker::admit(const step_ptr& what, std::span<const declared_access> accesses,
@@ -67,7 +75,7 @@ block* checker::check(const step& what, const declared_access& declared,
   }
   const interval hull{.begin = runs.first, .end = runs.end()};
   const report::region in =
-      declared.within == reach::places
+      declared.within == memory_space::places
           ? adopted_region({report::verb(mode), &what}, hull)
           : report::region{.kind = report::memory_kind::host, .bytes = hull, .made = nullptr};
   if (const std::optional<conflict> with = outside_.find_conflict(runs, mode, now)) {
@@ -142,6 +150,52 @@ void checker::end_adoption(interval bytes, const step& by) noexcept {
       std::find_if(first, last, [&by](const auto& entry) { return entry.second.by.get() == &by; });
   if (own != last) {
     adoptions_.erase(own);
+  }
+}
+
+std::shared_ptr<const watched_bytes> watches::add(watched_bytes original) {
+  auto added = std::make_shared<watched_bytes>(std::move(original));
+  live_.push_back(added);
+  return added;
+}
+
+void watches::note(const step_ptr& by, std::span<const declared_access> accesses) {
+  for (const std::weak_ptr<watched_bytes>& entry : live_) {
+    const std::shared_ptr<watched_bytes> original = entry.lock();
+    if (original && std::ranges::any_of(accesses, [&original](const declared_access& declared) {
+          return writes_into(declared.access, *original);
+        })) {
+      original->overwritten = by;
+      original->ranges.clear();
+    }
+  }
+  std::erase_if(live_, [](const std::weak_ptr<watched_bytes>& entry) { return entry.expired(); });
+}
+
+void watches::relocate(interval bytes, address to) {
+  for (const std::weak_ptr<watched_bytes>& entry : live_) {
+    if (const std::shared_ptr<watched_bytes> original = entry.lock()) {
+      std::vector<interval> ranges;
+      for (const interval range : original->ranges) {
+        const address first = std::clamp(bytes.begin, range.begin, range.end);
+        const address last = std::clamp(bytes.end, range.begin, range.end);
+        ranges.push_back({range.begin, first});
+        ranges.push_back({to + (first - bytes.begin), to + (last - bytes.begin)});
+        ranges.push_back({last, range.end});
+      }
+      std::erase_if(ranges, [](interval range) { return range.begin == range.end; });
+      original->ranges = std::move(ranges);
+    }
+  }
+}
+
+void watches::forget(interval bytes) noexcept {
+  for (const std::weak_ptr<watched_bytes>& entry : live_) {
+    if (const std::shared_ptr<watched_bytes> original = entry.lock()) {
+      std::erase_if(original->ranges, [bytes](interval range) {
+        return range.begin < bytes.end && bytes.begin < range.end;
+      });
+    }
   }
 }
 

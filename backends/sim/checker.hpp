@@ -4,18 +4,22 @@
 #include "sim/report.hpp"
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <memory>
 #include <span>
 #include <vector>
 
+// Finds hazards from the accesses that each step declares. `checker` finds races and misused
+// memory, and `watches` finds the writes that make a replica stale.
 namespace sharded::detail::simulated {
 
 /// Where an access may lie.
-enum class reach : std::uint8_t { places, places_or_host };
+enum class memory_space : std::uint8_t { places, places_or_host };
 
 struct declared_access {
   memory_access access;
-  reach within = reach::places;
+  memory_space within = memory_space::places;
 };
 
 /// Finds hazards in program order. A call that throws `sim::hazard_error` has changed nothing.
@@ -53,5 +57,27 @@ class checker {
 
 /// Whether `free` is the right kind of call, with the right pointer, to end a live block.
 [[nodiscard]] bool can_free(const step& free, address pointer, const block* owner) noexcept;
+
+/// Memory that was copied into a replica.
+struct watched_bytes {
+  std::vector<interval> ranges{};
+  std::function<bool()> is_replaced{};
+  step_ptr copied{};
+  step_ptr overwritten{};  ///< The first write since, if there was one.
+};
+
+/// Notes the first write to each original, for as long as someone holds it.
+class watches {
+ public:
+  [[nodiscard]] std::shared_ptr<const watched_bytes> add(watched_bytes original);
+  void note(const step_ptr& by, std::span<const declared_access> accesses);
+  /// What was at these addresses now starts at `to`.
+  void relocate(interval bytes, address to);
+  /// These addresses no longer hold what was copied, so writes to them mean nothing.
+  void forget(interval bytes) noexcept;
+
+ private:
+  std::vector<std::weak_ptr<watched_bytes>> live_;
+};
 
 }  // namespace sharded::detail::simulated

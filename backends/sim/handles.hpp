@@ -1,8 +1,9 @@
 #pragma once
 
+#include <sharded/detail/core/checks.hpp>
+
 #include "runtime/backend.hpp"
 #include "sim/captures.hpp"
-#include "sim/graph.hpp"
 #include "sim/machine.hpp"
 
 #include <memory>
@@ -10,7 +11,8 @@
 #include <utility>
 #include <vector>
 
-// What the simulator hands out.
+// The simulator's side of each handle of the backend interface: streams, events, adopted and host
+// memory, watches and graphs.
 namespace sharded::detail::simulated {
 
 // Recursive, because what a task captured may free memory when the finished task is destroyed.
@@ -25,8 +27,27 @@ struct sim_stream final : stream_handle {
   capture_stream captured;
 };
 
+[[nodiscard]] inline stream_point& end_of(stream_handle& stream) noexcept {
+  return static_cast<sim_stream&>(stream).end;
+}
+
+[[nodiscard]] inline capture_stream& captured(stream_handle& stream) noexcept {
+  return static_cast<sim_stream&>(stream).captured;
+}
+
 struct sim_event final : event_handle {
   sim_event(int its_device, event_timing its_timing) : device(its_device), timing(its_timing) {}
+
+  /// Throws unless the event has a time that the host may read.
+  [[nodiscard]] const stream_point& timed_point() const {
+    if (timing == event_timing::off || !point.stream) {
+      refuse("elapsed", "an event has no time; make it with timing on, and record it");
+    }
+    if (!point.order.seen_by_host()) {
+      refuse("elapsed", "an event may not have finished; synchronize with it first");
+    }
+    return point;
+  }
 
   int device;
   event_timing timing;
@@ -34,6 +55,20 @@ struct sim_event final : event_handle {
   capture_point captured;
   std::size_t polls = 0;
 };
+
+[[nodiscard]] inline sim_event& state_of(event_handle& event) noexcept {
+  return static_cast<sim_event&>(event);
+}
+
+/// In seconds.
+[[nodiscard]] inline double time_between(const sim_event& start, const sim_event& stop) {
+  const stream_point& from = start.timed_point();
+  const stream_point& to = stop.timed_point();
+  if (from.stream != to.stream) {
+    refuse("elapsed", "the events were recorded on different streams; record both on one");
+  }
+  return to.time.since(from.time);
+}
 
 class sim_adoption final : public handle {
  public:
@@ -57,7 +92,7 @@ struct sim_host_block final : host_block {
   explicit sim_host_block(std::size_t bytes) noexcept : memory(bytes, 256) {}
   [[nodiscard]] std::byte* data() const noexcept override { return memory.data(); }
 
-  host_buffer memory;
+  poisoned_buffer memory;
 };
 
 /// Under capture its calls are made by each launch.
@@ -67,13 +102,35 @@ class sim_watch final : public copy_watch {
       : mutex_(&mutex), owner_(&owner), stream_(&stream) {}
 
   void copied(std::span<const std::span<const std::byte>> original,
-              const std::function<bool()>& is_replaced, const origin& from) override;
-  void check(const origin& use) const override;
+              const std::function<bool()>& is_replaced, const origin& from) override {
+    std::vector<interval> ranges;
+    for (const std::span<const std::byte> part : original) {
+      ranges.push_back({address_of(part.data()), address_of(part.data()) + part.size()});
+    }
+    now_or_at_launch(from, [owner = owner_, slot = original_, ranges, is_replaced, from] {
+      *slot = owner->watch(ranges, is_replaced, from);
+    });
+  }
+
+  void check(const origin& use) const override {
+    now_or_at_launch(use, [owner = owner_, slot = original_, use] {
+      if (*slot) {
+        owner->check_unchanged(**slot, use);
+      }
+    });
+  }
 
  private:
   using watched = std::shared_ptr<const watched_bytes>;
 
-  void now_or_at_launch(const origin& from, std::function<void()> call) const;
+  void now_or_at_launch(const origin& from, std::function<void()> call) const {
+    const lock held(*mutex_);
+    if (stream_->captured.capturing()) {
+      stream_->captured.add_note(from.label, std::move(call));
+    } else {
+      call();
+    }
+  }
 
   std::recursive_mutex* mutex_;
   machine* owner_;
@@ -96,7 +153,14 @@ class sim_graph final : public graph_handle {
         lingering_(&lingering) {}
   sim_graph(const sim_graph&) = delete;
   sim_graph& operator=(const sim_graph&) = delete;
-  ~sim_graph() override;
+  ~sim_graph() override {
+    const lock held(*mutex_);
+    const vector_clock& last = graph_->last_launch().order;
+    if (!graph_->program().tokens.empty() && !last.seen_by_host()) {
+      lingering_->push_back({.last_launch = last, .tokens = graph_->program().tokens});
+    }
+    graph_.reset();
+  }
 
   [[nodiscard]] executable_graph& get() const noexcept { return *graph_; }
 
@@ -105,17 +169,5 @@ class sim_graph final : public graph_handle {
   std::unique_ptr<executable_graph> graph_;
   std::vector<lingering_tokens>* lingering_;
 };
-
-[[nodiscard]] inline stream_point& end_of(stream_handle& stream) noexcept {
-  return static_cast<sim_stream&>(stream).end;
-}
-
-[[nodiscard]] inline capture_stream& captured(stream_handle& stream) noexcept {
-  return static_cast<sim_stream&>(stream).captured;
-}
-
-[[nodiscard]] inline sim_event& state_of(event_handle& event) noexcept {
-  return static_cast<sim_event&>(event);
-}
 
 }  // namespace sharded::detail::simulated

@@ -2,17 +2,83 @@
 
 #include <sharded/detail/core/checks.hpp>
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cstdlib>
+#include <cstring>
 #include <iterator>
+
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#endif
 
 namespace sharded::detail::simulated {
 namespace {
 
+void poison(std::byte* first, std::size_t bytes) noexcept {
+  // All ones is a NaN as a float and as a double, at any alignment.
+  constexpr int all_ones = 0xff;
+  const std::size_t head = std::min(bytes, poisoned_buffer::max_poisoned / 2);
+  const std::size_t tail = std::min(bytes - head, poisoned_buffer::max_poisoned / 2);
+  std::memset(first, all_ones, head);
+  std::memset(first + (bytes - tail), all_ones, tail);
+}
+
+std::size_t host_page_bytes() noexcept {
+  return static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+}
+
+void drop_pages(void* first, std::size_t bytes) noexcept {
+  const std::size_t page = host_page_bytes();
+  if (std::align(page, page, first, bytes) != nullptr) {
+    madvise(first, bytes / page * page, MADV_DONTNEED);
+  }
+}
+
+}  // namespace
+
+// Aligned `new` would round the size up, and so hide a small overrun from a memory checker.
+poisoned_buffer::poisoned_buffer(std::size_t bytes, std::size_t alignment) noexcept : size_(bytes) {
+  void* memory = nullptr;
+  if (posix_memalign(&memory, std::max(alignment, sizeof(void*)), bytes) == 0) {
+    data_.reset(static_cast<std::byte*>(memory));
+    poison(data(), size_);
+  }
+}
+
+void poisoned_buffer::retire() noexcept {  // NOLINT(*-function-const): it changes the bytes.
+  if (size_ > max_poisoned) {
+    drop_pages(data(), size_);
+  }
+  poison(data(), size_);
+#if defined(ASAN_POISON_MEMORY_REGION)
+  ASAN_POISON_MEMORY_REGION(data(), size_);
+#endif
+}
+
+void poisoned_buffer::renew() noexcept {  // NOLINT(*-function-const, *-to-static): as `retire`.
+#if defined(ASAN_UNPOISON_MEMORY_REGION)
+  ASAN_UNPOISON_MEMORY_REGION(data(), size_);
+#endif
+}
+
+void poisoned_buffer::release::operator()(std::byte* memory) const noexcept {
+  std::free(memory);
+}
+
+namespace {
+
 constexpr std::size_t max_quarantined_blocks = 2048;
-constexpr std::size_t max_quarantined_bytes = 2 * host_buffer::max_poisoned;
+constexpr std::size_t max_quarantined_bytes = 2 * poisoned_buffer::max_poisoned;
 
 std::size_t resident_when_freed(const block& freed) noexcept {
-  return std::min(freed.memory.size(), host_buffer::max_poisoned);
+  return std::min(freed.memory.size(), poisoned_buffer::max_poisoned);
+}
+
+std::size_t host_memory_bytes() noexcept {
+  return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * host_page_bytes();
 }
 
 }  // namespace
@@ -24,7 +90,9 @@ void block::mark_freed(const step_ptr& by) {
 }
 
 heap::heap(const sim::options& options)
-    : capacities_(options.capacities), used_(options.devices * options.domains) {}
+    : capacities_(options.capacities),
+      used_(options.devices * options.domains),
+      host_bytes_free_(host_memory_bytes()) {}
 
 block* heap::allocate(std::size_t bytes, std::size_t alignment,
                       std::span<const granule_run> charges, const step_ptr& by) {
@@ -33,7 +101,7 @@ block* heap::allocate(std::size_t bytes, std::size_t alignment,
   if (bytes > host_bytes_free_ || alignment > host_bytes_free_ - bytes) {
     return nullptr;
   }
-  host_buffer memory(bytes, alignment);
+  poisoned_buffer memory(bytes, alignment);
   if (memory.data() == nullptr) {
     return nullptr;
   }
@@ -43,11 +111,11 @@ block* heap::allocate(std::size_t bytes, std::size_t alignment,
              .allocated = by,
              .written = written_bytes({.begin = first, .end = first + bytes})};
   block& kept = blocks_.emplace(first, std::move(made)).first->second;
-  book(kept);
+  account_for(kept);
   return &kept;
 }
 
-void heap::book(const block& made) noexcept {
+void heap::account_for(const block& made) noexcept {
   host_bytes_free_ -= std::min(host_bytes_free_, made.memory.size());
   for (const granule_run& run : made.charges) {
     used_[run.place] += run.bytes;
@@ -59,7 +127,7 @@ void heap::revive(block& freed, const step_ptr& by) {
   freed.written = written_bytes(freed.bytes());
   freed.allocated = by;
   freed.freed = nullptr;
-  book(freed);
+  account_for(freed);
 }
 
 void heap::orphan(block& of_graph) {

@@ -4,24 +4,52 @@
 
 #include "core/split.hpp"
 #include "sim/history.hpp"
-#include "sim/host_buffer.hpp"
-#include "sim/written_bytes.hpp"
 
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <memory>
 #include <span>
 #include <vector>
 
+// The simulated places' memory. The heap hands out blocks, and each block is a poisoned buffer on
+// the host together with its history.
 namespace sharded::detail::simulated {
+
+/// The host memory behind a simulated allocation: exactly as large as asked, and born poisoned.
+class poisoned_buffer {
+ public:
+  /// Only this much of a larger buffer is poisoned, half at each end, so that a huge array costs
+  /// no time or memory until it is used.
+  static constexpr std::size_t max_poisoned = std::size_t{128} << 20U;
+
+  /// `data()` is null if the host has no room.
+  poisoned_buffer(std::size_t bytes, std::size_t alignment) noexcept;
+
+  [[nodiscard]] std::byte* data() const noexcept { return data_.get(); }
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+
+  /// Poisons it again, for AddressSanitizer too, and keeps at most `max_poisoned` bytes resident.
+  void retire() noexcept;
+  /// Makes retired memory usable again, still poisoned.
+  void renew() noexcept;
+
+ private:
+  struct release {
+    void operator()(std::byte* memory) const noexcept;
+  };
+
+  std::unique_ptr<std::byte, release> data_;
+  std::size_t size_;
+};
 
 /// A graph's block keeps its address from launch to launch, and counts as freed between them.
 enum class block_origin : std::uint8_t { pool, live_graph, destroyed_graph };
 
 /// An allocation or a mapping, live or in quarantine.
 struct block {
-  host_buffer memory;
+  poisoned_buffer memory;
   std::vector<granule_run> charges;
   step_ptr allocated;  ///< On no stream, for a mapping.
   written_bytes written;
@@ -68,13 +96,13 @@ class heap {
 
  private:
   void check_capacity(std::span<const granule_run> charges, const step& by) const;
-  void book(const block& made) noexcept;
+  void account_for(const block& made) noexcept;
   void quarantine(const block& freed);
   void shrink_quarantine(std::size_t blocks, std::size_t bytes) noexcept;
 
   std::vector<std::size_t> capacities_;
   std::vector<std::size_t> used_;
-  std::size_t host_bytes_free_ = host_memory_bytes();
+  std::size_t host_bytes_free_;
   std::map<address, block> blocks_;
   std::deque<const block*> quarantine_;
   std::size_t quarantined_bytes_ = 0;

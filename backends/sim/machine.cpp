@@ -29,11 +29,11 @@ machine::~machine() {
 }
 
 stream_point machine::make_stream(std::size_t place, std::string_view name) {
-  const lane made{
+  const stream_info made{
       .id = ++streams_,
       .place = place,
       .name = name.empty() ? concat("user stream ", ++unnamed_streams_) : std::string(name)};
-  return {.stream = std::make_shared<lane>(made), .queued = scheduler::make_queue()};
+  return {.stream = std::make_shared<stream_info>(made), .queued = scheduler::make_queue()};
 }
 
 step_ptr machine::make_step(const stream_point* end, std::string label,
@@ -173,13 +173,13 @@ void machine::free(stream_point* end, void* memory, const origin& from) noexcept
 void machine::retire(void* memory, std::span<const stream_point> last_uses, const origin& from) {
   const address pointer = address_of(memory);
   const step_ptr by = make_step(nullptr, std::string(from.label), from.where);
-  retirement pending{.range = heap_.find(pointer), .last_uses = {}, .sound = false};
+  retirement pending{.range = heap_.find(pointer), .last_uses = {}, .passed_check = false};
   vector_clock after;
   for (const stream_point& use : last_uses) {
     after.join(use.order);
     pending.last_uses.push_back(use.queued);
   }
-  pending.sound = passes_check(*by, pointer, after);
+  pending.passed_check = passes_check(*by, pointer, after);
   if (can_free(*by, pointer, pending.range)) {
     pending.range->mark_freed(by);
     retired_.emplace(pointer, std::move(pending));
@@ -193,7 +193,7 @@ void machine::unmap_retired(address pointer, const origin& from) {
            "a retired range may still be in use; unmap it once its events have finished");
   }
   heap_.release(*pending.range);
-  if (pending.sound) {
+  if (pending.passed_check) {
     pending.range->memory.retire();
   }
   retired_.erase(pointer);
@@ -217,7 +217,7 @@ bool machine::passes_check(const step& free, address pointer, const vector_clock
 void machine::release(stream_point* end, address pointer, const origin& from) {
   const step_ptr by = make_step(end, std::string(from.label), from.where);
   const vector_clock host;
-  const bool sound = passes_check(*by, pointer, end != nullptr ? end->order : host);
+  const bool passed_check = passes_check(*by, pointer, end != nullptr ? end->order : host);
   block* const owner = heap_.find(pointer);
   if (!can_free(*by, pointer, owner)) {
     return;
@@ -227,10 +227,10 @@ void machine::release(stream_point* end, address pointer, const origin& from) {
   // Memory whose free was reported is left as it is, since work may yet use it.
   if (end != nullptr) {
     end->order.advance(*by);
-    if (sound) {
+    if (passed_check) {
       scheduler_.push(end->queued, [owner](const host_launch&) { owner->memory.retire(); });
     }
-  } else if (sound) {
+  } else if (passed_check) {
     owner->memory.retire();
   }
   trim_quarantine();

@@ -2,33 +2,42 @@
 
 #include "runtime/backend.hpp"
 #include "sim/checker.hpp"
-#include "sim/failures.hpp"
+#include "sim/clocks.hpp"
 #include "sim/heap.hpp"
-#include "sim/operations.hpp"
 #include "sim/scheduler.hpp"
-#include "sim/timeline.hpp"
-#include "sim/watches.hpp"
 
 #include <cstddef>
 #include <exception>
 #include <iosfwd>
 #include <map>
 #include <memory>
+#include <source_location>
 #include <span>
 #include <string>
 #include <vector>
 
+// The simulated hardware, which ties the heap, the checker, the timeline and the scheduler
+// together.
 namespace sharded::detail::simulated {
 
 /// A point in a stream, as the checker, the clock and the scheduler each see it.
 struct stream_point {
-  std::shared_ptr<lane> stream{};
+  std::shared_ptr<stream_info> stream{};
   vector_clock order{};
   instant time{};
   scheduler::position queued{};
 };
 
-/// The simulated hardware, for one thread at a time. A stream is given as the point at its end.
+/// A task or a copy, complete in itself: it is checked, then timed, then queued.
+struct operation {
+  std::string label{};
+  std::source_location where{};
+  std::vector<declared_access> accesses{};
+  workload load{};
+  host_entry work{};
+};
+
+/// For one thread at a time. A stream is given as the point at its end.
 class machine {
  public:
   /// The options are valid.
@@ -81,7 +90,7 @@ class machine {
   struct retirement {
     block* range;
     std::vector<scheduler::position> last_uses;
-    bool sound;
+    bool passed_check;
   };
 
   [[nodiscard]] step_ptr make_step(const stream_point* end, std::string label,

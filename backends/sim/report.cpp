@@ -29,7 +29,7 @@ std::string name(const step& call) {
   return json_string(call.label);
 }
 
-std::string name(const lane& stream) {
+std::string name(const stream_info& stream) {
   return concat("stream ", json_string(stream.name), " of place ", stream.place);
 }
 

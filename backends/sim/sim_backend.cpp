@@ -4,12 +4,9 @@
 
 #include "sim/arguments.hpp"
 #include "sim/captures.hpp"
-#include "sim/fault_counter.hpp"
+#include "sim/clocks.hpp"
 #include "sim/handles.hpp"
 #include "sim/machine.hpp"
-#include "sim/operations.hpp"
-#include "sim/options.hpp"
-#include "sim/trace.hpp"
 
 #include <algorithm>
 #include <bit>

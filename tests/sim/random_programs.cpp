@@ -1,8 +1,7 @@
 #include <sharded/places/simulator.hpp>
 
-#include "sim/byte_runs.hpp"
+#include "sim/history.hpp"
 #include "sim/sim_backend.hpp"
-#include "sim/written_bytes.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/property.hpp"
 #include "tests/support/recording_backend.hpp"
