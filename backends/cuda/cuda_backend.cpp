@@ -3,11 +3,9 @@
 #include <sharded/detail/core/checks.hpp>
 
 #include "cuda/devices.hpp"
-#include "cuda/gpu_graph.hpp"
+#include "cuda/driver.hpp"
 #include "cuda/gpu_memory.hpp"
-#include "cuda/handles.hpp"
-#include "cuda/reach.hpp"
-#include "cuda/scopes.hpp"
+#include "cuda/streams.hpp"
 
 #include <nvtx3/nvToolsExt.h>
 

@@ -1,15 +1,20 @@
 #pragma once
 
+#include "runtime/backend.hpp"
+#include "runtime/cuda/relaxed_scope.hpp"
+
 #include <cuda.h>
 #include <cudaTypedefs.h>
 #include <cuda_runtime_api.h>
 
 #include <string_view>
 
+// How the backend calls CUDA: the driver's entry points, the checks of a status, and the scopes
+// that a call runs in.
 namespace sharded::detail::gpu {
 
-/// The driver calls that the runtime has no twin for. They are looked up rather than linked, so a
-/// CUDA build starts on a machine without a driver.
+/// The driver calls that the runtime has no equivalent of. They are looked up rather than linked,
+/// so a CUDA build starts on a machine without a driver.
 struct driver_api {
   PFN_cuGetErrorString_v6000 error_string;
   PFN_cuDeviceGet_v2000 device_get;
@@ -48,5 +53,37 @@ void check(CUresult status, std::string_view call, std::string_view step);
 
 /// For clean-up, which cannot fail usefully: keeps the status from surfacing in a later call.
 void ignore(cudaError_t status) noexcept;
+
+/// Makes a context current, and then puts the caller's back. `cudaSetDevice` could not: it would
+/// replace a green context of the caller's with the primary one.
+class context_scope final : public handle {
+ public:
+  explicit context_scope(CUcontext context) noexcept : api_(&driver()) {
+    CUcontext current = nullptr;
+    api_->context_current(&current);
+    pushed_ = current != context && api_->context_push(context) == CUDA_SUCCESS;
+  }
+
+  ~context_scope() override {
+    if (pushed_) {
+      CUcontext popped = nullptr;
+      api_->context_pop(&popped);
+    }
+  }
+
+ private:
+  const driver_api* api_;
+  bool pushed_ = false;
+};
+
+/// Also relaxes the capture mode, for the calls that a capture forbids.
+class unsafe_call_scope {
+ public:
+  explicit unsafe_call_scope(CUcontext context) noexcept : context_(context) {}
+
+ private:
+  context_scope context_;
+  relaxed_scope relaxed_;
+};
 
 }  // namespace sharded::detail::gpu

@@ -2,17 +2,36 @@
 
 #include "core/split.hpp"
 #include "cuda/gpu_place.hpp"
-#include "cuda/mapped_range.hpp"
-#include "cuda/pending_frees.hpp"
+#include "cuda/streams.hpp"
 
+#include <cstddef>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+// The memory that kernels use: a group's pools and mappings, pinned host blocks, and the caller's
+// own memory, which is only checked.
 namespace sharded::detail::gpu {
+
+/// The last free on each stream. A pool can hand memory back only once the host has waited for its
+/// free, and by then the stream may be destroyed or capturing. Thread-safe.
+class pending_frees {
+ public:
+  /// Comes after a free on a stream that is not capturing, with its context current.
+  void note(const gpu_stream& on);
+  /// Blocks until the frees so far have finished.
+  void await();
+
+ private:
+  std::mutex mutex_;
+  std::map<std::pair<CUcontext, cudaStream_t>, std::shared_ptr<gpu_event>> last_;
+};
+
+class mapped_range;
 
 /// The memory of a group's places: pool allocations and contiguous ranges. Thread-safe. The
 /// contracts are those of `backend`.
@@ -51,5 +70,20 @@ class gpu_memory {
   std::map<void*, padded> padded_;  ///< By over-aligned address.
   std::map<void*, std::unique_ptr<mapped_range>> ranges_;
 };
+
+class pinned_block final : public host_block {
+ public:
+  pinned_block(CUcontext primary, std::size_t bytes, std::string_view call);
+  ~pinned_block() override;
+
+  [[nodiscard]] std::byte* data() const noexcept override { return static_cast<std::byte*>(data_); }
+
+ private:
+  CUcontext primary_;
+  void* data_ = nullptr;
+};
+
+/// Refuses memory that kernels of the current context, which is of `device`, could not use.
+void require_reach(std::span<const std::byte> memory, int device, std::string_view label);
 
 }  // namespace sharded::detail::gpu

@@ -3,8 +3,7 @@
 #include <sharded/detail/core/checks.hpp>
 
 #include "cuda/devices.hpp"
-#include "cuda/locality.hpp"
-#include "cuda/scopes.hpp"
+#include "cuda/driver.hpp"
 
 #include <cstdint>
 #include <limits>
@@ -14,10 +13,10 @@
 namespace sharded::detail::gpu {
 namespace {
 
-constexpr std::string_view call = "place_group";
+constexpr std::string_view public_call = "place_group";
 
 /// Fills in the SMs of the device's green contexts.
-void share_out_sms(int device, std::span<const place_spec> specs, std::span<sm_set> sms) {
+void assign_sms(int device, std::span<const place_spec> specs, std::span<sm_set> sms) {
   std::vector<std::size_t> positions;
   std::vector<std::size_t> counts;
   bool has_domain = false;
@@ -32,7 +31,7 @@ void share_out_sms(int device, std::span<const place_spec> specs, std::span<sm_s
     return;
   }
   if (has_domain) {
-    refuse(call, "green contexts and locality domains of device ", device,
+    refuse(public_call, "green contexts and locality domains of device ", device,
            " would share SMs; use one kind on a device");
   }
   std::vector<sm_set> sets = split_sms(device, counts);
@@ -47,8 +46,9 @@ place describe(const place_spec& spec) {
   if (spec.kind() == place_kind::locality_domain) {
     const int count = domain_count(spec.device());
     if (spec.domain() < 0 || spec.domain() >= count) {
-      refuse(call, "device ", spec.device(), " has no locality domain ", spec.domain(), "; it has ",
-             count, ", numbered from 0 (several need CUDA 13.4 and a GPU that has them)");
+      refuse(public_call, "device ", spec.device(), " has no locality domain ", spec.domain(),
+             "; it has ", count,
+             ", numbered from 0 (several need CUDA 13.4 and a GPU that has them)");
     }
     if (count == 1) {
       description.kind = place_kind::device;
@@ -92,15 +92,15 @@ void gpu_place::release::operator()(cudaMemPool_t pool) const noexcept {
 void gpu_place::confine_to(sm_set& sms) {
   CUdevResourceDesc resources = nullptr;
   check(driver().describe_resources(&resources, sms.data(), static_cast<unsigned>(sms.size())),
-        call, "cuDevResourceGenerateDesc");
+        public_call, "cuDevResourceGenerateDesc");
   CUgreenCtx green = nullptr;
   check(driver().green_create(&green, resources, device_handle(description_.device),
                               CU_GREEN_CTX_DEFAULT_STREAM),
-        call, "cuGreenCtxCreate");
+        public_call, "cuGreenCtxCreate");
   green_.reset(green);
-  check(driver().context_from_green(&context_, green), call, "cuCtxFromGreenCtx");
+  check(driver().context_from_green(&context_, green), public_call, "cuCtxFromGreenCtx");
   CUdevResource granted{};
-  check(driver().green_resource(green, &granted, CU_DEV_RESOURCE_TYPE_SM), call,
+  check(driver().green_resource(green, &granted, CU_DEV_RESOURCE_TYPE_SM), public_call,
         "cuGreenCtxGetDevResource");
   description_.sm_count = granted.sm.smCount;
 }
@@ -110,19 +110,19 @@ void gpu_place::make_pool(std::span<const int> devices) {
   properties.allocType = cudaMemAllocationTypePinned;
   properties.location = runtime_location(description_);
   cudaMemPool_t pool = nullptr;
-  check(cudaMemPoolCreate(&pool, &properties), call, "cudaMemPoolCreate");
+  check(cudaMemPoolCreate(&pool, &properties), public_call, "cudaMemPoolCreate");
   pool_.reset(pool);
   // By default a pool hands its idle memory back at every synchronization, and a loop that
   // allocates would pay the driver for it again on each pass.
   std::uint64_t keep = std::numeric_limits<std::uint64_t>::max();
-  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep), call,
+  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep), public_call,
         "cudaMemPoolSetAttribute");
   for (const int device : devices) {
     if (device != description_.device) {
       cudaMemAccessDesc access{};
       access.location = runtime_location({.kind = place_kind::device, .device = device});
       access.flags = cudaMemAccessFlagsProtReadWrite;
-      check(cudaMemPoolSetAccess(pool, &access, 1), call, "cudaMemPoolSetAccess");
+      check(cudaMemPoolSetAccess(pool, &access, 1), public_call, "cudaMemPoolSetAccess");
     }
   }
 }
@@ -152,7 +152,7 @@ std::vector<gpu_place> make_places(std::span<const place_spec> specs) {
   std::vector<sm_set> sms(specs.size());
   for (const int device : devices) {
     require_device(device);
-    share_out_sms(device, specs, sms);
+    assign_sms(device, specs, sms);
   }
   for (const int device : devices) {
     for (const int peer : devices) {

@@ -2,12 +2,13 @@
 
 #include <sharded/places/place.hpp>
 
-#include "cuda/sm_split.hpp"
+#include "cuda/devices.hpp"
 
 #include <memory>
 #include <span>
 #include <vector>
 
+// From a group's place specs to the contexts and memory pools behind its places.
 namespace sharded::detail::gpu {
 
 /// What CUDA holds for one place: its SMs and its memory pool. Its streams must be idle and

@@ -7,6 +7,8 @@
 #include <mutex>
 #include <vector>
 
+// Events, streams, and the graphs that are captured from streams. The contracts are those of
+// `backend`.
 namespace sharded::detail::gpu {
 
 class gpu_event final : public event_handle {
@@ -22,18 +24,6 @@ class gpu_event final : public event_handle {
  private:
   CUcontext primary_;
   cudaEvent_t event_ = nullptr;
-};
-
-class pinned_block final : public host_block {
- public:
-  pinned_block(CUcontext primary, std::size_t bytes, std::string_view call);
-  ~pinned_block() override;
-
-  [[nodiscard]] std::byte* data() const noexcept override { return static_cast<std::byte*>(data_); }
-
- private:
-  CUcontext primary_;
-  void* data_ = nullptr;
 };
 
 /// The unfinished work of destroyed streams. Its destructor waits for that work, because a green
@@ -72,6 +62,26 @@ class gpu_stream final : public stream_handle {
   CUcontext primary_;
   const gpu_place* where_;
   stream_drain* drain_ = nullptr;  ///< Null when borrowed.
+};
+
+/// Needs a current context.
+[[nodiscard]] capture_state ask_stream(cudaStream_t stream);
+
+void begin_stream_capture(const gpu_stream& stream, capture_mode mode);
+void attach_to_capture(const gpu_stream& stream, std::shared_ptr<const void> token);
+
+class gpu_graph final : public graph_handle {
+ public:
+  /// Ends the stream's capture, and instantiates it.
+  explicit gpu_graph(const gpu_stream& origin);
+  ~gpu_graph() override;
+
+  void launch(const gpu_stream& on, std::string_view call) const;
+
+ private:
+  CUcontext primary_;
+  cudaGraphExec_t executable_ = nullptr;
+  bool allocates_ = false;
 };
 
 }  // namespace sharded::detail::gpu
