@@ -105,7 +105,7 @@ void check_runs(std::size_t bytes, std::span<const granule_run> runs, std::size_
 
 operation make_operation(task work) {
   if (!work.entries.host) {
-    refuse(work.label, "the task has no host entry; give the simulator a host twin to run");
+    refuse(work.label, "the task has no host entry; give the simulator a host function to run");
   }
   operation made{
       .label = std::move(work.label), .where = work.where, .work = std::move(work.entries.host)};

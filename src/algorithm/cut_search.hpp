@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sharded/detail/runtime/task.hpp>
-
 #include <array>
 #include <cstddef>
 #include <span>
@@ -46,10 +44,5 @@ class cut_search {
   std::size_t open_ = 0;  ///< Keys in the windows.
   std::size_t stride_ = 1;
 };
-
-/// Copies `count` elements that are `stride` elements apart. Precompiled.
-[[nodiscard]] task_entries make_sample_entries(const std::byte* first, std::size_t stride,
-                                               std::size_t count, std::size_t element_bytes,
-                                               std::byte* out);
 
 }  // namespace sharded::detail

@@ -3,7 +3,6 @@
 #include <sharded/algorithm/sort.hpp>
 #include <sharded/comm/communicator.hpp>
 
-#include "algorithm/shared_address_sort.hpp"
 #include "algorithm/temporaries.hpp"
 #include "array/buffer.hpp"
 #include "runtime/capture.hpp"
@@ -23,6 +22,11 @@ struct search_memory {
 
 namespace {
 
+/// A piece whose parts are keys and, if there is one, a payload.
+key_run elements_of(const piece& range) {
+  return {range.size, {range.parts[0]}, {range.parts.size() > 1 ? range.parts[1] : region()}};
+}
+
 /// Its temporaries are containers, so a place may read those of another.
 exec_env tracked_exec_env(const stream& on, const origin& from) {
   return {on, [on, from](std::size_t count, element_type type) {
@@ -30,6 +34,8 @@ exec_env tracked_exec_env(const stream& on, const origin& from) {
           }};
 }
 
+/// The shared-address sort: every place reads the memory of the others. Only the last batch writes
+/// the pieces, and `sort` waits for it.
 class run_merger {
  public:
   run_merger(const place_group& group, std::span<const piece> pieces, const run_sorter& sorter,
@@ -129,15 +135,6 @@ class run_merger {
   std::vector<placed_run> shares_;
 };
 
-}  // namespace
-
-void shared_address_sort(const place_group& group, std::span<const piece> pieces,
-                         const run_sorter& sorter, const origin& from) {
-  run_merger(group, pieces, sorter, from).sort();
-}
-
-namespace {
-
 std::vector<piece> cut_pairs(const place_group& group, const raw_array& first,
                              const raw_array* second, std::string_view call) {
   std::vector<raw_operand> operands{{.array = &first, .mode = access_mode::update}};
@@ -161,7 +158,7 @@ void sort_pieces(const place_group& group, std::span<const piece> pieces,
   const sort_engine engine = operands.options.engine;
   if (engine == sort_engine::shared_address ||
       (engine == sort_engine::automatic && on_one_device(group, places))) {
-    shared_address_sort(group, pieces, sorter, from);
+    run_merger(group, pieces, sorter, from).sort();
     return;
   }
   std::vector<place_environment> environments;

@@ -2,9 +2,9 @@
 #define THRUST_CUB_WRAPPED_NAMESPACE sharded_precompiled
 
 #include <sharded/algorithm/sort.hpp>
+#include <sharded/detail/algorithm/run_sorter.hpp>
 #include <sharded/detail/kernels/workspace.hpp>
 
-#include "algorithm/shared_address_sort.hpp"
 #include "core/element_types.hpp"
 
 #if defined(__CUDACC__)
@@ -123,6 +123,27 @@ sort_kernels make_radix_kernels(key_code<Bits> code) {
     return make_entries(radix_sort_kernel<Bits, Payload>{request, {code}});
   };
   return kernels;
+}
+
+namespace {
+
+struct copy_sample_byte {
+  const std::byte* first;
+  std::size_t stride_bytes;
+  std::size_t element_bytes;
+  std::byte* out;
+
+  SHARDED_FN void operator()(std::size_t i) const {
+    out[i] = first[((i / element_bytes) * stride_bytes) + (i % element_bytes)];
+  }
+};
+
+}  // namespace
+
+task_entries make_sample_entries(const std::byte* first, std::size_t stride, std::size_t count,
+                                 std::size_t element_bytes, std::byte* out) {
+  return make_index_entries(count * element_bytes,
+                            copy_sample_byte{first, stride * element_bytes, element_bytes, out});
 }
 
 #define SHARDED_WITH_PAYLOAD(Bits, Payload) \

@@ -148,7 +148,7 @@ __global__ void existing_kernel(int* cell) {
 }
 #endif
 
-TEST_CASE("a twin launch runs the side of its backend", "[STREAM-6]") {
+TEST_CASE("a launch with two functions runs that of its backend", "[STREAM-6]") {
   with_group(2, [](const place_group& group) {
     ints cell = upload(group, std::vector{5});
     int* const data = cell.shard(0).data;

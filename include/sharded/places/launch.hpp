@@ -13,8 +13,8 @@
 #include <utility>
 
 #if defined(__CUDACC__)
-/// Wraps the GPU function of a twin launch when only nvcc can compile it, as with `<<<…>>>`. Under
-/// a host compiler the launch then has no GPU code, and a CUDA group refuses it.
+/// Wraps the GPU function of a two-function launch when only nvcc can compile it, as with
+/// `<<<…>>>`. Under a host compiler the launch then has no GPU code, and a CUDA group refuses it.
 #define SHARDED_NVCC_ONLY(...) __VA_ARGS__
 #else
 #define SHARDED_NVCC_ONLY(...) ::sharded::detail::no_device_code()

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <sharded/detail/kernels/cuda/cub_calls.cuh>
-#include <sharded/detail/kernels/cuda/elementwise.cuh>
 #include <sharded/detail/kernels/cuda/launch.cuh>
 #include <sharded/detail/kernels/cuda/merge.cuh>
 #include <sharded/detail/kernels/cursors.hpp>
+#include <sharded/detail/kernels/elementwise.hpp>
 #include <sharded/detail/kernels/sorted_runs.hpp>
 #include <sharded/places/atomic.hpp>
 

@@ -71,4 +71,15 @@ class run_sorter {
   const sort_kernels* kernels_;
 };
 
+/// Copies `count` elements that are `stride` elements apart. Precompiled.
+[[nodiscard]] task_entries make_sample_entries(const std::byte* first, std::size_t stride,
+                                               std::size_t count, std::size_t element_bytes,
+                                               std::byte* out);
+
+/// Sets each element of `out` to the one at its position in the array that `table` describes.
+/// Precompiled.
+[[nodiscard]] task_entries make_gather_entries(void* out, const std::uint64_t* positions,
+                                               std::size_t count, std::span<const run_entry> table,
+                                               element_type type);
+
 }  // namespace sharded::detail

@@ -1,14 +1,92 @@
 #pragma once
 
-#include <sharded/detail/kernels/difference_tiles.hpp>
+#include <sharded/core/config.hpp>
+#include <sharded/detail/core/checks.hpp>
 #include <sharded/detail/kernels/entries.hpp>
+#include <sharded/detail/kernels/operators.hpp>
+#include <sharded/detail/kernels/workspace.hpp>
+#include <sharded/detail/runtime/task.hpp>
 
-#if defined(__CUDACC__)
-#include <sharded/detail/kernels/cuda/difference.cuh>
-#endif
-
+#include <algorithm>
 #include <cstddef>
 #include <functional>
+
+// A tile may be overwritten before the next has read its last element, so a first task saves the
+// element before each tile.
+namespace sharded::detail {
+
+inline constexpr unsigned difference_threads = 256;
+
+template <class T>
+inline constexpr unsigned difference_items =
+    static_cast<unsigned>(std::clamp<std::size_t>(64 / sizeof(T), 1, 8));
+
+template <class T>
+inline constexpr std::size_t difference_tile =
+    std::size_t{difference_threads} * difference_items<T>;
+
+template <class T, class Operator>
+struct difference_tiles {
+  const T* in;
+  T* out;
+  std::size_t count;
+  const T* previous;  ///< The element before `in[0]`; null at the start of the array.
+  T* borders;         ///< One for each tile.
+  Operator op;
+
+  /// Saves the element before a tile.
+  SHARDED_FN void operator()(std::size_t tile) const {
+    if (tile != 0) {
+      borders[tile] = in[(tile * difference_tile<T>)-1];
+    } else if (previous != nullptr) {
+      borders[0] = *previous;
+    }
+  }
+
+  [[nodiscard]] SHARDED_FN T result(std::size_t i) const {
+    if (i == 0 && previous == nullptr) {
+      return in[0];
+    }
+    const T* const before =
+        i % difference_tile<T> == 0 ? borders + (i / difference_tile<T>) : in + i - 1;
+    return static_cast<T>(op(in[i], *before));
+  }
+};
+
+}  // namespace sharded::detail
+
+#if defined(__CUDACC__)
+namespace sharded::detail::device {
+
+template <class T, class Operator>
+__global__ void __launch_bounds__(difference_threads)
+    difference_kernel(const difference_tiles<T, device_call<Operator>> at) {
+  constexpr unsigned items = difference_items<T>;
+  const std::size_t first = (blockIdx.x * difference_tile<T>)+threadIdx.x;
+  uninitialized<T, items> results;
+#pragma unroll
+  for (std::size_t k = 0; k < items; ++k) {
+    // Past the end it repeats the last element, so that no branch holds up the loads.
+    results.data()[k] = at.result(::min(first + (k * difference_threads), at.count - 1));
+  }
+  __syncthreads();
+#pragma unroll
+  for (std::size_t k = 0; k < items; ++k) {
+    if (const std::size_t i = first + (k * difference_threads); i < at.count) {
+      at.out[i] = results.data()[k];
+    }
+  }
+}
+
+template <class T, class Operator>
+void differences(const device_launch& launch, const difference_tiles<T, Operator>& at) {
+  const auto blocks = static_cast<unsigned>(ceil_div(at.count, difference_tile<T>));
+  difference_kernel<T, Operator><<<blocks, difference_threads, 0, launch.stream>>>(
+      {at.in, at.out, at.count, at.previous, at.borders, {at.op}});
+}
+
+}  // namespace sharded::detail::device
+#endif
 
 namespace sharded::detail {
 

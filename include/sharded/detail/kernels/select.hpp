@@ -1,15 +1,122 @@
 #pragma once
 
+#include <sharded/core/config.hpp>
 #include <sharded/detail/kernels/entries.hpp>
-#include <sharded/detail/kernels/host/select.hpp>
+#include <sharded/detail/kernels/workspace.hpp>
+#include <sharded/detail/runtime/task.hpp>
 
 #if defined(__CUDACC__)
-#include <sharded/detail/kernels/cuda/select.cuh>
+#include <sharded/detail/kernels/cuda/cub_calls.cuh>
+
+#include <cub/device/device_select.cuh>
 #endif
 
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <iterator>
+
+namespace sharded::detail {
+
+/// The compaction of one shard, or of part of a long one. It has 1 to 2^30 elements.
+struct select_request {
+  const void* in;
+  void* out;  ///< `in` itself, or as much memory elsewhere.
+  std::size_t count;
+  const void* previous;  ///< A copy of the element before `in[0]`, if it exists and is wanted.
+  std::size_t* kept;
+  workspace space{};
+};
+
+/// Whether element i differs from the one before it. That holds during a compaction in place too:
+/// until element i has been tested, only element i - 1 itself can land on element i - 1.
+template <class T, class Equal>
+[[nodiscard]] SHARDED_FN bool starts_run(const T* in, std::size_t i, const T* previous,
+                                         const Equal& equal) {
+  const T* const before = i == 0 ? previous : in + i - 1;
+  return before == nullptr || !static_cast<bool>(equal(*before, in[i]));
+}
+
+namespace host {
+
+/// Keeps the elements whose index passes the test.
+template <class T, class Test>
+void select(const select_request& request, const Test& test) {
+  const T* const in = static_cast<const T*>(request.in);
+  T* const out = static_cast<T*>(request.out);
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < request.count; ++i) {
+    if (test(in, i)) {
+      out[kept++] = in[i];
+    }
+  }
+  *request.kept = kept;
+}
+
+}  // namespace host
+}  // namespace sharded::detail
+
+#if defined(__CUDACC__)
+namespace sharded::detail::device {
+
+template <class T, class Predicate>
+void select_into(const device_launch& launch, const select_request& request,
+                 const cub_predicate<T, Predicate>& test) {
+  call_cub(request.space, [&](void* memory, std::size_t& bytes) {
+    return CUB_NS_QUALIFIER::DeviceSelect::If(memory, bytes,
+                                              static_cast<const cub_value<T>*>(request.in),
+                                              static_cast<cub_value<T>*>(request.out), request.kept,
+                                              static_cast<int>(request.count), test, launch.stream);
+  });
+}
+
+template <class T, class Predicate>
+void select_in_place(const device_launch& launch, const select_request& request,
+                     const cub_predicate<T, Predicate>& test) {
+  call_cub(request.space, [&](void* memory, std::size_t& bytes) {
+    return CUB_NS_QUALIFIER::DeviceSelect::If(memory, bytes,
+                                              static_cast<cub_value<T>*>(request.out), request.kept,
+                                              static_cast<int>(request.count), test, launch.stream);
+  });
+}
+
+/// `starts_run` as an iterator of flags. CUB's own Unique cannot see the element before a shard.
+template <class T, class Equal>
+struct run_start_flags {
+  using value_type = bool;
+  using reference = bool;
+  using pointer = void;
+  using difference_type = std::ptrdiff_t;
+  using iterator_category = std::random_access_iterator_tag;
+
+  const T* in;
+  const T* previous;
+  std::size_t first;
+  device_call<Equal> equal;
+
+  __device__ run_start_flags operator+(std::ptrdiff_t offset) const {
+    return {in, previous, first + static_cast<std::size_t>(offset), equal};
+  }
+  __device__ bool operator[](std::ptrdiff_t offset) const {
+    return starts_run(in, first + static_cast<std::size_t>(offset), previous, equal);
+  }
+  __device__ bool operator*() const { return (*this)[0]; }
+};
+
+template <class T, class Equal>
+void unique_in_place(const device_launch& launch, const select_request& request,
+                     const Equal& equal) {
+  const run_start_flags<T, Equal> flags{
+      static_cast<const T*>(request.in), static_cast<const T*>(request.previous), 0, {equal}};
+  call_cub(request.space, [&](void* memory, std::size_t& bytes) {
+    return CUB_NS_QUALIFIER::DeviceSelect::Flagged(
+        memory, bytes, static_cast<cub_value<T>*>(request.out), flags, request.kept,
+        static_cast<int>(request.count), launch.stream);
+  });
+}
+
+}  // namespace sharded::detail::device
+#endif
 
 namespace sharded::detail {
 

@@ -6,7 +6,6 @@
 
 #if defined(__CUDACC__)
 #include <sharded/detail/kernels/cuda/merge.cuh>
-#include <sharded/detail/kernels/cuda/merge_sort.cuh>
 #endif
 
 #include <algorithm>

@@ -1,10 +1,14 @@
 #pragma once
 
 #include <sharded/detail/core/checks.hpp>
+#include <sharded/detail/kernels/cuda/cub_calls.cuh>
 #include <sharded/detail/kernels/cuda/launch.cuh>
 #include <sharded/detail/kernels/operators.hpp>
 #include <sharded/detail/kernels/sorted_runs.hpp>
 #include <sharded/detail/kernels/workspace.hpp>
+#include <sharded/detail/runtime/task.hpp>
+
+#include <cub/device/device_merge_sort.cuh>
 
 #include <cstddef>
 #include <cstdint>
@@ -197,6 +201,26 @@ void merge_runs(const device_launch& launch, const merge_request& request, const
   for_each_index(launch, tiles + 1, merge_path_body<T, Less>{request, {less}});
   merge_kernel<T, Payload, Less, Decode>
       <<<static_cast<unsigned>(tiles), merge_threads, 0, launch.stream>>>(request, {less}, decode);
+}
+
+template <class T, class Payload, class Less>
+void merge_sort_run(const device_launch& launch, const sort_request& request, const Less& less) {
+  using cub_sort = CUB_NS_QUALIFIER::DeviceMergeSort;
+  const auto count = static_cast<std::uint32_t>(request.from.size);
+  const cub_predicate<T, Less> order{{less}};
+  auto* const keys = static_cast<cub_value<T>*>(request.to.keys);
+  copy_async(launch, request.space, keys, request.from.keys, count * sizeof(T));
+  copy_async(launch, request.space, request.to.payload, request.from.payload,
+             count * request.payload_bytes);
+  call_cub(request.space, [&](void* memory, std::size_t& bytes) {
+    if constexpr (std::is_void_v<Payload>) {
+      return cub_sort::StableSortKeys(memory, bytes, keys, count, order, launch.stream);
+    } else {
+      return cub_sort::StableSortPairs(memory, bytes, keys,
+                                       static_cast<Payload*>(request.to.payload), count, order,
+                                       launch.stream);
+    }
+  });
 }
 
 }  // namespace sharded::detail::device
