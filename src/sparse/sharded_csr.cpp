@@ -5,10 +5,10 @@
 #include "core/element_types.hpp"
 #include "core/split.hpp"
 #include "runtime/capture.hpp"
+#include "sparse/column_check.hpp"
 #include "sparse/csr_state.hpp"
 #include "sparse/distributed_rows.hpp"
 #include "sparse/import.hpp"
-#include "sparse/row_norm.hpp"
 
 #include <algorithm>
 

@@ -1,5 +1,4 @@
 #include "cusparse/known_faults.hpp"
-#include "cusparse/workarounds.hpp"
 #include "tests/support/catch.hpp"
 
 // What the cuSPARSE engine's plans work out on the host.

@@ -80,14 +80,14 @@ listed_rows list_rows(const std::vector<std::size_t>& lengths, std::size_t astra
   const std::vector<std::int64_t> wide = offsets_of(lengths);
   const std::vector<std::int32_t> offsets(wide.begin(), wide.end());
   std::vector<std::int32_t> colinds(static_cast<std::size_t>(offsets.back()));
-  const auto twins = std::make_unique<bool[]>(lengths.size());
+  const auto joins_previous = std::make_unique<bool[]>(lengths.size());
   for (std::size_t row = 0; row < lengths.size(); ++row) {
     std::iota(colinds.begin() + offsets[row], colinds.begin() + offsets[row + 1], 0);
     colinds[static_cast<std::size_t>(offsets[row + 1] - 1)] += row == astray ? 1 : 0;
-    mark_twin{offsets.data(), colinds.data(), twins.get()}(row);
+    mark_supernodes{offsets.data(), colinds.data(), joins_previous.get()}(row);
   }
   std::vector<list_counts> sections(1 + (lengths.size() / list_section::section_rows));
-  list_section list{lengths.size(), offsets.data(), twins.get(), sections.data()};
+  list_section list{lengths.size(), offsets.data(), joins_previous.get(), sections.data()};
   const auto visit_backwards = [&] {
     for (std::size_t i = sections.size(); i-- != 0;) {
       list(i);
@@ -95,7 +95,7 @@ listed_rows list_rows(const std::vector<std::size_t>& lengths, std::size_t astra
   };
   visit_backwards();
   listed_rows listed{.ends = place_sections(sections)};
-  std::vector<entry_run> runs(listed.ends.runs[list_counts::twin_list]);
+  std::vector<entry_run> runs(listed.ends.runs[list_counts::supernode_list]);
   listed.long_rows.resize(listed.ends.long_rows);
   list.runs = runs.data();
   list.long_rows = listed.long_rows.data();
@@ -117,15 +117,15 @@ TEST_CASE("the lists hold each entry of a long row once", "[BITS-6]") {
                             {65, 256, 2, 1},
                             {32, 33, 1, 1},
                             {3650, 2, ~2, 1}});
-  CHECK(listed.ends.runs[list_counts::first_team_list - 1] == 4);
+  CHECK(listed.ends.runs[list_counts::first_subwarp_list - 1] == 4);
   CHECK((listed.ends.partials == 3 && listed.ends.entries == 3620));
   REQUIRE(listed.long_rows.size() == 1);
   CHECK((listed.long_rows[0].row == 5 && listed.long_rows[0].chunks == 3));
 }
 
-TEST_CASE("twins are listed last, in threes, and within their sections", "[BITS-6]") {
+TEST_CASE("rows of supernodes are listed last, in threes, and within their sections", "[BITS-6]") {
   const listed_rows listed = list_rows({32, 32, 40, 40, 40, 40, 40, 40, 257, 257}, 7);
-  CHECK(listed.ends.twinned_entries == 3 * 40);
+  CHECK(listed.ends.repeated_entries == 3 * 40);
   CHECK(listed.runs ==
         runs{{304, 257, 8, 1}, {561, 257, 9, 1}, {264, 40, 7, 1}, {64, 40, 2, 3}, {184, 40, 5, 2}});
   constexpr int border = list_section::section_rows;

@@ -1,4 +1,3 @@
-#include "sparse/native/hot_columns.hpp"
 #include "sparse/native/schedule.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/property.hpp"

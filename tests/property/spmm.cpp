@@ -76,30 +76,30 @@ TEST_CASE("SpMM at the borders between ways of summing", "[BITS-6]") {
 
 /// Each row comes several times with new values, and then once more with its last column moved.
 template <sparse_value T>
-host_csr<T> with_twins(const host_csr<T>& single) {
-  host_csr<T> twins{.rows = 0, .cols = single.cols, .offsets = {0}};
+host_csr<T> with_supernodes(const host_csr<T>& single) {
+  host_csr<T> repeated{.rows = 0, .cols = single.cols, .offsets = {0}};
   for (std::size_t row = 0; row < single.rows; ++row) {
-    for (std::size_t copy = 0; copy < 2 + (row % 7); ++copy, ++twins.rows) {
-      twins.colinds.insert(twins.colinds.end(), single.colinds.begin() + single.offsets[row],
-                           single.colinds.begin() + single.offsets[row + 1]);
-      twins.offsets.push_back(std::ssize(twins.colinds));
+    for (std::size_t copy = 0; copy < 2 + (row % 7); ++copy, ++repeated.rows) {
+      repeated.colinds.insert(repeated.colinds.end(), single.colinds.begin() + single.offsets[row],
+                              single.colinds.begin() + single.offsets[row + 1]);
+      repeated.offsets.push_back(std::ssize(repeated.colinds));
     }
-    twins.colinds.back() = twins.colinds.back() == 0 ? 1 : 0;
+    repeated.colinds.back() = repeated.colinds.back() == 0 ? 1 : 0;
   }
-  twins.values = random_values<T>(twins.colinds.size(), 4);
-  return twins;
+  repeated.values = random_values<T>(repeated.colinds.size(), 4);
+  return repeated;
 }
 
-TEST_CASE("SpMM of twin rows", "[BITS-6]") {
+TEST_CASE("SpMM of supernodes", "[BITS-6]") {
   std::vector<std::size_t> lengths;
   for (const std::size_t length : {32U, 33U, 40U, 41U, 48U, 49U, 81U, 255U, 256U, 257U}) {
     lengths.insert(lengths.end(), 7, length);
   }
   with_group(2, [&](const place_group& group) {
     for (const std::size_t width : {2U, 7U, 8U, 24U, 32U, 68U}) {
-      check_columns_are_products(group, with_twins(matrix_with_rows<double>(lengths, 300, 1)),
+      check_columns_are_products(group, with_supernodes(matrix_with_rows<double>(lengths, 300, 1)),
                                  width);
-      check_columns_are_products(group, with_twins(matrix_with_rows<float>(lengths, 300, 2)),
+      check_columns_are_products(group, with_supernodes(matrix_with_rows<float>(lengths, 300, 2)),
                                  width);
     }
   });
@@ -189,13 +189,13 @@ TEST_CASE("each prepare takes what its product takes", "[PLAN-2]") {
 class fussy_engine final : public detail::engine {
  public:
   static constexpr std::size_t boundary = 64;
-  struct tally {
+  struct plan_counts {
     int made = 0;
     int alive = 0;
     int misaligned = 0;
   };
 
-  explicit fussy_engine(tally& plans) : plans_(&plans) {}
+  explicit fussy_engine(plan_counts& plans) : plans_(&plans) {}
 
   [[nodiscard]] std::string_view name() const noexcept override { return "fussy"; }
   void check(const place_group&, std::string_view) const override {}
@@ -215,7 +215,7 @@ class fussy_engine final : public detail::engine {
   template <class T>
   class counted final : public detail::product_plan<T> {
    public:
-    counted(const detail::plan_request& request, tally& plans)
+    counted(const detail::plan_request& request, plan_counts& plans)
         : inner_(detail::internals::state(native_engine()).plan(request, T{})), plans_(&plans) {
       const detail::product_shape& shape = request.shape;
       for (const std::size_t stride : {shape.x_stride, shape.y_stride}) {
@@ -240,15 +240,15 @@ class fussy_engine final : public detail::engine {
 
    private:
     std::unique_ptr<detail::product_plan<T>> inner_;
-    tally* plans_;
+    plan_counts* plans_;
   };
 
-  tally* plans_;
+  plan_counts* plans_;
 };
 
 TEST_CASE("plans are made once and end with the matrix", "[PLAN-1][PLAN-2]") {
   with_group(2, [](const place_group& group) {
-    fussy_engine::tally plans;
+    fussy_engine::plan_counts plans;
     const fussy_engine kernels(plans);
     const sparse_engine engine = detail::internals::make<sparse_engine>(kernels);
     std::optional matrix = sharded_csr(group, generate_matrix<double>("gen:poisson5:8"));
@@ -274,7 +274,7 @@ TEST_CASE("plans are made once and end with the matrix", "[PLAN-1][PLAN-2]") {
 }
 
 TEST_CASE("an engine gets the alignment that it asks for", "[PLAN-4]") {
-  fussy_engine::tally plans;
+  fussy_engine::plan_counts plans;
   const fussy_engine kernels(plans);
   check_on_groups(
       [&](const place_group& group) {

@@ -1,17 +1,81 @@
-#include "sparse/native/host_plan.hpp"
-
 #include <sharded/detail/core/checks.hpp>
 
 #include "core/element_types.hpp"
-#include "sparse/native/fingerprint.hpp"
-#include "sparse/native/gather_survey.hpp"
-#include "sparse/native/host_product.hpp"
+#include "sparse/native/arithmetic.hpp"
+#include "sparse/native/native_engine.hpp"
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <span>
+#include <type_traits>
 #include <vector>
 
+// The native engine on the host: the host form of the GPU's kernels, a check that the indices are
+// still those that were planned, and what the simulator's clock charges for a product.
 namespace sharded::detail::native {
 namespace {
+
+/// The products of entries with one column of x. `Stride` is a number or a constant.
+template <sparse_value T, class Stride>
+struct row_products {
+  const T* values;
+  const std::int32_t* colinds;
+  const T* x;
+  [[no_unique_address]] Stride stride;
+
+  T operator()(std::size_t k) const noexcept {
+    return multiply_rounded(values[k], x[static_cast<std::size_t>(colinds[k]) * stride]);
+  }
+  [[nodiscard]] row_products from(std::size_t k) const noexcept {
+    return {values + k, colinds + k, x, stride};
+  }
+};
+
+template <sparse_value T, class Stride>
+void multiply_column(const csr_view<T> matrix, const product_arguments<T> with, Stride x_stride,
+                     Stride y_stride) noexcept {
+  const row_products<T, Stride> all{matrix.values, matrix.colinds, with.x, x_stride};
+  const T alpha = with.alpha.get();
+  const T beta = with.beta.get();
+  for (std::size_t row = 0; row < matrix.rows; ++row) {
+    T* const y = with.y + (row * y_stride);
+    *y = scaled(row_sum(all, matrix.offsets, row), y, alpha, beta);
+  }
+}
+
+template <sparse_value T>
+void multiply_on_host(const csr_view<T>& matrix, const product_shape& shape,
+                      product_arguments<T> with) noexcept {
+  if (shape.is_vector()) {
+    constexpr std::integral_constant<std::size_t, 1> adjacent;
+    multiply_column(matrix, with, adjacent, adjacent);
+    return;
+  }
+  for (std::size_t column = 0; column < shape.width; ++column) {
+    multiply_column(matrix, with, shape.x_stride, shape.y_stride);
+    ++with.y;
+    with.x += with.x != nullptr ? 1 : 0;  // A shard with no entries is given no x.
+  }
+}
+
+/// A checksum that changes when one index does, or when two trade places. It runs before every
+/// simulated product, so it is built for speed and not against collisions made on purpose.
+[[nodiscard]] std::uint64_t fingerprint(std::span<const std::int32_t> indices) noexcept {
+  // Fletcher's sum and sum of sums, over two indices at a time.
+  std::uint64_t sum = indices.size() % 2 == 0 ? 0 : static_cast<std::uint32_t>(indices.back());
+  std::uint64_t weighted = sum;
+#pragma GCC unroll 4
+  for (std::size_t pair = 0; pair < indices.size() / 2; ++pair) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, indices.data() + (2 * pair), sizeof(word));
+    sum += word;
+    weighted += sum;
+  }
+  return (sum * 0x9e3779b97f4a7c15U) + weighted;
+}
 
 /// Rows are checked and then multiplied a few at a time, so the indices come from memory once.
 constexpr std::size_t block_rows = 32;
@@ -46,17 +110,37 @@ void multiply_checked(const csr_view<T>& matrix, std::span<const std::uint64_t> 
   }
 }
 
+/// How many entries read x far from where both their predecessor in the row and their counterpart
+/// in the row above do. The simulator's clock charges extra for these.
+[[nodiscard]] std::size_t count_scattered_gathers(std::span<const std::int32_t> offsets,
+                                                  const std::int32_t* colinds) noexcept {
+  constexpr std::int32_t cache_line = 16;  // In doubles.
+  std::size_t scattered = 0;
+  for (std::size_t row = 0; row + 1 < offsets.size(); ++row) {
+    const std::int32_t first = offsets[row];
+    const std::int32_t above = row == 0 ? 0 : first - offsets[row - 1];
+    for (std::int32_t k = first; k < offsets[row + 1]; ++k) {
+      const auto near = [&](std::int32_t other) {
+        return std::abs(colinds[k] - colinds[other]) <= cache_line;
+      };
+      const bool cached = (k > first && near(k - 1)) || (k - first < above && near(k - above));
+      scattered += cached ? 0 : 1;
+    }
+  }
+  return scattered;
+}
+
 /// What the plans of a shard know of its indices.
-struct index_survey {
+struct index_analysis {
   std::size_t scattered_gathers = 0;
   std::shared_ptr<std::vector<std::uint64_t>> fingerprints =
       std::make_shared<std::vector<std::uint64_t>>();
 };
 
 template <sparse_value T>
-index_survey survey_indices(const shard_matrix& shard, const origin& from) {
-  index_survey found;
-  const auto survey = [&found, matrix = view_of<T>(shard)](const host_launch&) {
+index_analysis analyze_indices(const shard_matrix& shard, const origin& from) {
+  index_analysis found;
+  const auto analyze = [&found, matrix = view_of<T>(shard)](const host_launch&) {
     found.scattered_gathers =
         count_scattered_gathers({matrix.offsets, matrix.rows + 1}, matrix.colinds);
     for (std::size_t row = 0; row < matrix.rows; row += block_rows) {
@@ -64,7 +148,7 @@ index_survey survey_indices(const shard_matrix& shard, const origin& from) {
     }
   };
   batch work(internals::group(shard.home), from);
-  work.add(shard.home, {.host = survey})
+  work.add(shard.home, {.host = analyze})
       .named("plan product")
       .reads(shard.offsets)
       .reads(shard.colinds);
@@ -80,8 +164,8 @@ class host_plan final : public product_plan<T> {
         shape_(request.shape),
         index_bytes_(request.shard.index_bytes()) {
     const shard_matrix& shard = request.shard;
-    const index_survey& found =
-        request.shared<index_survey>([&] { return survey_indices<T>(shard, request.from); });
+    const index_analysis& found =
+        request.shared<index_analysis>([&] { return analyze_indices<T>(shard, request.from); });
     fingerprints_ = found.fingerprints;
     load_ = {
         .bytes = index_bytes_ + shard.values.bytes + (2 * shard.rows * shape_.width * sizeof(T)),

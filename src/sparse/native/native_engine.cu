@@ -1,11 +1,6 @@
 #include <sharded/sparse/operands.hpp>
 
-#include "sparse/native/host_plan.hpp"
 #include "sparse/native/native_engine.hpp"
-
-#if defined(__CUDACC__)
-#include "sparse/native/cuda/gpu_plan.hpp"
-#endif
 
 namespace sharded {
 namespace detail::native {

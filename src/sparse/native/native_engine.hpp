@@ -7,6 +7,8 @@
 #include <optional>
 #include <string_view>
 
+// The native engine, and the three kinds of plan that it chooses from. Making a plan blocks. Those
+// for a GPU exist only in a build with CUDA. docs/kernels.md describes how they multiply.
 namespace sharded::detail::native {
 
 class native_kernels final : public engine {
@@ -27,5 +29,20 @@ class native_kernels final : public engine {
  private:
   std::optional<std::size_t> l2_bytes_;
 };
+
+/// The simulator's plan of a shard: what its clock charges, and enough about the indices to notice
+/// that they have changed.
+template <sparse_value T>
+[[nodiscard]] std::unique_ptr<product_plan<T>> make_host_plan(const plan_request& request);
+
+/// On a GPU, for a product whose shape is a vector. It plans for the GPU's own L2 cache unless
+/// given a size.
+template <sparse_value T>
+[[nodiscard]] std::unique_ptr<product_plan<T>> make_gpu_plan(const plan_request& request,
+                                                             std::optional<std::size_t> l2_bytes);
+
+/// On a GPU, for any other shape.
+template <sparse_value T>
+[[nodiscard]] std::unique_ptr<product_plan<T>> make_block_plan(const plan_request& request);
 
 }  // namespace sharded::detail::native

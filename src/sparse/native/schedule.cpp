@@ -2,8 +2,6 @@
 
 #include <sharded/detail/core/checks.hpp>
 
-#include "sparse/native/hot_columns.hpp"
-
 #include <algorithm>
 #include <cstdint>
 

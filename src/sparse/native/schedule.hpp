@@ -1,9 +1,13 @@
 #pragma once
 
+#include <sharded/core/config.hpp>
+
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
-// Chooses how a shard's tiles are run, from what its plan has measured and what its GPU has.
+// Chooses how the tiles of an SpMV are run and how they read x, from what the shard's plan has
+// measured and what its GPU has.
 namespace sharded::detail::native {
 
 struct gpu_limits {
@@ -35,6 +39,45 @@ inline constexpr unsigned wide_tile_groups = 5;
 
 /// Of the resident kernel, or zero if the shard is best streamed.
 [[nodiscard]] unsigned tile_groups_for(const shard_profile& shard, const gpu_limits& gpu) noexcept;
+
+/// A few columns of a power-law matrix hold much of it. Each SM keeps their elements of x in a hash
+/// table in shared memory, which the plan fills with the two most used columns of each bucket.
+struct alignas(8) column_pair {
+  std::int32_t first;
+  std::int32_t second;
+};
+
+/// Deals the columns into buckets, in each of which their low 16 bits tell them apart: a bucket is
+/// a run of at most 2^16 values of `column * odd`, modulo a power of two.
+class column_hash {
+ public:
+  column_hash() = default;
+  column_hash(std::size_t cols, std::uint32_t buckets)
+      : bits_(static_cast<std::uint32_t>(std::bit_width(cols | 1U))),
+        // The golden ratio, to as many bits as there are.
+        factor_(0x9E3779B9U >> (32 - bits_) | 1U),
+        scaled_factor_(factor_ << (32 - bits_)),
+        buckets_(buckets) {}
+
+  /// Whether the buckets are small enough for their tags.
+  [[nodiscard]] bool is_exact() const noexcept {
+    return std::uint64_t{1} << bits_ <= std::uint64_t{buckets_} << 16U;
+  }
+  [[nodiscard]] SHARDED_FN std::uint32_t buckets() const noexcept { return buckets_; }
+  [[nodiscard]] SHARDED_FN std::uint32_t bucket(std::int32_t column) const noexcept {
+    const std::uint32_t mixed = static_cast<std::uint32_t>(column) * scaled_factor_;
+    return static_cast<std::uint32_t>(std::uint64_t{mixed} * buckets_ >> 32U);
+  }
+  [[nodiscard]] SHARDED_FN static std::uint32_t tag(std::int32_t column) noexcept {
+    return static_cast<std::uint32_t>(column) & 0xFFFFU;
+  }
+
+ private:
+  std::uint32_t bits_ = 0;
+  std::uint32_t factor_ = 0;
+  std::uint32_t scaled_factor_ = 0;
+  std::uint32_t buckets_ = 0;
+};
 
 /// The buckets that a table of hot columns could have beside stages of so many bytes. Zero if the
 /// shard is not worth searching for any.

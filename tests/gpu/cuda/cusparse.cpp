@@ -5,8 +5,8 @@
 #include <sharded/sparse/rebalance.hpp>
 #include <sharded/sparse/spmv.hpp>
 
-#include "cusparse/handle.hpp"
 #include "cusparse/known_faults.hpp"
+#include "cusparse/wrappers.hpp"
 #include "spec/model/elementwise.hpp"
 #include "spec/model/spmv.hpp"
 #include "tests/property/cg_support.hpp"

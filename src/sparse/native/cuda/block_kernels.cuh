@@ -1,9 +1,9 @@
 #pragma once
 
+#include "sparse/native/arithmetic.hpp"
 #include "sparse/native/bricks.hpp"
 #include "sparse/native/cuda/row_walks.cuh"
 #include "sparse/native/row_lists.hpp"
-#include "sparse/native/row_sum.hpp"
 
 #include <cuda_pipeline_primitives.h>
 
@@ -15,7 +15,7 @@ inline constexpr unsigned block_threads = row_order::block_warps * warp_lanes;
 /// The entries that a warp can hold in shared memory.
 inline constexpr int staged_entries = 256;
 
-/// Room for a warp's values, or for its columns.
+/// Storage for a warp's values, or for its columns.
 template <class Item>
 struct alignas(copy_unit_bytes) staged_items {
   Item items[staged_entries + (copy_unit_bytes / sizeof(Item))];
@@ -98,7 +98,7 @@ __global__ void __launch_bounds__(block_threads, Blocks)
   const auto part = static_cast<int>(threadIdx.x % threads / panel::across);
   const column_share<panel> share(product);
   column_values<panel> sums[Walk::rows];
-  constexpr bool takes_short_chunks = Walk::lanes * Walk::step == team_lanes && Walk::rows == 1;
+  constexpr bool takes_short_chunks = Walk::lanes * Walk::step == subwarp_lanes && Walk::rows == 1;
   if (takes_short_chunks && run.length <= int{max_sequential_row}) {
     sums[0] = row_walk<panel, 1, 1, 1>(share, product.matrix, run.first, part == 0 ? run.length : 0)
                   .fold();

@@ -6,6 +6,7 @@
 #include "sparse/engine.hpp"
 
 #include <cstddef>
+#include <cstdint>
 #include <initializer_list>
 #include <utility>
 

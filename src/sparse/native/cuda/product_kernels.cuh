@@ -1,18 +1,58 @@
 #pragma once
 
 #include <sharded/detail/core/checks.hpp>
+#include <sharded/detail/runtime/task.hpp>
 
-#include "sparse/native/cuda/gathers.cuh"
-#include "sparse/native/cuda/overlap.cuh"
 #include "sparse/native/cuda/row_sums.cuh"
+#include "sparse/native/cuda/tile_loads.cuh"
 #include "sparse/native/schedule.hpp"
 
 #include <cuda_pipeline_primitives.h>
+#include <cuda_runtime.h>
 
 #include <cstddef>
 
-// Two ways to run a shard's tiles. Each takes every form of tile, and both give the same bits.
+// The kernels of an SpMV, and their launches. There are two ways to run a shard's tiles, streaming
+// and resident. Each takes every form of tile, and both give the same bits.
 namespace sharded::detail::native {
+
+/// From compute capability 9.0, a kernel can start while the one before it in its stream finishes.
+/// It may read its plan at once, and must call `await_stream` before it touches anything else.
+enum class start : bool { in_turn, early };
+
+/// The code decides, not the device: a GPU may run a kernel compiled for an older one, which has no
+/// wait in it.
+template <class... Parameters>
+[[nodiscard]] start earliest_start(void (*kernel)(Parameters...)) {
+  cudaFuncAttributes compiled{};
+  cudaFuncGetAttributes(&compiled, kernel);
+  return compiled.ptxVersion >= 90 ? start::early : start::in_turn;
+}
+
+/// Returns when all earlier work in the stream is done and visible, and lets the next kernel start.
+__device__ __forceinline__ void await_stream() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" : : : "memory");
+#endif
+}
+
+struct launch_shape {
+  dim3 grid;
+  dim3 block;
+  std::size_t shared_bytes = 0;
+};
+
+/// The backend reports a failure, from the last error.
+template <class... Parameters, class... Arguments>
+void launch_kernel(void (*kernel)(Parameters...), const launch_shape& shape, native_stream on,
+                   start when, const Arguments&... arguments) {
+  cudaLaunchAttribute early{};
+  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{shape.grid, shape.block, shape.shared_bytes,
+                                  on,         &early,      when == start::early ? 1U : 0U};
+  static_cast<void>(cudaLaunchKernelEx(&config, kernel, arguments...));
+}
 
 /// Starts a tile's values on their way to shared memory.
 template <sparse_value T>
@@ -107,8 +147,8 @@ __device__ __forceinline__ void sync_tile_group() {
 
 /// A block for each SM. Its tile groups work on neighbouring tiles, so that scattered gathers find
 /// x in that SM's cache, and each tile group loads its next tile while it sums the present one.
-template <sparse_value T, class Gather, unsigned Crews>
-__global__ void __launch_bounds__(tile_threads* Crews, 1)
+template <sparse_value T, class Gather, unsigned TileGroups>
+__global__ void __launch_bounds__(tile_threads* TileGroups, 1)
     resident_product(const __grid_constant__ tiled_product<T> product, const tile_rounds rounds,
                      const __grid_constant__ typename Gather::settings settings) {
   await_stream();
@@ -173,5 +213,79 @@ __global__ void __launch_bounds__(tile_threads)
     with.y[own.row] = scaled(sum, with.y + own.row, with.alpha.get(), with.beta.get());
   }
 }
+
+/// The launches of one SpMV.
+template <sparse_value T>
+struct product_launch {
+  tiled_product<T> product{};
+  const long_row* long_rows = nullptr;
+  unsigned long_row_count = 0;
+  start when = start::in_turn;
+  /// Of the resident kernel, or zero if the shard is streamed.
+  unsigned tile_groups = 0;
+  fetch unit = fetch::sectors;
+  /// Without buckets if there is no table.
+  hot_gather<T>::settings hot{};
+  /// If there are several, each takes so many columns, and carries a sum for each row to the next.
+  unsigned passes = 1;
+  unsigned pass_columns = 0;
+  T* carried = nullptr;
+
+  /// Lets the resident kernels have their shared memory on the current device, and no more.
+  static void allow_shared_memory(std::size_t most_bytes) {
+    const auto allow = [most_bytes](auto kernel) {
+      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                           static_cast<int>(most_bytes));
+      cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout,
+                           cudaSharedmemCarveoutMaxL1);
+    };
+    allow(resident_product<T, direct_gather<T>, max_tile_groups>);
+    allow(resident_product<T, direct_gather<T, fetch::lines>, max_tile_groups>);
+    allow(resident_product<T, hot_gather<T>, wide_tile_groups>);
+    allow(resident_product<T, ranged_gather<T>, max_tile_groups>);
+  }
+
+  void operator()(const device_launch& at) const {
+    if (tile_groups == 0) {
+      launch_kernel(streaming_product<T>, {product.tile_count, tile_threads}, at.stream, when,
+                    product);
+    } else if (hot.hash.buckets() != 0) {
+      launch_resident<hot_gather<T>, wide_tile_groups>(
+          at, hot, hot.hash.buckets() * hot_gather<T>::bucket_bytes);
+    } else if (unit == fetch::lines) {
+      launch_resident<direct_gather<T, fetch::lines>, max_tile_groups>(at, {});
+    } else if (passes == 1) {
+      launch_resident<direct_gather<T>, max_tile_groups>(at, {});
+    } else {
+      for (unsigned pass = 0; pass < passes; ++pass) {
+        const carried_sums<T> sums{pass == 0 ? nullptr : carried,
+                                   pass + 1 == passes ? nullptr : carried};
+        launch_resident<ranged_gather<T>, max_tile_groups>(
+            at, {pass * pass_columns, pass_columns, sums});
+      }
+    }
+    if (long_row_count != 0) {
+      const auto blocks =
+          static_cast<unsigned>(ceil_div(long_row_count, tile_threads / warp_lanes));
+      launch_kernel(fold_long_rows<T>, {blocks, tile_threads}, at.stream, when, long_rows,
+                    long_row_count, product.partials, product.with);
+    }
+  }
+
+ private:
+  template <class Gather, unsigned MaxTileGroups>
+  void launch_resident(const device_launch& at, const Gather::settings& settings,
+                       std::size_t gather_bytes = 0) const {
+    // Each tile group takes eight tiles a round. Longer runs reuse more of x, and shorter ones even
+    // the load.
+    constexpr unsigned round_steps_log2 = 3;
+    launch_kernel(resident_product<T, Gather, MaxTileGroups>,
+                  {static_cast<unsigned>(at.sm_count), dim3(tile_threads, tile_groups),
+                   (tile_groups * sizeof(tile_stage<T>)) + gather_bytes},
+                  at.stream, when, product,
+                  tile_rounds(product.tile_count, at.sm_count * tile_groups, round_steps_log2),
+                  settings);
+  }
+};
 
 }  // namespace sharded::detail::native

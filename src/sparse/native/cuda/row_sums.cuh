@@ -1,6 +1,5 @@
 #pragma once
 
-#include "sparse/native/cuda/gathers.cuh"
 #include "sparse/native/cuda/tile_loads.cuh"
 
 #include <cstdint>
@@ -113,14 +112,14 @@ class tile_sums {
 
   __device__ __forceinline__ void run() const {
     const tile_header header = *stage_.template part<tile_header>(0);
-    const unsigned listed = header.team_rows + header.warp_rows;
+    const unsigned listed = header.subwarp_rows + header.warp_rows;
     if (listed < tile_.rows()) {
       sum_sequential();
     }
     if (listed != 0) {
       const auto* list = stage_.template part<std::uint16_t>(header.list_at);
-      sum_listed<team_lanes>(list, header.team_rows);
-      sum_listed<warp_lanes>(list + header.team_rows, header.warp_rows);
+      sum_listed<subwarp_lanes>(list, header.subwarp_rows);
+      sum_listed<warp_lanes>(list + header.subwarp_rows, header.warp_rows);
     }
   }
 
@@ -147,9 +146,9 @@ class tile_sums {
     // The last warp goes first, as the first has the most sequential rows.
     const unsigned thread = threadIdx.x ^ (tile_threads - warp_lanes);
     const unsigned lane = thread % Lanes;
-    const unsigned team_in_warp = thread % warp_lanes / Lanes;
+    const unsigned subwarp_in_warp = thread % warp_lanes / Lanes;
 #pragma unroll 1
-    for (unsigned i = thread / Lanes; i - team_in_warp < count; i += tile_threads / Lanes) {
+    for (unsigned i = thread / Lanes; i - subwarp_in_warp < count; i += tile_threads / Lanes) {
       unsigned row = 0;
       T sum = 0;
       if (i < count) {

@@ -1,12 +1,81 @@
 #pragma once
 
-#include "sparse/native/cuda/diagonal_blocks.cuh"
-#include "sparse/native/cuda/layout.cuh"
+#include "sparse/native/cuda/tiling.cuh"
+
+#include <cub/block/block_scan.cuh>
 
 #include <climits>
 #include <cstdint>
 
+// Measures what decides a tile's form: the range of its columns, the lengths of its rows, and which
+// rows repeat another up to a shift.
 namespace sharded::detail::native {
+
+/// The blocks down the diagonal that a tile falls into, found by its threads in shared memory. A
+/// row starts one if every column from there on is beyond every column before it.
+class diagonal_blocks {
+ public:
+  /// Every thread calls it, and may call `first_row` after the next barrier.
+  __device__ void find(const tile& of, const int* columns, const std::uint16_t* offsets) {
+    find_lowest(of.entries(), columns);
+    __syncthreads();
+    subtract_highest(of.entries(), columns);
+    __syncthreads();
+    int starts[thread_rows];
+    for (unsigned i = 0; i < thread_rows; ++i) {
+      const unsigned row = (threadIdx.x * thread_rows) + i;
+      const bool parts = row < of.rows() && offsets[row] < of.entries() && gaps_[offsets[row]] > 0;
+      starts[i] = parts ? static_cast<int>(row) : 0;
+    }
+    scan(scratch_).InclusiveScan(starts, starts, higher{});
+    for (unsigned i = 0; i < thread_rows; ++i) {
+      first_rows_[(threadIdx.x * thread_rows) + i] = static_cast<std::uint16_t>(starts[i]);
+    }
+  }
+
+  /// Of the block that holds the row.
+  [[nodiscard]] __device__ unsigned first_row(unsigned row) const { return first_rows_[row]; }
+
+ private:
+  using scan = cub::BlockScan<int, tile_threads, cub::BLOCK_SCAN_WARP_SCANS>;
+  static constexpr unsigned thread_rows = tile_rows / tile_threads;
+
+  struct lower {
+    __device__ int operator()(int a, int b) const { return ::min(a, b); }
+  };
+  struct higher {
+    __device__ int operator()(int a, int b) const { return ::max(a, b); }
+  };
+
+  __device__ void find_lowest(unsigned entries, const int* columns) {
+    const unsigned last = tile_entries - 1 - (threadIdx.x * thread_entries);
+    int lowest[thread_entries];
+    for (unsigned i = 0; i < thread_entries; ++i) {
+      lowest[i] = last - i < entries ? columns[last - i] : INT_MAX;
+    }
+    scan(scratch_).InclusiveScan(lowest, lowest, lower{});
+    for (unsigned i = 0; i < thread_entries; ++i) {
+      gaps_[last - i] = lowest[i];
+    }
+  }
+
+  __device__ void subtract_highest(unsigned entries, const int* columns) {
+    const unsigned first = threadIdx.x * thread_entries;
+    int highest[thread_entries];
+    for (unsigned i = 0; i < thread_entries; ++i) {
+      highest[i] = first + i < entries ? columns[first + i] : 0;
+    }
+    scan(scratch_).ExclusiveScan(highest, highest, 0, higher{});
+    for (unsigned i = 0; i < thread_entries; ++i) {
+      gaps_[first + i] -= highest[i];
+    }
+  }
+
+  scan::TempStorage scratch_;
+  /// The lowest column from each entry on, less the highest before it.
+  int gaps_[tile_entries];
+  std::uint16_t first_rows_[tile_rows];
+};
 
 struct shard_indices {
   const std::int32_t* offsets;
@@ -15,15 +84,15 @@ struct shard_indices {
 };
 
 /// The structure of one tile, measured by a block in its shared memory.
-struct tile_survey {
+struct tile_analysis {
   static constexpr int no_window = -1;
   static constexpr int window_mask = (1 << narrow_columns::window_bits) - 1;
 
-  struct tallies {
+  struct counts {
     int lowest_column;
     int highest_column;
     unsigned outside_windows;  ///< Not zero if the windows ran out.
-    unsigned team_rows;
+    unsigned subwarp_rows;
     unsigned warp_rows;
     /// Entries in sequential rows whose length is a multiple of 4, and of 8. The threads that walk
     /// such rows side by side meet in the same banks of shared memory.
@@ -35,7 +104,7 @@ struct tile_survey {
     unsigned spread_entries;
   };
 
-  tallies found;
+  counts found;
   int windows[warp_lanes];      ///< Their first columns, as a hash set.
   unsigned slices[warp_lanes];  ///< The entries in each equal part of x.
   int columns[tile_entries];
@@ -46,13 +115,13 @@ struct tile_survey {
   std::uint16_t patterns[tile_rows];  ///< Of a leader: where its pattern is stored.
 
   /// Every thread of the block calls it, and may read the results when it returns.
-  __device__ void take(const tile& of, const shard_indices& shard) {
+  __device__ void analyze(const tile& of, const shard_indices& shard) {
     load(of, shard);
     __syncthreads();
     blocks.find(of, columns, offsets);
-    survey_columns(of.entries(), (shard.cols / warp_lanes) + 1);
+    analyze_columns(of.entries(), (shard.cols / warp_lanes) + 1);
     for (unsigned row = threadIdx.x; row < of.rows(); row += tile_threads) {
-      survey_row(row);
+      analyze_row(row);
     }
     __syncthreads();
     for (unsigned row = threadIdx.x; row < of.rows(); row += tile_threads) {
@@ -75,8 +144,8 @@ struct tile_survey {
     return columns[offsets[row] + k] - shift(row);
   }
 
-  /// The index of the column's window, which is added if it is new. `no_window` if there is no
-  /// room.
+  /// The index of the column's window, which is added if it is new. `no_window` if the set is
+  /// full.
   __device__ int window_of(int column) {
     const int wanted = column & ~window_mask;
     for (unsigned probe = 0; probe < warp_lanes; ++probe) {
@@ -110,7 +179,7 @@ struct tile_survey {
     }
   }
 
-  __device__ void survey_columns(unsigned entries, unsigned slice_columns) {
+  __device__ void analyze_columns(unsigned entries, unsigned slice_columns) {
     int lowest = INT_MAX;
     int highest = 0;
     bool fits = true;
@@ -125,7 +194,7 @@ struct tile_survey {
     atomicOr(&found.outside_windows, fits ? 0U : 1U);
   }
 
-  __device__ void survey_row(unsigned row) {
+  __device__ void analyze_row(unsigned row) {
     const unsigned entries = length(row);
     std::uint32_t hash = entries;
     bool sorted = true;
@@ -140,7 +209,7 @@ struct tile_survey {
     }
     hashes[row] = hash;
     if (entries > max_sequential_row) {
-      atomicAdd(entries > max_team_row ? &found.warp_rows : &found.team_rows, 1U);
+      atomicAdd(entries > max_subwarp_row ? &found.warp_rows : &found.subwarp_rows, 1U);
     } else if (entries % 4 == 0) {
       atomicAdd(&found.in_rows_of_4, entries);
       atomicAdd(&found.in_rows_of_8, entries % 8 == 0 ? entries : 0);

@@ -1,5 +1,7 @@
 #include <sharded/algorithm/fill.hpp>
 #include <sharded/algorithm/sort.hpp>
+#include <sharded/detail/kernels/entries.hpp>
+#include <sharded/detail/kernels/sorted_runs.hpp>
 #include <sharded/sparse/transpose.hpp>
 
 #include "core/element_types.hpp"
@@ -7,11 +9,16 @@
 #include "runtime/group_state.hpp"
 #include "sparse/column_check.hpp"
 #include "sparse/csr_state.hpp"
-#include "sparse/transpose_kernels.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
 #include <utility>
 
+// Transposes a matrix by sorting its entries by column. The transpose keeps `sources`, the index in
+// the original of each of its entries, so that a refresh only has to gather the values again.
 namespace sharded {
 namespace detail {
 namespace {
@@ -20,6 +27,19 @@ template <class T>
 std::span<T> elements_of(const region& memory) noexcept {
   return {memory.as<T>(), memory.bytes / sizeof(T)};
 }
+
+/// `offsets[c]` = how many of the sorted columns are below c.
+struct count_below {
+  const std::int32_t* sorted;
+  std::size_t count;
+  std::int64_t* offsets;
+
+  SHARDED_FN void operator()(std::size_t column) const {
+    offsets[column] = static_cast<std::int64_t>(first_failing(
+        std::size_t{0}, count,
+        [this, column](std::size_t k) { return static_cast<std::size_t>(sorted[k]) < column; }));
+  }
+};
 
 /// The entries of a matrix, sorted by column.
 struct column_order {
@@ -44,13 +64,29 @@ column_order sort_by_column(located<place_group> group, const csr_state& matrix,
   const std::span sorted(reinterpret_cast<const std::int32_t*>(columns.contiguous_data(from.label)),
                          columns.size());
   batch work(internals::state(*group), from);
-  work.add(layout.front().home, count_columns_below(sorted, {offsets.data(), offsets.size()}))
+  const count_below body{sorted.data(), sorted.size(), offsets.data()};
+  work.add(layout.front().home, make_index_entries(offsets.size(), body))
       .uses_range(columns.regions(0, columns.size()), access_mode::read)
       .writes(offsets.memory());
   work.run(blocking::no);
   offsets.download(order.offsets, from);
   return order;
 }
+
+/// `rows[k]` = the row, by the original's `offsets`, that holds the entry `sources[k]`.
+struct find_row {
+  const std::int64_t* offsets;
+  std::size_t row_count;
+  const std::uint64_t* sources;
+  std::int32_t* rows;
+
+  SHARDED_FN void operator()(std::size_t k) const {
+    const auto entry = static_cast<std::int64_t>(sources[k]);
+    rows[k] = static_cast<std::int32_t>(
+        first_failing(std::size_t{0}, row_count,
+                      [this, entry](std::size_t row) { return offsets[row + 1] <= entry; }));
+  }
+};
 
 void write_columns(const csr_state& original, const csr_state& transposed, const origin& from) {
   const std::span<const std::int64_t> host = original.shape().offsets;
@@ -60,9 +96,10 @@ void write_columns(const csr_state& original, const csr_state& transposed, const
   for (std::size_t i = 0; i < transposed.shard_count(); ++i) {
     const region& sources = transposed.transposed()->sources.at(i).memory;
     const extent& columns = transposed.colinds().at(i);
-    work.add(columns.home(),
-             find_source_rows({offsets.data(), offsets.size()}, elements_of<std::uint64_t>(sources),
-                              elements_of<std::int32_t>(columns.memory)))
+    const std::span entries = elements_of<std::uint64_t>(sources);
+    const find_row body{offsets.data(), offsets.size() - 1, entries.data(),
+                        columns.memory.as<std::int32_t>()};
+    work.add(columns.home(), make_index_entries(entries.size(), body))
         .reads(offsets.memory())
         .reads(sources)
         .writes(columns.memory);
@@ -133,6 +170,35 @@ void check_pattern(step& task, task_entries& entries, const csr_state& original,
   };
 }
 
+/// Some consecutive shards of the original's values. They travel in a kernel's arguments, so that
+/// nothing has to be uploaded when either matrix has moved.
+template <sparse_value T>
+struct value_slices {
+  static constexpr std::size_t capacity = 8;
+
+  std::array<const T*, capacity> data{};
+  std::array<std::size_t, capacity> first{};
+  std::array<std::size_t, capacity> size{};
+};
+
+/// `values[k]` = the original's entry `sources[k]`, where that is in one of the slices.
+template <class T>
+struct gather_value {
+  value_slices<T> slices;
+  const std::uint64_t* sources;
+  T* values;
+
+  SHARDED_FN void operator()(std::size_t k) const {
+    const std::uint64_t entry = sources[k];
+    for (std::size_t i = 0; i < value_slices<T>::capacity; ++i) {
+      // An entry before the slice wraps around to a large index.
+      if (const std::size_t index = entry - slices.first[i]; index < slices.size[i]) {
+        values[k] = slices.data[i][index];
+      }
+    }
+  }
+};
+
 template <sparse_value T>
 void write_values(const csr_state& original, const csr_state& transposed, blocking mode,
                   const origin& from) {
@@ -153,8 +219,9 @@ void write_values(const csr_state& original, const csr_state& transposed, blocki
     for (std::size_t i = 0; i < transposed.shard_count(); ++i) {
       const region& sources = transposed.transposed()->sources.at(i).memory;
       if (const extent& values = transposed.values().at(i); values.size() != 0) {
-        task_entries entries =
-            gather_values(slices, elements_of<std::uint64_t>(sources), values.memory.as<T>());
+        const std::span indices = elements_of<std::uint64_t>(sources);
+        task_entries entries = make_index_entries(
+            indices.size(), gather_value<T>{slices, indices.data(), values.memory.as<T>()});
         step& task = work.add(values.home())
                          .uses(memory, access_mode::read)
                          .reads(sources)
