@@ -1,10 +1,11 @@
+// Builds a distributed matrix from each process's block of rows, and rebalances it.
+
 #include <sharded/detail/core/checks.hpp>
 #include <sharded/mpi/containers.hpp>
 
 #include "core/element_types.hpp"
 #include "core/split.hpp"
-#include "mpi/block_checks.hpp"
-#include "mpi/split_rows.hpp"
+#include "mpi/row_block.hpp"
 #include "runtime/capture.hpp"
 #include "sparse/csr_state.hpp"
 #include "sparse/distributed_rows.hpp"

@@ -1,17 +1,64 @@
 #pragma once
 
-#include "mpi/transfers.hpp"
+#include "mpi/process_set.hpp"
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <vector>
 
-// Messages that say what they are, so that ranks which disagree about a call learn of it, and
-// neither waits for ever nor takes the wrong bytes.
+// Point-to-point messages between host buffers: plain ones, and ones with a header that is checked.
 namespace sharded::detail {
 
+/// Messages on different channels never match. On one, those of a pair of ranks keep their order.
+enum class channel : std::uint8_t { container, collective, point_to_point };
+
+/// Messages in flight between host buffers, of any length. The buffers must outlive it.
+class request_set {
+ public:
+  request_set(const process_set& processes, std::string_view call) noexcept
+      : processes_(&processes), call_(call) {}
+  request_set(const request_set&) = delete;
+  request_set& operator=(const request_set&) = delete;
+  /// After a failure, it cancels the receives and waits for the sends.
+  ~request_set();
+
+  /// Nothing is sent for an empty range.
+  template <class T>
+  void send(std::size_t peer, std::span<T> values, channel on = channel::container) {
+    send_bytes(peer, std::as_bytes(values), on);
+  }
+  template <class T>
+  void receive(std::size_t peer, std::span<T> values, channel on = channel::container) {
+    receive_bytes(peer, std::as_writable_bytes(values), on);
+  }
+
+  /// Blocks until some message has completed, and returns the buffer of a receive, or null for a
+  /// send.
+  [[nodiscard]] const void* wait_for_one();
+  /// Blocks until all have completed. Throws if one failed, or was not as long as its receive.
+  void wait();
+
+ private:
+  struct request_info {
+    std::size_t peer;
+    std::span<std::byte> received;  ///< Empty for a send.
+  };
+
+  void send_bytes(std::size_t peer, std::span<const std::byte> bytes, channel on);
+  void receive_bytes(std::size_t peer, std::span<std::byte> bytes, channel on);
+  void check_completed(std::size_t index, int outcome, const MPI_Status& status) const;
+
+  const process_set* processes_;
+  std::string_view call_;
+  std::vector<MPI_Request> requests_;
+  std::vector<request_info> infos_;
+};
+
+/// Says what a message is, so that ranks which disagree about a call learn of it, and neither waits
+/// for ever nor takes the wrong bytes.
 struct message_header {
   std::array<char, 16> verb{};
   std::uint64_t root = 0;

@@ -1,12 +1,13 @@
-#include "mpi/mpi_transport.hpp"
+// The transport over MPI, which stages every message in pinned memory, and its communicator.
 
 #include <sharded/detail/core/checks.hpp>
+#include <sharded/mpi/communicator.hpp>
 
 #include "array/buffer.hpp"
 #include "comm/distribution.hpp"
 #include "comm/transport.hpp"
 #include "mpi/messages.hpp"
-#include "mpi/mpi_calls.hpp"
+#include "mpi/process_set.hpp"
 #include "runtime/capture.hpp"
 #include "runtime/group_state.hpp"
 #include "runtime/sequencer.hpp"
@@ -18,7 +19,8 @@
 #include <numeric>
 #include <utility>
 
-namespace sharded::detail {
+namespace sharded {
+namespace detail {
 namespace {
 
 bool is_message(const rank_call& call) noexcept {
@@ -26,7 +28,7 @@ bool is_message(const rank_call& call) noexcept {
 }
 
 /// The same in every process, unlike the address of a `type_info`.
-std::uint64_t name_of(const erased_fold& fold) noexcept {
+std::uint64_t hash_of(const erased_fold& fold) noexcept {
   return fold.identity == nullptr ? 0 : std::hash<std::string_view>()(fold.identity->name());
 }
 
@@ -38,7 +40,7 @@ void check_eager(const rank_call& call) {
 }
 
 /// What passes between a call and one rank, and where it lies in the pinned memory.
-struct leg {
+struct peer_buffer {
   const rank_call* call;
   std::size_t peer;
   region memory;
@@ -54,9 +56,9 @@ struct leg {
 };
 
 /// All that the calls of a guard send and receive.
-class itinerary {
+class exchange_plan {
  public:
-  itinerary(std::span<const rank_call> calls, std::size_t ranks) : calls_(calls) {
+  exchange_plan(std::span<const rank_call> calls, std::size_t ranks) : calls_(calls) {
     for (const rank_call& call : calls) {
       if (call.flow() == verb_flow::to_peer) {
         add_send(call, call.root());
@@ -72,21 +74,21 @@ class itinerary {
 
   /// Refuses what `places_communicator` would, and one process can see.
   void check() const {
-    const auto to_itself = [](const leg& next) { return next.peer == next.call->rank(); };
+    const auto to_itself = [](const peer_buffer& next) { return next.peer == next.call->rank(); };
     if (std::ranges::count_if(sends_, to_itself) != std::ranges::count_if(receives_, to_itself)) {
       refuse("send", "rank ", calls_.front().rank(),
              " has a message to or from itself with no match; pair them in one group guard");
     }
     std::vector<rank_use> uses;
-    const auto use = [&uses](const leg& next, access_mode mode) {
+    const auto use = [&uses](const peer_buffer& next, access_mode mode) {
       uses.push_back({next.memory, mode, next.call->rank(), next.call->site().label});
     };
-    for (const leg& next : sends_) {
+    for (const peer_buffer& next : sends_) {
       if (!next.call->fold().make || next.memory.data != next.call->received_from(0).data) {
         use(next, access_mode::read);
       }
     }
-    for (const leg& next : receives_) {
+    for (const peer_buffer& next : receives_) {
       if (next.call->fold().make ? next.peer == 0 : !is_in_place(next)) {
         use(next, access_mode::write);
       }
@@ -100,7 +102,7 @@ class itinerary {
 
   void stage_out(batch& work, const region& pinned) const {
     std::size_t done = 0;
-    for (const leg& next : sends_) {
+    for (const peer_buffer& next : sends_) {
       if (next.offset >= done && next.memory.bytes != 0) {
         work.copy(next.call->on(), copy_kind::place_to_host, next.staged(pinned), next.memory);
         done = next.offset + next.memory.bytes;
@@ -139,28 +141,29 @@ class itinerary {
   }
 
  private:
-  static bool is_in_place(const leg& received) noexcept {
+  static bool is_in_place(const peer_buffer& received) noexcept {
     return received.is_local() &&
            received.memory.data == received.call->sent_to(received.peer).data;
   }
 
   template <class Byte>
-  static std::vector<host_message<Byte>> messages_of(std::span<const leg> legs,
+  static std::vector<host_message<Byte>> messages_of(std::span<const peer_buffer> buffers,
                                                      const region& pinned) {
     std::vector<host_message<Byte>> messages;
-    for (const leg& next : legs) {
+    for (const peer_buffer& next : buffers) {
       messages.push_back({next.peer, on_host(next.staged(pinned))});
     }
     return messages;
   }
 
-  static std::vector<message> with_headers(std::span<const leg> legs, const region& pinned) {
+  static std::vector<message> with_headers(std::span<const peer_buffer> buffers,
+                                           const region& pinned) {
     std::vector<message> messages;
-    for (const leg& next : legs) {
+    for (const peer_buffer& next : buffers) {
       if (!next.is_local()) {
         const bool is_direct = is_message(*next.call);
         message_header header{.root = is_direct ? 0 : next.call->root(),
-                              .fold = name_of(next.call->fold()),
+                              .fold = hash_of(next.call->fold()),
                               .bytes = next.memory.bytes};
         (is_direct ? "recv" : next.call->site().label)
             .copy(header.verb.data(), header.verb.size() - 1);
@@ -171,7 +174,7 @@ class itinerary {
     return messages;
   }
 
-  /// Ranks that the verb does not join get an empty leg, by which they learn if they disagree.
+  /// Ranks that the verb does not join get an empty message, by which they learn if they disagree.
   void add_collective(const rank_call& call, std::size_t ranks) {
     for (std::size_t peer = 0; peer < ranks; ++peer) {
       add_send(call, peer);
@@ -209,8 +212,8 @@ class itinerary {
   }
 
   std::span<const rank_call> calls_;
-  std::vector<leg> sends_;
-  std::vector<leg> receives_;
+  std::vector<peer_buffer> sends_;
+  std::vector<peer_buffer> receives_;
   std::size_t bytes_ = 0;
 };
 
@@ -298,7 +301,7 @@ class staged_calls final : public call_group {
   }
 
  private:
-  template <std::invocable<const itinerary&> Use>
+  template <std::invocable<const exchange_plan&> Use>
   void with_route(const Use& use) const {
     if (calls_.empty()) {
       return;
@@ -308,9 +311,9 @@ class staged_calls final : public call_group {
       use(table_gather(calls_.front(), ranks));
       return;
     }
-    const itinerary legs(calls_, ranks);
-    legs.check();
-    use(legs);
+    const exchange_plan plan(calls_, ranks);
+    plan.check();
+    use(plan);
   }
 
   std::shared_ptr<rank_staging> staging_;
@@ -342,4 +345,23 @@ std::shared_ptr<const transport> make_mpi_transport(const place_group& group, st
   return std::make_shared<const mpi_transport>(group, place, std::move(processes));
 }
 
-}  // namespace sharded::detail
+}  // namespace detail
+
+static_assert(communicator<mpi_communicator> && has_all_reduce<mpi_communicator>);
+
+mpi_communicator::mpi_communicator(const place_group& group, MPI_Comm processes, std::size_t place)
+    : mpi_communicator([&] {
+        const auto own = std::make_shared<const detail::process_set>(processes, "mpi_communicator");
+        return detail::process_link{own, detail::make_mpi_transport(group, place, own)};
+      }()) {}
+
+mpi_communicator::mpi_communicator(detail::process_link link)
+    : places_communicator(
+          detail::internals::make<places_communicator>(link.streams, link.processes->rank())),
+      link_(std::move(link)) {}
+
+MPI_Comm mpi_communicator::native_handle() const noexcept {
+  return detail::processes_of(link_).handle();
+}
+
+}  // namespace sharded

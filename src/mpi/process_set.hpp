@@ -2,28 +2,39 @@
 
 #include <sharded/detail/comm/verb_request.hpp>
 #include <sharded/mpi/communicator.hpp>
+#include <sharded/places/place_group.hpp>
 
 #include "comm/process_group.hpp"
+#include "comm/transport.hpp"
 
 #include <mpi.h>
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
 
+// The processes of an `MPI_Comm`: checked calls of MPI, collectives between their hosts, and a
+// transport between their streams.
 namespace sharded::detail {
+
+/// Throws `backend_failure`, in MPI's words, unless `function` succeeded.
+void check_mpi(int status, std::string_view call, std::string_view function);
+
+/// Refuses a thread that MPI's level of thread support does not let call it.
+void check_thread(std::string_view call);
 
 /// The library's own duplicate of an `MPI_Comm`, on which failures return.
 class process_set final : public process_group {
  public:
   /// MPI counts in `int`.
-  static constexpr std::size_t usual_message_limit = std::size_t{1} << 30U;
+  static constexpr std::size_t default_message_limit = std::size_t{1} << 30U;
 
   /// Collective. A longer transfer than `message_limit` bytes goes as several messages.
   process_set(MPI_Comm original, std::string_view call,
-              std::size_t message_limit = usual_message_limit);
+              std::size_t message_limit = default_message_limit);
   process_set(const process_set&) = delete;
   process_set& operator=(const process_set&) = delete;
   ~process_set() override;
@@ -57,5 +68,11 @@ class process_set final : public process_group {
 [[nodiscard]] inline const process_set& processes_of(const process_link& link) noexcept {
   return static_cast<const process_set&>(*link.processes);  // NOLINT(*-static-cast-downcast)
 }
+
+/// What a call sends is copied to pinned memory, passed by MPI, and copied or folded out of pinned
+/// memory, each on the call's stream. A group of calls blocks. What it refuses before the exchange
+/// sends nothing, and what it refuses after it writes nothing.
+[[nodiscard]] std::shared_ptr<const transport> make_mpi_transport(
+    const place_group& group, std::size_t place, std::shared_ptr<const process_set> processes);
 
 }  // namespace sharded::detail

@@ -1,14 +1,19 @@
+// Blocks of rows on the hosts: scattering, transposing, checking and splitting them.
+
+#include "mpi/row_block.hpp"
+
 #include <sharded/detail/core/checks.hpp>
 
 #include "comm/distribution.hpp"
 #include "core/csr_checks.hpp"
 #include "core/element_types.hpp"
 #include "core/split.hpp"
-#include "mpi/block_checks.hpp"
-#include "mpi/transfers.hpp"
+#include "mpi/messages.hpp"
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
+#include <span>
 #include <utility>
 
 namespace sharded {
@@ -16,40 +21,36 @@ namespace detail {
 
 /// An entry on its way to the owner of its column.
 template <sparse_value T>
-struct moving_entry {
+struct transposed_entry {
   std::int64_t row;
   std::size_t own_column;
   T value;
 };
 
-}  // namespace detail
-
 namespace {
-
-using detail::moving_entry;
 
 /// The rows of each rank.
 std::vector<std::size_t> rows_of_ranks(const std::vector<std::size_t>& boundaries, std::size_t rows,
                                        std::size_t ranks, std::string_view call) {
   if (boundaries.size() + 1 != ranks) {
-    detail::refuse(call, ranks, " processes need ", ranks - 1, " boundaries, not ",
-                   boundaries.size(), "; give the first row of each rank but the first");
+    refuse(call, ranks, " processes need ", ranks - 1, " boundaries, not ", boundaries.size(),
+           "; give the first row of each rank but the first");
   }
-  detail::check_boundaries(call, boundaries, rows, ranks);
-  return detail::sizes_between(boundaries, rows);
+  check_boundaries(call, boundaries, rows, ranks);
+  return sizes_between(boundaries, rows);
 }
 
 /// The entries by the owner of their column, and otherwise in order. `counts` gets those of each.
 template <sparse_value T>
-std::vector<moving_entry<T>> sort_by_owner(const row_block<T>& block, std::size_t first_row,
-                                           const detail::distribution& columns,
-                                           std::vector<std::size_t>& counts) {
+std::vector<transposed_entry<T>> sort_by_owner(const row_block<T>& block, std::size_t first_row,
+                                               const distribution& columns,
+                                               std::vector<std::size_t>& counts) {
   for (const std::int64_t column : block.colinds) {
     ++counts[columns.owner(static_cast<std::size_t>(column))];
   }
   std::vector<std::size_t> next(counts.size());
   std::exclusive_scan(counts.begin(), counts.end(), next.begin(), std::size_t{0});
-  std::vector<moving_entry<T>> entries(block.nnz());
+  std::vector<transposed_entry<T>> entries(block.nnz());
   for (std::size_t row = 0, k = 0; row < block.rows(); ++row) {
     for (; std::cmp_less(k, block.offsets[row + 1]); ++k) {
       const auto column = static_cast<std::size_t>(block.colinds[k]);
@@ -62,18 +63,18 @@ std::vector<moving_entry<T>> sort_by_owner(const row_block<T>& block, std::size_
 }
 
 template <sparse_value T>
-row_block<T> rows_from_columns(std::span<const moving_entry<T>> entries, std::size_t rows,
+row_block<T> rows_from_columns(std::span<const transposed_entry<T>> entries, std::size_t rows,
                                std::size_t cols) {
   row_block<T> block{.cols = cols,
                      .offsets = std::vector<std::int64_t>(rows + 1),
                      .colinds = std::vector<std::int64_t>(entries.size()),
                      .values = std::vector<T>(entries.size())};
-  for (const moving_entry<T>& entry : entries) {
+  for (const transposed_entry<T>& entry : entries) {
     ++block.offsets[entry.own_column + 1];
   }
   std::partial_sum(block.offsets.begin(), block.offsets.end(), block.offsets.begin());
   std::vector<std::int64_t> next = block.offsets;
-  for (const moving_entry<T>& entry : entries) {
+  for (const transposed_entry<T>& entry : entries) {
     const auto k = static_cast<std::size_t>(next[entry.own_column]++);
     block.colinds[k] = entry.row;
     block.values[k] = entry.value;
@@ -81,11 +82,136 @@ row_block<T> rows_from_columns(std::span<const moving_entry<T>> entries, std::si
   return block;
 }
 
+void check_fits(std::size_t count, std::string_view what, std::string_view call) {
+  if (count > max_sparse_index) {
+    fail(error_code::too_large, call, count, what, " are more than the limit of ", max_sparse_index,
+         " for one process; use more processes");
+  }
+}
+
+template <class Index>
+void make_set(std::vector<Index>& indices) {
+  std::ranges::sort(indices);
+  indices.erase(std::unique(indices.begin(), indices.end()), indices.end());
+  indices.shrink_to_fit();
+}
+
+template <class Index>
+std::size_t position_in(std::span<const Index> set, Index member) noexcept {
+  return static_cast<std::size_t>(std::ranges::lower_bound(set, member) - set.begin());
+}
+
+template <sparse_value T>
+class row_splitter {
+ public:
+  row_splitter(const row_block<T>& rows, const column_range& owned) noexcept
+      : rows_(&rows), owned_(owned) {}
+
+  [[nodiscard]] split_rows<T> run(std::string_view call) && {
+    find_waiting_rows();
+    find_columns();
+    out_.interior.rows = rows_->rows();
+    out_.interior.cols = owned_.size;
+    out_.waiting.rows = out_.waiting_rows.size();
+    out_.waiting.cols = out_.own_columns.size() + out_.remote_columns.size();
+    check_fits(out_.waiting.cols, " columns in use", call);
+    copy_entries();
+    return std::move(out_);
+  }
+
+ private:
+  template <class Entry>
+  [[nodiscard]] std::span<const Entry> of_row(const std::vector<Entry>& entries,
+                                              std::size_t row) const noexcept {
+    return {entries.begin() + rows_->offsets[row], entries.begin() + rows_->offsets[row + 1]};
+  }
+
+  /// Its number among the process's own, if it is one.
+  [[nodiscard]] std::optional<std::int32_t> own(std::int64_t column) const noexcept {
+    const std::size_t index = static_cast<std::size_t>(column) - owned_.first;
+    return index < owned_.size ? std::optional(static_cast<std::int32_t>(index)) : std::nullopt;
+  }
+
+  /// The own columns that come first, so as to lie on the diagonal.
+  [[nodiscard]] std::span<const std::int32_t> leading() const noexcept {
+    return std::span(out_.waiting_rows).first(owned_.matches_rows ? out_.waiting_rows.size() : 0);
+  }
+
+  void find_waiting_rows() {
+    for (std::size_t row = 0; row < rows_->rows(); ++row) {
+      const std::span<const std::int64_t> columns = of_row(rows_->colinds, row);
+      if (!std::ranges::all_of(columns, [this](std::int64_t c) { return own(c).has_value(); })) {
+        out_.waiting_rows.push_back(static_cast<std::int32_t>(row));
+        waiting_entries_ += columns.size();
+      }
+    }
+  }
+
+  void find_columns() {
+    for (const std::int32_t row : out_.waiting_rows) {
+      for (const std::int64_t column : of_row(rows_->colinds, static_cast<std::size_t>(row))) {
+        if (const std::optional<std::int32_t> index = own(column); !index) {
+          out_.remote_columns.push_back(column);
+        } else if (!std::ranges::binary_search(leading(), *index)) {
+          out_.own_columns.push_back(*index);
+        }
+      }
+    }
+    make_set(out_.remote_columns);
+    make_set(out_.own_columns);
+    out_.own_columns.insert(out_.own_columns.begin(), leading().begin(), leading().end());
+  }
+
+  [[nodiscard]] std::size_t waiting_column(std::int64_t column) const noexcept {
+    const std::optional<std::int32_t> index = own(column);
+    if (!index) {
+      return out_.own_columns.size() + position_in<std::int64_t>(out_.remote_columns, column);
+    }
+    const std::span<const std::int32_t> first = leading();
+    const std::size_t early = position_in(first, *index);
+    return early < first.size() && first[early] == *index
+               ? early
+               : first.size() + position_in<std::int32_t>(
+                                    std::span(out_.own_columns).subspan(first.size()), *index);
+  }
+
+  void copy_entries() {
+    const auto reserve = [](host_csr<T>& matrix, std::size_t entries) {
+      matrix.offsets.reserve(matrix.rows + 1);
+      matrix.colinds.reserve(entries);
+      matrix.values.reserve(entries);
+    };
+    reserve(out_.interior, rows_->nnz() - waiting_entries_);
+    reserve(out_.waiting, waiting_entries_);
+    auto next_waiting = out_.waiting_rows.begin();
+    for (std::size_t row = 0; row < rows_->rows(); ++row) {
+      const bool waits =
+          next_waiting != out_.waiting_rows.end() && std::cmp_equal(*next_waiting, row);
+      host_csr<T>& matrix = waits ? out_.waiting : out_.interior;
+      for (const std::int64_t column : of_row(rows_->colinds, row)) {
+        matrix.colinds.push_back(static_cast<std::int32_t>(
+            waits ? waiting_column(column) : static_cast<std::size_t>(column) - owned_.first));
+      }
+      const std::span<const T> values = of_row(rows_->values, row);
+      matrix.values.insert(matrix.values.end(), values.begin(), values.end());
+      out_.interior.offsets.push_back(static_cast<std::int64_t>(out_.interior.nnz()));
+      if (waits) {
+        out_.waiting.offsets.push_back(static_cast<std::int64_t>(out_.waiting.nnz()));
+        ++next_waiting;
+      }
+    }
+  }
+
+  const row_block<T>* rows_;
+  column_range owned_;
+  std::size_t waiting_entries_ = 0;
+  split_rows<T> out_;
+};
+
 }  // namespace
 
 template <sparse_value T>
-void detail::check_blocks(const process_group& processes, const row_block<T>& rows,
-                          std::string_view call) {
+void check_blocks(const process_group& processes, const row_block<T>& rows, std::string_view call) {
   processes.check_same(rows.cols, call, "the number of columns");
   processes.together([&] {
     const std::string on_rank = concat(call, " on rank ", processes.rank());
@@ -93,6 +219,19 @@ void detail::check_blocks(const process_group& processes, const row_block<T>& ro
     check_csr(on_rank, rows.rows(), rows.cols, rows.offsets, rows.colinds, rows.nnz());
   });
 }
+
+template <sparse_value T>
+split_rows<T> split_by_need(const row_block<T>& rows, const column_range& owned,
+                            std::string_view call) {
+  check_fits(rows.rows(), " rows", call);
+  check_fits(owned.size, " own columns", call);
+  return row_splitter<T>(rows, owned).run(call);
+}
+
+SHARDED_INSTANTIATE(REAL, check_blocks);
+SHARDED_INSTANTIATE(REAL, split_by_need);
+
+}  // namespace detail
 
 template <sparse_value T>
 row_block<T> to_row_block(host_csr<T> rows) {
@@ -108,19 +247,20 @@ row_block<T> scatter_rows(const mpi_communicator& comm, const host_csr<T>& matri
   constexpr std::string_view call = "scatter_rows";
   const detail::process_set& processes = detail::processes_of(detail::internals::state(comm));
   const std::size_t source = processes.agreed_root(root, call);
-  const std::size_t dealt = processes.rank() == source ? processes.size() : 0;
+  const std::size_t receivers = processes.rank() == source ? processes.size() : 0;
   std::vector<std::size_t> rows(processes.size());
   std::vector<std::size_t> entries(processes.size());
   processes.together([&] {
-    if (dealt != 0) {
+    if (receivers != 0) {
       detail::check_csr(call, matrix.rows, matrix.cols, matrix.offsets, matrix.colinds,
                         matrix.nnz());
-      rows = rows_of_ranks(
-          boundaries.empty() ? detail::nnz_balanced_boundaries(matrix.offsets, dealt) : boundaries,
-          matrix.rows, dealt, call);
+      rows = detail::rows_of_ranks(boundaries.empty()
+                                       ? detail::nnz_balanced_boundaries(matrix.offsets, receivers)
+                                       : boundaries,
+                                   matrix.rows, receivers, call);
     }
   });
-  for (std::size_t rank = 0, first = 0; rank < dealt; first += rows[rank++]) {
+  for (std::size_t rank = 0, first = 0; rank < receivers; first += rows[rank++]) {
     entries[rank] =
         static_cast<std::size_t>(matrix.offsets[first + rows[rank]] - matrix.offsets[first]);
   }
@@ -133,17 +273,17 @@ row_block<T> scatter_rows(const mpi_communicator& comm, const host_csr<T>& matri
     own.values.resize(nnz);
   });
 
-  detail::transfers post(processes, call);
-  post.receive(source, std::span(own.offsets));
-  post.receive(source, std::span(own.colinds));
-  post.receive(source, std::span(own.values));
-  for (std::size_t rank = 0, first = 0; rank < dealt; first += rows[rank++]) {
+  detail::request_set requests(processes, call);
+  requests.receive(source, std::span(own.offsets));
+  requests.receive(source, std::span(own.colinds));
+  requests.receive(source, std::span(own.values));
+  for (std::size_t rank = 0, first = 0; rank < receivers; first += rows[rank++]) {
     const auto start = static_cast<std::size_t>(matrix.offsets[first]);
-    post.send(rank, std::span(matrix.offsets).subspan(first, rows[rank] + 1));
-    post.send(rank, std::span(matrix.colinds).subspan(start, entries[rank]));
-    post.send(rank, std::span(matrix.values).subspan(start, entries[rank]));
+    requests.send(rank, std::span(matrix.offsets).subspan(first, rows[rank] + 1));
+    requests.send(rank, std::span(matrix.colinds).subspan(start, entries[rank]));
+    requests.send(rank, std::span(matrix.values).subspan(start, entries[rank]));
   }
-  post.wait();
+  requests.wait();
   for (const std::int64_t start = own.offsets.front(); std::int64_t& offset : own.offsets) {
     offset -= start;
   }
@@ -163,31 +303,30 @@ row_block<T> transpose(const mpi_communicator& comm, const row_block<T>& rows,
   std::vector<std::size_t> sizes;
   processes->together([&] {
     sizes = boundaries.empty() ? detail::even_sizes(rows.cols, ranks)
-                               : rows_of_ranks(boundaries, rows.cols, ranks, call);
+                               : detail::rows_of_ranks(boundaries, rows.cols, ranks, call);
   });
   const auto sources = detail::distribution::gather(link, rows.rows(), call);
   const auto columns = detail::distribution::gather(link, sizes[processes->rank()], call);
 
   std::vector<std::size_t> sent(ranks);
-  std::vector<moving_entry<T>> outgoing;
+  std::vector<detail::transposed_entry<T>> outgoing;
   processes->together([&] {
     if (columns != detail::distribution(link, sizes, call)) {
       detail::refuse(call, "the ranks differ in their boundaries; give every rank the same");
     }
-    outgoing = sort_by_owner(rows, sources.own_first(), columns, sent);
+    outgoing = detail::sort_by_owner(rows, sources.own_first(), columns, sent);
   });
   const std::vector<std::size_t> received = processes->all_to_all(sent, call);
-  std::vector<moving_entry<T>> incoming;
+  std::vector<detail::transposed_entry<T>> incoming;
   processes->together([&] { incoming.resize(std::reduce(received.begin(), received.end())); });
   processes->exchange_parts(outgoing, sent, std::span(incoming), received, call);
-  outgoing = std::vector<moving_entry<T>>();
+  outgoing = std::vector<detail::transposed_entry<T>>();
   row_block<T> block;
   processes->together(
-      [&] { block = rows_from_columns<T>(incoming, columns.own_size(), sources.total()); });
+      [&] { block = detail::rows_from_columns<T>(incoming, columns.own_size(), sources.total()); });
   return block;
 }
 
-SHARDED_INSTANTIATE(REAL, detail::check_blocks);
 SHARDED_INSTANTIATE(REAL, to_row_block);
 SHARDED_INSTANTIATE(REAL, scatter_rows);
 SHARDED_INSTANTIATE(REAL, transpose);

@@ -1,7 +1,7 @@
 #include <sharded/io/generators.hpp>
 #include <sharded/sharded.hpp>
 
-#include "mpi/split_rows.hpp"
+#include "mpi/row_block.hpp"
 
 #if defined(SHARDED_HAS_CUSPARSE)
 #include <sharded/cusparse.hpp>

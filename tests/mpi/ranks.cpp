@@ -1,4 +1,4 @@
-#include "mpi/mpi_transport.hpp"
+#include "mpi/process_set.hpp"
 #include "tests/mpi/wiretap.hpp"
 #include "tests/mpi/world.hpp"
 #include "tests/support/catch.hpp"
@@ -130,7 +130,7 @@ TEST_CASE("a message need not be received in a guard like the sender's", "[MPI-2
 }
 
 TEST_CASE("a long transfer goes as several messages", "[MPI-4]") {
-  STATIC_REQUIRE(detail::process_set::usual_message_limit < (std::size_t{1} << 31U));
+  STATIC_REQUIRE(detail::process_set::default_message_limit < (std::size_t{1} << 31U));
   run_trials(3, [](trial& on) {
     constexpr std::size_t limit = 37;
     const auto processes = std::make_shared<const detail::process_set>(world(), "test", limit);

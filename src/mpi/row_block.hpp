@@ -2,12 +2,21 @@
 
 #include <sharded/mpi/containers.hpp>
 
+#include "comm/process_group.hpp"
+
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
 #include <vector>
 
+// What turns the processes' `row_block`s into a matrix: their check, and the split of each into
+// interior rows and rows that wait for the halo.
 namespace sharded::detail {
+
+/// Throws `collective_error`, naming the rank and the position, unless the blocks of all ranks form
+/// a matrix. Collective.
+template <sparse_value T>
+void check_blocks(const process_group& processes, const row_block<T>& rows, std::string_view call);
 
 /// One process's rows, as two matrices with 32-bit columns. Each row is whole in one of them, with
 /// its entries in their order, so it has the sum that it has in the whole matrix.
