@@ -1,5 +1,8 @@
+// The reports for programs: one JSON object on one line.
+
 #include "machine.hpp"
 #include "report.hpp"
+#include "world.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -61,15 +64,15 @@ json product_object(const request& wanted, const place_group& group,
   return object;
 }
 
-json process_object(const process_site& site) {
-  return {{"local_rank", site.local_rank},
-          {"backend", to_string(site.backend)},
-          {"device", site.device},
-          {"places", site.places}};
+json process_object(const process_location& location) {
+  return {{"local_rank", location.local_rank},
+          {"backend", to_string(location.backend)},
+          {"device", location.device},
+          {"places", location.places}};
 }
 
 json process_object(const process_record& process) {
-  json object = process_object(process.site);
+  json object = process_object(process.location);
   object.update({{"rows", process.rows},
                  {"nnz", process.nnz},
                  {"halo_received", process.halo_received},
@@ -93,7 +96,7 @@ void add_processes(json& object, std::span<const Process> processes) {
 }
 
 std::string processes_json(const request& wanted, const place_group& group,
-                           const spmv_result& result) {
+                           const spmv_record& result) {
   json object = product_object(wanted, group, result.product);
   object["split"] = result.split.cuts;
   if (result.source == time_source::measured) {
@@ -110,7 +113,7 @@ std::string processes_json(const request& wanted, const place_group& group,
 
 }  // namespace
 
-std::string info_json(const place_group& group, std::span<const process_site> processes) {
+std::string info_json(const place_group& group, std::span<const process_location> processes) {
   json object = group_object(group);
   for (const place& each : group.places()) {
     object["place_list"].push_back({{"kind", to_string(each.kind)},
@@ -126,7 +129,7 @@ std::string info_json(const place_group& group, std::span<const process_site> pr
   return line_of(object);
 }
 
-std::string spmv_json(const request& wanted, const place_group& group, const spmv_result& result) {
+std::string spmv_json(const request& wanted, const place_group& group, const spmv_record& result) {
   if (!result.processes.empty()) {
     return processes_json(wanted, group, result);
   }

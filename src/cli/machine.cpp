@@ -4,9 +4,8 @@
 #include <sharded/cusparse.hpp>
 #endif
 
-#include "devices.hpp"
-#include "settings.hpp"
-#include "usage.hpp"
+#include "console.hpp"
+#include "world.hpp"
 
 #include <numeric>
 

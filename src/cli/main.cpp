@@ -1,11 +1,12 @@
+// The sharded command: starts the processes, runs what the arguments ask for on all of them, and
+// turns the outcome into a report and an exit status.
+
 #include "arguments.hpp"
-#include "launcher.hpp"
+#include "console.hpp"
 #include "machine.hpp"
 #include "outputs.hpp"
 #include "report.hpp"
 #include "results.hpp"
-#include "status.hpp"
-#include "usage.hpp"
 #include "world.hpp"
 
 #include <fcntl.h>
@@ -14,13 +15,17 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdint>
 #include <exception>
 #include <iostream>
+#include <new>
 #include <string>
 #include <variant>
 
 namespace sharded::cli {
 namespace {
+
+enum exit_status : std::uint8_t { done = 0, failed = 1, refused = 2 };
 
 /// Makes every failure to read or write an error that is reported and cleaned up after.
 void guard_streams() {
@@ -37,10 +42,10 @@ void guard_streams() {
 }
 
 /// All that a command line asks for but the places, which each process may choose for itself.
-std::string shared_part(const std::variant<request, reply>& parsed) {
+std::string shared_part(const std::variant<request, help_text>& parsed) {
   const request* const wanted = std::get_if<request>(&parsed);
   if (wanted == nullptr) {
-    return std::get<reply>(parsed).text;
+    return std::get<help_text>(parsed).text;
   }
   const std::vector<std::size_t> cuts = wanted->split.value_or(std::vector<std::size_t>());
   return fmt::format("{} {} {:?} {} {} {} {:?} {} {} {} {:?} {:?} {} {} {} {} {} {}",
@@ -53,9 +58,9 @@ std::string shared_part(const std::variant<request, reply>& parsed) {
 }
 
 /// Ranks that did different things would wait for each other for ever.
-void check_agreement(const std::variant<request, reply>& parsed) {
+void check_agreement(const std::variant<request, help_text>& parsed) {
   const std::string own = shared_part(parsed);
-  const std::string first = world::text_of(0, own);
+  const std::string first = world::broadcast(0, own);
   world::together([&] {
     if (own != first) {
       bad_usage(
@@ -77,11 +82,36 @@ place_group own_places(request wanted) {
   return group;
 }
 
+void print_report(const request& wanted, const place_group& group, const spmv_record& result) {
+  std::FILE* const stream = report_stream(wanted);
+  print(stream, wanted.json ? spmv_json(wanted, group, result)
+                            : spmv_text(wanted, group, result, display_of(stream)));
+}
+
+void print_report(const request& wanted, const place_group& group, const solve_record& result) {
+  std::FILE* const stream = report_stream(wanted);
+  print(stream, wanted.json ? solve_json(wanted, group, result)
+                            : solve_text(wanted, group, result, display_of(stream)));
+  if (!result.cg.converged()) {
+    print_diagnostic(result.verdict);
+  }
+}
+
+void print_help(const help_text& help) {
+  if (help.requested) {
+    print(stdout, help.text);
+  } else {
+    std::cerr << help.text;
+  }
+}
+
 exit_status execute(const request& wanted) {
   const place_group group = world::together([&] { return own_places(wanted); });
   if (wanted.action == command::info) {
-    const std::vector<process_site> sites = gather_sites(group);
-    world::on_root([&] { print_info(wanted, group, sites); });
+    const std::vector<process_location> locations = gather_locations(group);
+    world::on_root([&] {
+      print(stdout, wanted.json ? info_json(group, locations) : info_text(group, locations));
+    });
     return done;
   }
   if (wanted.action == command::solve) {
@@ -89,7 +119,7 @@ exit_status execute(const request& wanted) {
     world::on_root([&] { print_report(wanted, group, result); });
     return result.cg.converged() ? done : failed;
   }
-  const spmv_result result = run_spmv(wanted, group);
+  const spmv_record result = run_spmv(wanted, group);
   world::on_root([&] { print_report(wanted, group, result); });
   return done;
 }
@@ -101,36 +131,63 @@ exit_status run(int argc, const char* const* argv) {
     world::start();
   }
   if (started == launch::several && world::size() == 1) {
-    complain(built_with_mpi ? "the launcher is not that of this build's MPI"
-                            : "this build lacks MPI; configure with -DSHARDED_ENABLE_MPI=ON",
-             "warning: each process does all the work alone, as ");
+    print_diagnostic(built_with_mpi
+                         ? "the launcher is not that of this build's MPI"
+                         : "this build lacks MPI; configure with -DSHARDED_ENABLE_MPI=ON",
+                     "warning: each process does all the work alone, as ");
   }
-  const std::variant<request, reply> parsed =
+  const std::variant<request, help_text> parsed =
       world::together([&] { return parse_arguments(argc, argv, world::size()); });
   check_agreement(parsed);
-  if (const reply* const text = std::get_if<reply>(&parsed)) {
-    world::on_root([&] { text->print(); });
-    return text->status;
+  if (const help_text* const help = std::get_if<help_text>(&parsed)) {
+    world::on_root([&] { print_help(*help); });
+    return help->requested ? done : refused;
   }
   return execute(std::get<request>(parsed));
 }
 
-exit_status run_or_complain(int argc, const char* const* argv) {
+exit_status status_of(error_code code) {
+  switch (code) {
+    case error_code::invalid_argument:
+    case error_code::too_large:
+    case error_code::unsupported:
+    case error_code::bad_input:
+      return refused;
+    default:
+      return failed;
+  }
+}
+
+/// Prints the exception that is being handled.
+exit_status report_exception(std::string_view context = "") {
+  try {
+    throw;
+  } catch (const error& failure) {
+    print_diagnostic(failure.what(), context);
+    return status_of(failure.code());
+  } catch (const std::bad_alloc&) {
+    print_diagnostic("the host ran out of memory", context);
+  } catch (const std::exception& failure) {
+    print_diagnostic(failure.what(), context);
+  }
+  return failed;
+}
+
+exit_status run_and_report_errors(int argc, const char* const* argv) {
   try {
     return run(argc, argv);
   } catch (const collective_error& failure) {
     if (world::is_root()) {
-      complain(failure.what(),
-               failure.rank() == 0 ? "" : "rank " + std::to_string(failure.rank()) + ": ");
+      print_diagnostic(failure.what(),
+                       failure.rank() == 0 ? "" : "rank " + std::to_string(failure.rank()) + ": ");
     }
     return status_of(failure.code());
   } catch (const std::exception&) {
     if (world::size() == 1) {
-      return complain_of_exception();
+      return report_exception();
     }
     // The others do not know, and may be waiting for this rank.
-    const exit_status status =
-        complain_of_exception("rank " + std::to_string(world::rank()) + ": ");
+    const exit_status status = report_exception("rank " + std::to_string(world::rank()) + ": ");
     world::abort(status);
     return status;
   }
@@ -140,7 +197,7 @@ exit_status run_or_complain(int argc, const char* const* argv) {
 }  // namespace sharded::cli
 
 int main(int argc, char** argv) {
-  const int status = sharded::cli::run_or_complain(argc, argv);
+  const int status = sharded::cli::run_and_report_errors(argc, argv);
   sharded::cli::world::finish();
   return status;
 }

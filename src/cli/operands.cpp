@@ -1,16 +1,101 @@
+// Checks that a run fits in memory, reads or generates its operands, and copies them to the places.
+
 #include "operands.hpp"
 
 #include <sharded/io/generators.hpp>
+#include <sharded/io/host_memory.hpp>
 #include <sharded/io/matrix_market.hpp>
+#include <sharded/sparse/transpose.hpp>
 
-#include "usage.hpp"
+#include "machine.hpp"
+#include "world.hpp"
 
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
 #include <iostream>
-#include <optional>
 #include <utility>
 
 namespace sharded::cli {
 namespace {
+
+/// Floating-point, so that counts from a file can be multiplied without overflow.
+struct run_size {
+  double rows;
+  double cols;
+  double nnz;
+};
+
+/// The host memory that one process needs at its peak. The simulator's places live there too.
+double bytes_in_one_process(const request& wanted, run_size size, backend_kind backend) {
+  const auto [rows, cols, nnz] = size;
+  const auto width = static_cast<double>(wanted.columns);
+  const double on_host = (12 * nnz) + (8 * rows) + (8 * width * (rows + cols));
+  const double transposing = wanted.transpose ? (44 * nnz) + (16 * cols) : 0;
+  const double solving = wanted.action == command::solve ? 48 * rows : 0;
+  return backend == backend_kind::sim ? (2 * on_host) + transposing + solving : on_host;
+}
+
+/// What several processes need between them. Their rows have 64-bit columns until those are
+/// renumbered, and they transpose on the host.
+double bytes_in_all_processes(const request& wanted, run_size size, backend_kind backend) {
+  const auto [rows, cols, nnz] = size;
+  const auto width = static_cast<double>(wanted.columns);
+  const double copies = backend == backend_kind::sim ? 2 : 1;
+  const double placing = (16 * nnz) + (copies * ((12 * nnz) + (8 * rows)));
+  const double vectors = copies * 8 * width * (rows + cols);
+  return std::max({placing, vectors, wanted.transpose ? 64 * nnz : 0});
+}
+
+double bytes_of_process(const request& wanted, run_size size, backend_kind backend) {
+  double part = 1 / static_cast<double>(world::size());
+  if (wanted.split && size.rows > 0) {
+    const std::vector<std::size_t>& cuts = *wanted.split;
+    const double first = world::rank() == 0 ? 0 : static_cast<double>(cuts[world::rank() - 1]);
+    const double last =
+        world::rank() == cuts.size() ? size.rows : static_cast<double>(cuts[world::rank()]);
+    part = (last - first) / size.rows;
+  }
+  const double share = part * bytes_in_all_processes(wanted, size, backend);
+  if (world::rank() != 0) {
+    return share;
+  }
+  // Rank 0 holds the whole of whatever is read or written.
+  const double matrix = wanted.is_generated() ? 0 : (12 * size.nnz) + (8 * size.rows);
+  const double given = wanted.vector ? 8 * size.cols : 0;
+  const double written = wanted.out ? 8 * size.rows * static_cast<double>(wanted.columns) : 0;
+  return std::max({share + given, matrix + given, written});
+}
+
+/// Why the run cannot fit, if it cannot.
+std::optional<std::string> memory_shortage(const request& wanted, run_size size,
+                                           backend_kind backend) {
+  const auto compare = [](std::string_view who, double needed, double limit) {
+    return needed > limit
+               ? std::optional(fmt::format("{} needs {:.1f} GiB of memory and may use {:.1f} GiB",
+                                           who, needed * 0x1p-30, limit * 0x1p-30))
+               : std::nullopt;
+  };
+  const auto limit = static_cast<double>(host_memory_limit());
+  if (world::size() == 1) {
+    return compare("the run", bytes_in_one_process(wanted, size, backend), limit);
+  }
+  if (auto own = compare(fmt::format("this process, one of {},", world::size()),
+                         bytes_of_process(wanted, size, backend), limit)) {
+    return own;
+  }
+  // With --split, the shares of the machine's other processes are not known here.
+  const bool all_here = world::local_size() == world::size();
+  const long pages = sysconf(_SC_PHYS_PAGES);
+  if (pages <= 0 || (wanted.split && !all_here)) {
+    return std::nullopt;
+  }
+  return compare(fmt::format("this machine, with {} of the processes,", world::local_size()),
+                 bytes_in_all_processes(wanted, size, backend) *
+                     static_cast<double>(world::local_size()) / static_cast<double>(world::size()),
+                 static_cast<double>(pages) * static_cast<double>(sysconf(_SC_PAGESIZE)));
+}
 
 constexpr std::string_view standard_input = "standard input";
 
@@ -32,7 +117,59 @@ host_csr<double> load_matrix(const request& wanted, const read_options& options,
                      : read_matrix_market<double>(name, options);
 }
 
+/// In a single process, which holds every row and so has no mirror images to fetch.
+placed_operands place_whole(const request& wanted, const place_group& group,
+                            const progress_line& progress) {
+  host_operands host = load_operands(wanted, group.backend(), progress);
+  host.vector = vector_rows(wanted, std::move(host.vector), 0,
+                            wanted.transpose ? host.matrix.rows : host.matrix.cols);
+  matrix_analysis analysis;
+  if (wanted.action == command::solve) {
+    progress.show("Checking symmetry");
+    analysis = analyze(
+        host.matrix, [](std::span<const std::size_t>, std::size_t) { return host_csr<double>(); });
+  }
+  progress.show("Copying to the places");
+  const csr_options split{.boundaries = wanted.split.value_or(std::vector<std::size_t>())};
+  placed_operands placed{
+      .matrix = wanted.transpose ? transpose(group, sharded_csr<double>(group, host.matrix), split)
+                                 : sharded_csr<double>(group, host.matrix, split),
+      .vector = sharded_array<double>::allocate_contiguous(group, host.vector.size()),
+      .analysis = std::move(analysis)};
+  placed.vector.copy_from_host(host.vector);
+  return placed;
+}
+
 }  // namespace
+
+matrix_shape checked_shape(const request& wanted, backend_kind backend, const tile_size& tile) {
+  const auto [rows, cols] = tile.shape;
+  if (wanted.action == command::solve && rows != cols) {
+    bad_usage("{:?} is {} x {}, which is not square; solve needs as many rows as columns",
+              wanted.matrix, rows, cols);
+  }
+  matrix_shape shape{.rows = rows * wanted.tile, .cols = cols * wanted.tile};
+  if (shape.rows > max_sparse_index || shape.cols > max_sparse_index) {
+    bad_usage("--tile {} makes the matrix {} x {}, past the limit of {} rows or columns",
+              wanted.tile, shape.rows, shape.cols, max_sparse_index);
+  }
+  if (wanted.transpose) {
+    std::swap(shape.rows, shape.cols);
+  }
+  if (wanted.split && !wanted.split->empty() && wanted.split->back() > shape.rows) {
+    bad_usage("--split: row {} is past the matrix's {} rows", wanted.split->back(), shape.rows);
+  }
+  const run_size size{.rows = static_cast<double>(shape.rows),
+                      .cols = static_cast<double>(shape.cols),
+                      .nnz = static_cast<double>(tile.nnz) * static_cast<double>(wanted.tile)};
+  if (const std::optional<std::string> why = memory_shortage(wanted, size, backend)) {
+    bad_usage("{:?}{}: a {} x {} matrix of {:.0f} entries{} is too large: {}", wanted.matrix,
+              tile.line ? fmt::format(", line {}", *tile.line) : "", shape.rows, shape.cols,
+              size.nnz, wanted.columns > 1 ? fmt::format(" with --columns {}", wanted.columns) : "",
+              *why);
+  }
+  return shape;
+}
 
 std::vector<double> read_given_vector(const request& wanted, std::size_t cols,
                                       const progress_line& progress) {
@@ -60,30 +197,8 @@ std::vector<double> read_given_vector(const request& wanted, std::size_t cols,
   return x;
 }
 
-std::vector<double> default_x(command action, std::size_t first, std::size_t count) {
-  std::vector<double> x(count, 1);
-  for (std::size_t j = 0; j < count && action == command::spmv; ++j) {
-    x[j] += static_cast<double>((first + j) % 7) / 8;
-  }
-  return x;
-}
-
-std::vector<double> widened(std::vector<double> x, std::size_t columns) {
-  if (columns == 1) {
-    return x;
-  }
-  std::vector<double> block;
-  block.reserve(x.size() * columns);
-  for (const double element : x) {
-    for (std::size_t multiple = 1; multiple <= columns; ++multiple) {
-      block.push_back(element * static_cast<double>(multiple));
-    }
-  }
-  return block;
-}
-
-operands load_given(const request& wanted, const memory_holder& holder,
-                    const progress_line& progress) {
+host_operands load_operands(const request& wanted, backend_kind backend,
+                            const progress_line& progress) {
   std::vector<double> x;
   std::optional<std::size_t> size_line;
   read_options options;
@@ -94,14 +209,15 @@ operands load_given(const request& wanted, const memory_holder& holder,
     if (!wanted.is_generated()) {
       size_line = tile.line;
     }
-    const matrix_shape shape = checked_shape(wanted, holder, {tile.shape, tile.entries, size_line});
+    const matrix_shape shape =
+        checked_shape(wanted, backend, {tile.shape, tile.entries, size_line});
     if (wanted.vector) {
       x = read_given_vector(wanted, shape.cols, progress);
     }
   };
   host_csr<double> matrix = load_matrix(wanted, options, progress);
   // Symmetry may have doubled the entries that were declared.
-  checked_shape(wanted, holder, {{matrix.rows, matrix.cols}, matrix.nnz(), size_line});
+  checked_shape(wanted, backend, {{matrix.rows, matrix.cols}, matrix.nnz(), size_line});
   if (wanted.tile > 1) {
     progress.show("Tiling the matrix");
     matrix = tile_diagonal(matrix, wanted.tile);
@@ -109,14 +225,52 @@ operands load_given(const request& wanted, const memory_holder& holder,
   return {.matrix = std::move(matrix), .vector = std::move(x)};
 }
 
-operands load_operands(const request& wanted, backend_kind backend, const progress_line& progress) {
-  operands host = load_given(wanted, {.backend = backend}, progress);
+std::vector<double> vector_rows(const request& wanted, std::vector<double> x, std::size_t first,
+                                std::size_t count) {
   if (!wanted.vector) {
-    host.vector =
-        default_x(wanted.action, 0, wanted.transpose ? host.matrix.rows : host.matrix.cols);
+    x.assign(count, 1);
+    for (std::size_t j = 0; j < count && wanted.action == command::spmv; ++j) {
+      x[j] += static_cast<double>((first + j) % 7) / 8;
+    }
   }
-  host.vector = widened(std::move(host.vector), wanted.columns);
-  return host;
+  if (wanted.columns == 1) {
+    return x;
+  }
+  std::vector<double> block;
+  block.reserve(x.size() * wanted.columns);
+  for (const double element : x) {
+    for (std::size_t multiple = 1; multiple <= wanted.columns; ++multiple) {
+      block.push_back(element * static_cast<double>(multiple));
+    }
+  }
+  return block;
+}
+
+rebalance_options rebalance_options_of(const request& wanted, const progress_line& progress) {
+  auto on_trial = [&progress, timed = std::size_t{0}](const split_timing&) mutable {
+    progress.show(fmt::format("Rebalancing: round {}", ++timed));
+  };
+  return {.n_cols = wanted.columns == 1 ? std::nullopt : std::optional(wanted.columns),
+          .timing = {.engine = make_engine(wanted.engine)},
+          .on_trial = on_trial};
+}
+
+placed_operands place_operands(const request& wanted, const place_group& group,
+                               const progress_line& progress) {
+#if defined(SHARDED_HAS_MPI)
+  if (world::size() > 1) {
+    return place_distributed(wanted, group, progress);
+  }
+#endif
+  // The host's copies go first, which frees memory for those of a rebalance.
+  placed_operands placed = place_whole(wanted, group, progress);
+  if (wanted.rebalance) {
+    progress.show("Timing the shards");
+    placed.trials =
+        rebalance(group, placed.matrix, placed.vector, rebalance_options_of(wanted, progress));
+    placed.rebalanced = placed.trials->changed();
+  }
+  return placed;
 }
 
 }  // namespace sharded::cli

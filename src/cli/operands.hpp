@@ -1,39 +1,71 @@
 #pragma once
 
 #include <sharded/core/host_csr.hpp>
+#include <sharded/sparse/rebalance.hpp>
 
-#include "request.hpp"
-#include "sizes.hpp"
-#include "terminal.hpp"
+#include "analysis.hpp"
+#include "arguments.hpp"
+#include "console.hpp"
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
+// The matrix and the vector of a run, from the command line to the places.
 namespace sharded::cli {
 
-struct operands {
-  host_csr<double> matrix;  ///< Not yet transposed.
-  /// For a product x, row-major and with all its columns. For a solve --rhs, or else ones.
-  std::vector<double> vector;
+struct placed_operands {
+  sharded_csr<double> matrix;
+  /// For a product x, with all its columns. For a solve --rhs, or else ones.
+  sharded_array<double> vector;
+  matrix_analysis analysis{};  ///< For a solve.
+  bool rebalanced = false;     ///< Whether --rebalance moved a cut between this process's places.
+  std::optional<rebalance_report> trials{};  ///< Those of --rebalance, in a single process.
 };
 
-/// Reads or generates the matrix and the vector. Whatever the matrix's size alone rules out is
-/// refused before its entries are read.
-[[nodiscard]] operands load_operands(const request& wanted, backend_kind backend,
-                                     const progress_line& progress);
+/// Reads or generates the operands and copies them to the places, transposed, split and rebalanced
+/// as the flags ask. The host's copies are gone on return. Collective.
+[[nodiscard]] placed_operands place_operands(const request& wanted, const place_group& group,
+                                             const progress_line& progress);
 
-/// The same, but the vector is the file's as it stands, or empty if there is no file.
-[[nodiscard]] operands load_given(const request& wanted, const memory_holder& holder,
-                                  const progress_line& progress);
+// The rest is shared with mpi/distribute.cpp, which is where several processes divide the rows.
+
+/// `place_operands` for one of several processes, in a build with MPI. Each generates its own rows,
+/// and rank 0 reads files.
+[[nodiscard]] placed_operands place_distributed(const request& wanted, const place_group& group,
+                                                const progress_line& progress);
+
+/// A matrix before tiling and transposing.
+struct tile_size {
+  matrix_shape shape{};
+  std::size_t nnz = 0;
+  std::optional<std::size_t> line{};  ///< Of a file that declares it.
+};
+
+/// The shape after tiling and transposing, if a run with that shape can work and fits in memory.
+matrix_shape checked_shape(const request& wanted, backend_kind backend, const tile_size& tile);
+
+struct host_operands {
+  host_csr<double> matrix;     ///< Tiled, but not yet transposed.
+  std::vector<double> vector;  ///< --x or --rhs, or empty if there is no such file.
+};
+
+/// Reads or generates the whole operands. Whatever the matrix's size alone rules out is refused
+/// before its entries are read.
+[[nodiscard]] host_operands load_operands(const request& wanted, backend_kind backend,
+                                          const progress_line& progress);
 
 /// --x or --rhs, which must hold `cols` values.
 [[nodiscard]] std::vector<double> read_given_vector(const request& wanted, std::size_t cols,
                                                     const progress_line& progress);
 
-/// `count` elements, from `first` on, of what stands in for --x or --rhs.
-[[nodiscard]] std::vector<double> default_x(command action, std::size_t first, std::size_t count);
+/// Rows `[first, first + count)` of the vector operand, row-major, where column c is x times c + 1.
+/// `x` has those rows of --x or --rhs. Without such a file, the default takes their place.
+[[nodiscard]] std::vector<double> vector_rows(const request& wanted, std::vector<double> x,
+                                              std::size_t first, std::size_t count);
 
-/// Row-major. Column c is x times c + 1.
-[[nodiscard]] std::vector<double> widened(std::vector<double> x, std::size_t columns);
+/// The options refer to `progress`.
+[[nodiscard]] rebalance_options rebalance_options_of(const request& wanted,
+                                                     const progress_line& progress);
 
 }  // namespace sharded::cli

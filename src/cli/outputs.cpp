@@ -4,8 +4,7 @@
 #include <sharded/io/output_file.hpp>
 #include <sharded/places/place_group.hpp>
 
-#include "launcher.hpp"
-#include "usage.hpp"
+#include "world.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -41,12 +40,18 @@ bool is_relayed(const std::string& path) {
          (isatty(STDERR_FILENO) != 0 && same_inode(path, "/dev/stderr"));
 }
 
+/// A path to the launcher's own standard input, which it relays to this process. The path is right
+/// only where the launcher is this process's parent, as it is on the launcher's machine.
+std::string launcher_input() {
+  return fmt::format("/proc/{}/fd/{}", getppid(), STDIN_FILENO);
+}
+
 bool is_input(const std::string& path, const std::string& input) {
   if (input != "-" && !same_inode(input, "/dev/stdin")) {
     return same_file(path, input);
   }
   return same_file(path, "/dev/stdin") ||
-         (how_launched() != launch::direct && same_file(path, launcher_stream(STDIN_FILENO)));
+         (how_launched() != launch::direct && same_file(path, launcher_input()));
 }
 
 /// Where a file that does not exist yet would be made.

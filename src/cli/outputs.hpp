@@ -2,12 +2,13 @@
 
 #include <sharded/places/place_group.hpp>
 
-#include "request.hpp"
-#include "terminal.hpp"
+#include "arguments.hpp"
+#include "console.hpp"
 
 #include <cstdio>
 #include <span>
 
+// The files that a run writes, --out and --trace, and the stream that is left for its report.
 namespace sharded::cli {
 
 /// Refuses an --out or --trace that cannot be written, or that would replace an input or the other.

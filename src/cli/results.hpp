@@ -1,21 +1,112 @@
 #pragma once
 
-#include "placement.hpp"
-#include "process_record.hpp"
-#include "summary.hpp"
+#include <sharded/places/place_group.hpp>
+#include <sharded/solve/options.hpp>
 
+#include "arguments.hpp"
+#include "operands.hpp"
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
 #include <vector>
 
-// What the processes bring together at the end of a run. Each call is collective.
+// The runs of spmv and solve, and the records that they leave for the reports.
 namespace sharded::cli {
 
+struct vector_summary {
+  double sum = 0;
+  double norm2 = 0;
+  /// 64-bit FNV-1a of the values' little-endian bytes, with one NaN for all, in hexadecimal.
+  std::string digest{};
+};
+
+/// Where one of several processes runs.
+struct process_location {
+  std::size_t local_rank = 0;
+  backend_kind backend = backend_kind::sim;
+  int device = 0;  ///< Of its first place.
+  std::size_t places = 0;
+};
+
+/// What one of several processes held and exchanged. The halo is counted in entries of x.
+struct process_record {
+  process_location location{};
+  std::size_t rows = 0;
+  std::size_t nnz = 0;
+  std::size_t halo_received = 0;
+  std::size_t halo_sent = 0;
+  std::size_t neighbors = 0;
+  std::size_t waiting_rows = 0;
+  std::size_t bytes_sent = 0;   ///< In one product.
+  std::size_t peak_memory = 0;  ///< Resident bytes on the host.
+  bool rebalanced = false;      ///< Whether --rebalance moved the cuts between its places.
+};
+
+struct shard_record {
+  std::size_t rows;
+  std::size_t nnz;
+  double seconds;  ///< Running alone.
+};
+
+struct split_record {
+  std::vector<std::size_t> cuts{};
+  std::vector<shard_record> shards{};
+  double product_seconds = 0;
+};
+
+struct product_record {
+  std::size_t rows = 0;
+  std::size_t cols = 0;
+  std::size_t nnz = 0;
+  std::string_view engine{};
+  vector_summary y{};
+};
+
+struct spmv_record {
+  product_record product{};
+  time_source source = time_source::modelled;
+  /// The one that computed y. With several processes the cuts are theirs, there are no shards, and
+  /// only a measured product has a time, which includes its exchange.
+  split_record split{};
+  std::optional<split_record> before{};     ///< The one that --rebalance started from.
+  std::size_t splits_tried = 0;             ///< New ones, by --rebalance.
+  std::vector<process_record> processes{};  ///< Empty for one.
+
+  [[nodiscard]] bool moved() const { return before && before->cuts != split.cuts; }
+};
+
+/// Loads the operands, times and multiplies them, and writes --out and --trace. Collective.
+[[nodiscard]] spmv_record run_spmv(const request& wanted, const place_group& group);
+
+struct solve_record {
+  std::size_t rows = 0;
+  std::size_t nnz = 0;
+  std::string_view engine{};
+  std::vector<std::size_t> cuts{};
+  bool symmetric = true;
+  solve_result cg{};
+  std::optional<double> error{};            ///< The greatest |x - 1|, if b is A times ones.
+  std::string verdict{};                    ///< Why it stopped, in words.
+  std::optional<double> seconds{};          ///< Of the solve alone, on a GPU.
+  std::string digest{};                     ///< Of x.
+  std::vector<process_record> processes{};  ///< Empty for one. With several, the cuts are theirs.
+};
+
+/// Loads the system, warns of what is odd about it, solves it, and writes --out and --trace.
+/// Collective.
+[[nodiscard]] solve_record run_solve(const request& wanted, const place_group& group);
+
+// What the processes bring together at the end of a run. Each call is collective.
+
 /// Writes --out and --trace, and returns the summary. The result is gathered only for --out.
-[[nodiscard]] vector_summary deliver(const request& wanted, const place_group& group,
-                                     const sharded_array<double>& result,
-                                     const progress_line& progress);
+[[nodiscard]] vector_summary write_and_summarize(const request& wanted, const place_group& group,
+                                                 const sharded_array<double>& result,
+                                                 const progress_line& progress);
 
 /// Both are empty for a single process. A record holds the peak memory so far, so take it last.
-[[nodiscard]] std::vector<process_site> gather_sites(const place_group& group);
+[[nodiscard]] std::vector<process_location> gather_locations(const place_group& group);
 [[nodiscard]] std::vector<process_record> gather_records(const request& wanted,
                                                          const place_group& group,
                                                          const placed_operands& placed);

@@ -1,19 +1,21 @@
-#include "solve.hpp"
+// `sharded solve`: warns of what is odd about a system, solves it, and says why the solver stopped.
 
 #include <sharded/algorithm/fill.hpp>
 #include <sharded/algorithm/min_max.hpp>
 #include <sharded/solve.hpp>
 
+#include "console.hpp"
 #include "machine.hpp"
 #include "results.hpp"
-#include "status.hpp"
 #include "world.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <functional>
+#include <limits>
 #include <utility>
 
 namespace sharded::cli {
@@ -21,7 +23,7 @@ namespace {
 
 using wall_clock = std::chrono::steady_clock;
 
-/// They refer to `progress`.
+/// The options refer to `progress`.
 cg_options<double> cg_options_of(const request& wanted, const progress_line& progress) {
   // A block can take far less time than a terminal needs to draw a line.
   auto show = [&progress, next = wall_clock::time_point()](std::size_t iterations,
@@ -40,14 +42,15 @@ cg_options<double> cg_options_of(const request& wanted, const progress_line& pro
           .norm = wanted.norm};
 }
 
-void warn_of(const matrix_findings& findings, bool uses_default_rhs,
+void warn_of(const matrix_analysis& analysis, bool uses_default_rhs,
              const progress_line& progress) {
   progress.show("");
-  if (findings.asymmetry) {
-    complain(*findings.asymmetry, "warning: the matrix is not symmetric, so CG may not converge: ");
+  if (analysis.asymmetry) {
+    print_diagnostic(*analysis.asymmetry,
+                     "warning: the matrix is not symmetric, so CG may not converge: ");
   }
-  if (uses_default_rhs && findings.rows_sum_to_zero) {
-    complain(
+  if (uses_default_rhs && analysis.rows_sum_to_zero) {
+    print_diagnostic(
         "every row sums to zero, so the matrix is singular and the default b, A times ones, is "
         "zero; give a b with --rhs",
         "warning: ");
@@ -67,9 +70,9 @@ sharded_array<double> right_hand_side(const request& wanted, const place_group& 
 }
 
 /// The first row, from 0, whose diagonal entry is zero and whose b is not.
-std::size_t first_unmet_row(const place_group& group, const sharded_csr<double>& matrix,
-                            const sharded_array<double>& b) {
-  return world::least(world::together([&] {
+std::size_t first_inconsistent_row(const place_group& group, const sharded_csr<double>& matrix,
+                                   const sharded_array<double>& b) {
+  return world::min(world::together([&] {
     sharded_array<double> entries = matrix.make_row_partitioned();
     diagonal(group, matrix, entries);
     const std::vector<double> left = entries.local().to_host();
@@ -83,9 +86,11 @@ std::size_t first_unmet_row(const place_group& group, const sharded_csr<double>&
   }));
 }
 
-/// The greatest |x - 1|.
+/// The greatest |x - 1|, or infinity if x holds a NaN.
 double error_from_ones(const place_group& group, const sharded_array<double>& x) {
-  return std::max({sharded::max(group, x) - 1, 1 - sharded::min(group, x), 0.0});
+  const double greatest = sharded::max(group, x);
+  return std::isnan(greatest) ? std::numeric_limits<double>::infinity()
+                              : std::max({greatest - 1, 1 - sharded::min(group, x), 0.0});
 }
 
 std::string describe_stagnation(const solve_result& result) {
@@ -100,9 +105,9 @@ std::string describe_stagnation(const solve_result& result) {
       reachable < 1 ? fmt::format("; this x meets --tol {:.0e}", reachable) : "");
 }
 
-/// `unmet_row` is asked only if Jacobi refused and no row with entries has a zero diagonal.
+/// `inconsistent_row` is asked only if Jacobi refused and no row with entries has a zero diagonal.
 std::string describe_ending(const solve_record& result, std::optional<std::size_t> zero_diagonal,
-                            const std::function<std::size_t()>& unmet_row) {
+                            const std::function<std::size_t()>& inconsistent_row) {
   switch (result.cg.reason) {
     case stop_reason::converged:
       return "converged";
@@ -118,7 +123,7 @@ std::string describe_ending(const solve_record& result, std::optional<std::size_
       if (!zero_diagonal) {
         return fmt::format(
             "did not converge: row {} is zero and its b is not, so there is no solution",
-            unmet_row() + 1);
+            inconsistent_row() + 1);
       }
       return fmt::format(
           "did not converge: the diagonal entry of row {} is zero or missing, and Jacobi divides "
@@ -142,7 +147,7 @@ solve_record run_solve(const request& wanted, const place_group& group) {
   const cg_options<double> options = cg_options_of(wanted, progress);
   placed_operands placed = place_operands(wanted, group, progress);
   const sharded_csr<double>& matrix = placed.matrix;
-  world::on_root([&] { warn_of(placed.findings, !wanted.vector && matrix.rows() != 0, progress); });
+  world::on_root([&] { warn_of(placed.analysis, !wanted.vector && matrix.rows() != 0, progress); });
   const sharded_array<double> b = right_hand_side(wanted, group, placed);
   sharded_array<double> x = world::together([&] {
     sharded_array<double> zeros = matrix.make_row_partitioned();
@@ -153,17 +158,17 @@ solve_record run_solve(const request& wanted, const place_group& group) {
                       .nnz = matrix.nnz(),
                       .engine = options.engine.name(),
                       .cuts = matrix.boundaries(),
-                      .symmetric = !placed.findings.asymmetry};
+                      .symmetric = !placed.analysis.asymmetry};
 
   progress.show("Solving");
-  const bool on_gpus = world::on_all(group.backend() == backend_kind::cuda);
+  const bool on_gpus = world::all_of(group.backend() == backend_kind::cuda);
   const wall_clock::time_point start = wall_clock::now();
   result.cg = cg(group, matrix, b, x, options);
   if (on_gpus) {
     result.seconds = std::chrono::duration<double>(wall_clock::now() - start).count();
   }
-  result.verdict = describe_ending(result, placed.findings.zero_diagonal,
-                                   [&] { return first_unmet_row(group, matrix, b); });
+  result.verdict = describe_ending(result, placed.analysis.zero_diagonal,
+                                   [&] { return first_inconsistent_row(group, matrix, b); });
   if (result.cg.returned_iteration != result.cg.iterations) {
     result.verdict +=
         fmt::format("; x is the best one seen, that of iteration {}", result.cg.returned_iteration);
@@ -176,7 +181,7 @@ solve_record run_solve(const request& wanted, const place_group& group) {
   if (!result.cg.converged() && result.cg.iterations == 0) {
     outputs.out.reset();  // There is nothing to write.
   }
-  result.digest = deliver(outputs, group, x, progress).digest;
+  result.digest = write_and_summarize(outputs, group, x, progress).digest;
   result.processes = gather_records(wanted, group, placed);
   return result;
 }

@@ -1,4 +1,4 @@
-#include "spmv.hpp"
+// `sharded spmv`: times the shards or the whole product, and multiplies.
 
 #include <sharded/sparse/rebalance.hpp>
 #include <sharded/sparse/spmv.hpp>
@@ -29,7 +29,7 @@ split_record record_of(const split_timing& timing, const sharded_csr<double>& ma
 
 /// In a single process: the trials of --rebalance, or else the one split.
 void time_shards(const request& wanted, const place_group& group, const placed_operands& placed,
-                 sparse_engine engine, spmv_result& result) {
+                 sparse_engine engine, spmv_record& result) {
   const timing_options timing{.engine = engine};
   const rebalance_report timings =
       placed.trials
@@ -69,12 +69,12 @@ double time_product(const place_group& group, const std::function<void()>& multi
 
 }  // namespace
 
-spmv_result run_spmv(const request& wanted, const place_group& group) {
+spmv_record run_spmv(const request& wanted, const place_group& group) {
   const sparse_engine engine = make_engine(wanted.engine);
   const progress_line progress;
   const placed_operands placed = place_operands(wanted, group, progress);
   const sharded_csr<double>& matrix = placed.matrix;
-  spmv_result result{.product = {.rows = matrix.rows(),
+  spmv_record result{.product = {.rows = matrix.rows(),
                                  .cols = matrix.cols(),
                                  .nnz = matrix.nnz(),
                                  .engine = engine.name()},
@@ -96,12 +96,12 @@ spmv_result run_spmv(const request& wanted, const place_group& group) {
   };
   multiply();
   // The simulator has no model of messages, and its speed on the host says nothing of a GPU's.
-  if (world::size() > 1 && world::on_all(group.backend() == backend_kind::cuda)) {
+  if (world::size() > 1 && world::all_of(group.backend() == backend_kind::cuda)) {
     progress.show("Timing the product");
     result.source = time_source::measured;
     result.split.product_seconds = time_product(group, multiply);
   }
-  result.product.y = deliver(wanted, group, y, progress);
+  result.product.y = write_and_summarize(wanted, group, y, progress);
   result.processes = gather_records(wanted, group, placed);
   return result;
 }

@@ -1,19 +1,215 @@
+// The reports for people: a chart of the split, a plot of the residuals, a table of the processes,
+// and the fields around them.
+
 #include <sharded/core/host_csr.hpp>
 
 #include "machine.hpp"
-#include "process_table.hpp"
 #include "report.hpp"
-#include "residual_plot.hpp"
-#include "split_chart.hpp"
+#include "world.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <string_view>
+#include <vector>
 
 namespace sharded::cli {
 namespace {
+
+/// 1,048,576
+std::string with_commas(std::size_t count) {
+  return count < 1000 ? std::to_string(count)
+                      : fmt::format("{},{:03}", with_commas(count / 1000), count % 1000);
+}
+
+constexpr std::size_t place_width = 5;
+constexpr std::string_view gap = "  ";
+
+/// A column of numbers, each followed by its bar.
+struct chart_column {
+  std::string_view title;
+  std::string (*format)(double value);
+  std::string_view color;
+  double largest = 0;
+
+  [[nodiscard]] std::size_t number_width() const {
+    return std::max(title.size(), format(largest).size());
+  }
+};
+
+std::string format_count(double count) {
+  return with_commas(static_cast<std::size_t>(count));
+}
+
+std::string format_time(double seconds) {
+  return fmt::format("{:.1f} us", seconds * 1e6);
+}
+
+std::array<double, 3> values_of(const shard_record& shard) {
+  return {static_cast<double>(shard.rows), static_cast<double>(shard.nnz), shard.seconds};
+}
+
+/// A split as a table with bars. Every split of one result is drawn to one scale.
+class chart {
+ public:
+  chart(const spmv_record& result, const display& screen) : screen_(screen) {
+    fit(result.split);
+    if (result.before) {
+      fit(*result.before);
+    }
+    std::size_t taken = place_width + 1;
+    for (const chart_column& each : columns_) {
+      taken += gap.size() + each.number_width() + 1;
+    }
+    const std::size_t spare = screen.width - std::min(screen.width, taken);
+    bar_width_ = std::clamp<std::size_t>(spare / columns_.size(), 4, 24);
+  }
+
+  [[nodiscard]] std::string draw(const split_record& split, time_source source) const {
+    std::string text = "place";
+    for (const chart_column& each : columns_) {
+      text += fmt::format("{}{:>{}} {:{}}", gap, each.title, each.number_width(), "", bar_width_);
+    }
+    end_line(text);
+    text.insert(text.size() - 1, fmt::format(" ({})", to_string(source)));
+    for (std::size_t place = 0; place < split.shards.size(); ++place) {
+      text += fmt::format("{:>{}}", place, place_width);
+      const std::array<double, 3> values = values_of(split.shards[place]);
+      for (std::size_t i = 0; i < columns_.size(); ++i) {
+        text += cell(columns_.at(i), values.at(i));
+      }
+      end_line(text);
+    }
+    const std::size_t label_width = place_width + cell_width(columns_[0]) + cell_width(columns_[1]);
+    text += fmt::format("{:>{}}{}", "whole product", label_width,
+                        cell(columns_[2], split.product_seconds));
+    end_line(text);
+    return text;
+  }
+
+ private:
+  static void end_line(std::string& text) {
+    text.resize(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+
+  void fit(const split_record& split) {
+    for (const shard_record& shard : split.shards) {
+      const std::array<double, 3> values = values_of(shard);
+      for (std::size_t i = 0; i < columns_.size(); ++i) {
+        columns_.at(i).largest = std::max(columns_.at(i).largest, values.at(i));
+      }
+    }
+    columns_[2].largest = std::max(columns_[2].largest, split.product_seconds);
+  }
+
+  [[nodiscard]] std::size_t cell_width(const chart_column& of) const {
+    return gap.size() + of.number_width() + 1 + bar_width_;
+  }
+
+  [[nodiscard]] std::string cell(const chart_column& of, double value) const {
+    constexpr std::array<std::string_view, 8> eighths{"▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
+    const std::size_t steps_per_cell = screen_.unicode ? eighths.size() : 1;
+    const double share = value > 0 ? value / of.largest : 0;
+    auto steps = static_cast<std::size_t>(
+        std::ceil(share * static_cast<double>(bar_width_ * steps_per_cell)));
+    std::string bar;
+    std::size_t cells = 0;
+    for (; steps > 0; ++cells) {
+      const std::size_t drawn = std::min(steps, steps_per_cell);
+      bar += screen_.unicode ? eighths.at(drawn - 1) : "#";
+      steps -= drawn;
+    }
+    if (screen_.color) {
+      bar = fmt::format("\x1B[{}m{}\x1B[0m", of.color, bar);
+    }
+    return fmt::format("{}{:>{}} {}{}", gap, of.format(value), of.number_width(), bar,
+                       std::string(bar_width_ - cells, ' '));
+  }
+
+  display screen_;
+  std::array<chart_column, 3> columns_{{{"rows", format_count, "34"},
+                                        {"nonzeros", format_count, "36"},
+                                        {"time", format_time, "33"}}};
+  std::size_t bar_width_ = 0;
+};
+
+constexpr int max_plot_steps = 10;
+constexpr std::size_t plot_margin = 8;
+
+/// The logarithm of the residual under each column. What has none, being zero or not finite, is
+/// drawn at the edge.
+std::vector<double> sampled_exponents(std::span<const double> history, std::size_t columns) {
+  std::vector<double> exponents(columns);
+  for (std::size_t column = 0; column < columns; ++column) {
+    const double residual = history[column * (history.size() - 1) / (columns - 1)];
+    exponents[column] = std::isnan(residual) ? 20 : std::clamp(std::log10(residual), -20.0, 20.0);
+  }
+  return exponents;
+}
+
+/// The history against the iterations, on a logarithmic scale. Empty if there was no iteration.
+std::string residual_plot(std::span<const double> history, const display& screen) {
+  if (history.size() < 2) {
+    return "";
+  }
+  const std::size_t width = std::clamp<std::size_t>(screen.width, 30, 70) - plot_margin - 2;
+  const std::vector<double> exponents = sampled_exponents(history, std::min(history.size(), width));
+  const auto [lowest, highest] = std::ranges::minmax(exponents);
+  const auto top = static_cast<int>(std::lround(highest));
+  const int decades = top - static_cast<int>(std::lround(lowest));
+  const int decades_per_line = std::max(1, (decades + max_plot_steps - 1) / max_plot_steps);
+  const auto line_of_exponent = [&](double exponent) {
+    return std::max(0L, std::lround((top - exponent) / decades_per_line));
+  };
+
+  const std::string_view mark = screen.unicode ? "•" : "*";
+  std::string text = "residual\n";
+  for (int line = 0; line <= line_of_exponent(lowest); ++line) {
+    std::string marks;
+    for (const double exponent : exponents) {
+      marks += line_of_exponent(exponent) == line ? mark : " ";
+    }
+    marks.resize(marks.find_last_not_of(' ') + 1);
+    text += fmt::format("  1e{:+03} {}{}\n", top - (line * decades_per_line),
+                        screen.unicode ? "│" : "|", marks);
+  }
+  return fmt::format("{}{:{}}0 {:>{}} iterations\n", text, "", plot_margin + 1,
+                     with_commas(history.size() - 1),
+                     std::max<std::size_t>(exponents.size(), 3) - 2);
+}
+
+/// A line of titles, and a line for each rank.
+std::string process_table(std::span<const process_record> processes) {
+  using line = std::array<std::string, 9>;
+  std::vector<line> lines{{"rank", "device", "rows", "nonzeros", "peers", "halo in", "halo out",
+                           "bytes sent", "peak MiB"}};
+  for (const process_record& each : processes) {
+    lines.push_back(
+        {std::to_string(lines.size() - 1),
+         each.location.backend == backend_kind::sim ? "sim" : std::to_string(each.location.device),
+         with_commas(each.rows), with_commas(each.nnz), with_commas(each.neighbors),
+         with_commas(each.halo_received), with_commas(each.halo_sent), with_commas(each.bytes_sent),
+         with_commas(each.peak_memory >> 20U)});
+  }
+  std::array<std::size_t, std::tuple_size_v<line>> widths{};
+  for (const line& cells : lines) {
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      widths.at(i) = std::max(widths.at(i), cells.at(i).size());
+    }
+  }
+  std::string text;
+  for (const line& cells : lines) {
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      text += fmt::format("{}{:>{}}", i == 0 ? "" : "  ", cells.at(i), widths.at(i));
+    }
+    text += '\n';
+  }
+  return text;
+}
 
 std::string field(std::string_view name, std::string_view value) {
   return fmt::format("{:<8} {}\n", name, value);
@@ -43,23 +239,24 @@ std::string heading(const request& wanted, const place_group& group, matrix_shap
   const std::string tiled = wanted.tile > 1 ? fmt::format(", tiled {} times", wanted.tile) : "";
   std::string text = field("matrix", fmt::format("{:?}{}{}", wanted.matrix, tiled,
                                                  wanted.transpose ? ", transposed" : ""));
-  text += field("size", fmt::format("{} x {}, {} nonzeros", grouped(shape.rows),
-                                    grouped(shape.cols), grouped(nnz)));
+  text += field("size", fmt::format("{} x {}, {} nonzeros", with_commas(shape.rows),
+                                    with_commas(shape.cols), with_commas(nnz)));
   if (wanted.columns > 1) {
-    text += field("columns", grouped(wanted.columns));
+    text += field("columns", with_commas(wanted.columns));
   }
   return text + field("backend", fmt::format("{}, {} engine", describe(group), engine));
 }
 
-std::string section(std::string_view title, const split_record& split, const spmv_result& result,
+std::string section(std::string_view title, const split_record& split, const spmv_record& result,
                     const display& screen) {
   const std::string cuts =
       split.cuts.empty() ? "" : fmt::format(" (--split {})", fmt::join(split.cuts, ","));
   return fmt::format("\n{}{}{}{}\n{}", screen.color ? "\x1B[1m" : "", title,
-                     screen.color ? "\x1B[0m" : "", cuts, split_chart(split, result, screen));
+                     screen.color ? "\x1B[0m" : "", cuts,
+                     chart(result, screen).draw(split, result.source));
 }
 
-std::string verdict(const spmv_result& result) {
+std::string verdict(const spmv_record& result) {
   if (!result.moved()) {
     return "No faster split was found, so the first one stays.\n";
   }
@@ -92,7 +289,7 @@ std::string ranks_field(const request& wanted, std::span<const process_record> p
 }
 
 std::string processes_text(const request& wanted, const place_group& group,
-                           const spmv_result& result) {
+                           const spmv_record& result) {
   std::string text = heading(wanted, group, result.product) +
                      ranks_field(wanted, result.processes) + cuts_field(result.split.cuts);
   text += '\n' + process_table(result.processes) + '\n';
@@ -105,7 +302,7 @@ std::string processes_text(const request& wanted, const place_group& group,
 
 }  // namespace
 
-std::string info_text(const place_group& group, std::span<const process_site> processes) {
+std::string info_text(const place_group& group, std::span<const process_location> processes) {
   std::string text = field("version", SHARDED_VERSION) + field("backend", describe(group));
   for (std::size_t i = 0; i < group.size(); ++i) {
     text += field(fmt::format("place {}", i), describe(group.place(i)));
@@ -113,16 +310,16 @@ std::string info_text(const place_group& group, std::span<const process_site> pr
   text += field("engines", fmt::format("{}", fmt::join(built_engines(), ", ")));
   text += field("mpi", built_with_mpi ? "yes" : "no");
   for (std::size_t rank = 0; rank < processes.size(); ++rank) {
-    const process_site& site = processes[rank];
+    const process_location& location = processes[rank];
     text += field(fmt::format("rank {}", rank),
-                  fmt::format("local rank {}, {}, device {}, {} place{}", site.local_rank,
-                              to_string(site.backend), site.device, site.places,
-                              site.places == 1 ? "" : "s"));
+                  fmt::format("local rank {}, {}, device {}, {} place{}", location.local_rank,
+                              to_string(location.backend), location.device, location.places,
+                              location.places == 1 ? "" : "s"));
   }
   return text;
 }
 
-std::string spmv_text(const request& wanted, const place_group& group, const spmv_result& result,
+std::string spmv_text(const request& wanted, const place_group& group, const spmv_record& result,
                       const display& screen) {
   if (!result.processes.empty()) {
     return processes_text(wanted, group, result);
@@ -158,11 +355,11 @@ std::string solve_text(const request& wanted, const place_group& group, const so
   }
   const std::string plot = residual_plot(cg.history, screen);
   text += fmt::format("\n{}{}{}", plot, plot.empty() ? "" : "\n", field("result", result.verdict));
-  text +=
-      field("work",
-            fmt::format("{} iteration{}{}{}", grouped(cg.iterations), cg.iterations == 1 ? "" : "s",
-                        cg.restarts == 0 ? "" : fmt::format(" in {} runs", cg.restarts + 1),
-                        result.seconds ? fmt::format(", {:.1f} ms", *result.seconds * 1e3) : ""));
+  text += field(
+      "work",
+      fmt::format("{} iteration{}{}{}", with_commas(cg.iterations), cg.iterations == 1 ? "" : "s",
+                  cg.restarts == 0 ? "" : fmt::format(" in {} runs", cg.restarts + 1),
+                  result.seconds ? fmt::format(", {:.1f} ms", *result.seconds * 1e3) : ""));
   text +=
       field("residual", fmt::format("{:.3e}, recomputed from x", std::abs(cg.relative_residual)));
   text += field("scaled", fmt::format("{:.3e}, with each row divided by its diagonal entry",

@@ -4,7 +4,32 @@
 #include <sharded/mpi/communicator.hpp>
 #endif
 
-namespace sharded::cli::world {
+#include <cstdlib>
+#include <initializer_list>
+#include <numeric>
+
+namespace sharded::cli {
+
+std::string_view environment(const char* name) {
+  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  return value != nullptr ? value : "";
+}
+
+launch how_launched() {
+  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE"}) {
+    if (const std::string_view size = environment(variable); !size.empty()) {
+      return size == "1" ? launch::alone : launch::several;
+    }
+  }
+  for (const char* variable : {"PMIX_RANK", "PMI_RANK"}) {
+    if (const std::string_view rank = environment(variable); !rank.empty()) {
+      return rank == "0" ? launch::unknown : launch::several;
+    }
+  }
+  return launch::direct;
+}
+
+namespace world {
 namespace {
 
 struct position {
@@ -107,10 +132,18 @@ void broadcast_bytes([[maybe_unused]] std::size_t sender,
 #endif
 }
 
-std::string text_of(std::size_t sender, std::string own) {
+std::vector<std::size_t> offsets(std::size_t count) {
+  const std::vector<std::size_t> counts = all_gather(count);
+  std::vector<std::size_t> starts(size() + 1);
+  std::partial_sum(counts.begin(), counts.end(), starts.begin() + 1);
+  return starts;
+}
+
+std::string broadcast(std::size_t sender, std::string own) {
   own.resize(all_gather(own.size())[sender]);
   broadcast_bytes(sender, std::as_writable_bytes(std::span(own)));
   return own;
 }
 
-}  // namespace sharded::cli::world
+}  // namespace world
+}  // namespace sharded::cli

@@ -8,13 +8,36 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
-// The command's processes: those of MPI_COMM_WORLD between `start` and `finish`, and otherwise this
-// one alone. A failure of MPI itself ends the job.
-namespace sharded::cli::world {
+// The command's processes: how they were launched, and collectives that also work for one alone.
+namespace sharded::cli {
+
+#if defined(SHARDED_HAS_MPI)
+inline constexpr bool built_with_mpi = true;
+#else
+inline constexpr bool built_with_mpi = false;
+#endif
+
+/// Empty if the variable is not set.
+[[nodiscard]] std::string_view environment(const char* name);
+
+/// How this process was started, by the variables that mpirun and its like set.
+enum class launch : std::uint8_t {
+  direct,   ///< By no launcher.
+  alone,    ///< As a launcher's only process.
+  several,  ///< With others.
+  unknown,  ///< By a launcher that does not say how many it started.
+};
+
+[[nodiscard]] launch how_launched();
+
+// The processes of MPI_COMM_WORLD between `start` and `finish`, and otherwise this one alone. A
+// failure of MPI itself ends the job.
+namespace world {
 
 /// Starts MPI, in a build that has it, and leaves it running if it knows of other processes.
 void start();
@@ -57,10 +80,10 @@ template <std::invocable Step>
 }
 
 template <class T>
-concept plain_bytes = std::is_trivially_copyable_v<T> && std::default_initializable<T>;
+concept trivial_value = std::is_trivially_copyable_v<T> && std::default_initializable<T>;
 
 /// The value of each rank.
-template <plain_bytes T>
+template <trivial_value T>
 [[nodiscard]] std::vector<T> all_gather(const T& own) {
   std::vector<T> all(size());
   all_gather_bytes(std::as_bytes(std::span(&own, 1)), std::as_writable_bytes(std::span(all)));
@@ -68,20 +91,23 @@ template <plain_bytes T>
 }
 
 /// The least of the ranks' values.
-[[nodiscard]] inline std::uint64_t least(std::uint64_t own) {
+[[nodiscard]] inline std::uint64_t min(std::uint64_t own) {
   return std::ranges::min(all_gather(own));
 }
 
+/// The first index of each rank and then the total, given how many each has.
+[[nodiscard]] std::vector<std::size_t> offsets(std::size_t count);
+
 /// Whether it holds on every rank.
-[[nodiscard]] inline bool on_all(bool own) {
-  return least(own ? 1 : 0) == 1;
+[[nodiscard]] inline bool all_of(bool own) {
+  return min(own ? 1 : 0) == 1;
 }
 
 /// The text of one rank.
-[[nodiscard]] std::string text_of(std::size_t sender, std::string own);
+[[nodiscard]] std::string broadcast(std::size_t sender, std::string own);
 
 /// Passes a value through each rank's `update` in rank order.
-template <plain_bytes T, std::invocable<T&> Update>
+template <trivial_value T, std::invocable<T&> Update>
 [[nodiscard]] T relay(const Update& update) {
   T value{};
   for (std::size_t turn = 0; turn < size(); ++turn) {
@@ -93,4 +119,5 @@ template <plain_bytes T, std::invocable<T&> Update>
   return value;
 }
 
-}  // namespace sharded::cli::world
+}  // namespace world
+}  // namespace sharded::cli

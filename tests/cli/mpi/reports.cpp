@@ -1,6 +1,6 @@
 #include <sharded/places/place_group.hpp>
 
-#include "cli/devices.hpp"
+#include "cli/machine.hpp"
 #include "tests/cli/mpi/mpirun.hpp"
 #include "tests/cli/shell.hpp"
 #include "tests/support/catch.hpp"

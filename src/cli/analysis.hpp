@@ -1,6 +1,8 @@
 #pragma once
 
-#include <sharded/core/host_csr.hpp>
+#include "world.hpp"
+
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
@@ -8,10 +10,19 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
-// An entry that is not stored is zero, and each row's columns ascend.
+// What a solve learns of its matrix while the rows are on the hosts. The rows are a `host_csr` or a
+// `row_block`. An entry that is not stored is zero, and each row's columns ascend.
 namespace sharded::cli {
+
+struct matrix_analysis {
+  std::optional<std::string> asymmetry{};  ///< The first one, in words.
+  bool rows_sum_to_zero = false;
+  std::optional<std::size_t> zero_diagonal{};  ///< The first row that has one and is not all zeros.
+};
 
 /// The relative error of entries that were summed in another order, or printed with 15 digits.
 inline constexpr double assembly_rounding = 1e-13;
@@ -39,9 +50,6 @@ template <compressed_rows Rows>
   return found != last && *found == wanted ? rows.values.begin()[found - columns] : 0;
 }
 
-[[nodiscard]] std::string describe_asymmetry(std::size_t i, std::size_t j, double value,
-                                             double mirror);
-
 /// The first entry (i, j) with i among `checked` that differs from `mirror_of(i, j)` by more than
 /// the rounding of an assembly, in words, if there is one. The rows are those of a square matrix
 /// from `first_row` on.
@@ -61,7 +69,8 @@ template <compressed_rows Rows, std::invocable<std::size_t, std::size_t> Mirror>
           std::abs(value - mirror) <=
           assembly_rounding * std::max(diagonal, std::min(std::abs(value), std::abs(mirror)));
       if (value != mirror && !is_rounding && !(std::isnan(value) && std::isnan(mirror))) {
-        return describe_asymmetry(first_row + row, j, value, mirror);
+        return fmt::format("entry ({0}, {1}) is {2} and entry ({1}, {0}) is {3}",
+                           first_row + row + 1, j + 1, value, mirror);
       }
     }
   }
@@ -100,7 +109,42 @@ template <compressed_rows Rows>
   return std::nullopt;
 }
 
-/// The first asymmetry of a whole matrix.
-[[nodiscard]] std::optional<std::string> find_asymmetry(const host_csr<double>& matrix);
+/// Transposing takes 64 bytes per entry, so the mirror images that other ranks hold are fetched for
+/// a part of each rank's rows at a time. All at once, they would be the run's peak of memory.
+inline constexpr std::size_t symmetry_parts = 8;
+
+/// `starts` has the first row of each rank, and then the number of rows.
+[[nodiscard]] inline index_range part_of_rank(std::span<const std::size_t> starts, std::size_t rank,
+                                              std::size_t part) {
+  const std::size_t count = starts[rank + 1] - starts[rank];
+  return {.first = starts[rank] + (count * part / symmetry_parts),
+          .last = starts[rank] + (count * (part + 1) / symmetry_parts)};
+}
+
+/// The analysis of the square matrix of which each process holds consecutive `rows`, the same on
+/// all of them. `fetch_mirrors(starts, part)` gives this process's rows of the transpose, with at
+/// least the entries that other processes hold in that part. Collective.
+template <compressed_rows Rows, std::invocable<std::span<const std::size_t>, std::size_t> Fetch>
+[[nodiscard]] matrix_analysis analyze(const Rows& rows, const Fetch& fetch_mirrors) {
+  const std::vector<std::size_t> starts = world::offsets(rows.offsets.size() - 1);
+  const index_range own{.first = starts[world::rank()], .last = starts[world::rank() + 1]};
+  std::optional<std::string> found;
+  for (std::size_t part = 0; part < symmetry_parts; ++part) {
+    const Rows remote = fetch_mirrors(starts, part);
+    const auto mirror_of = [&](std::size_t i, std::size_t j) {
+      return own.holds(j) ? entry_at(rows, j - own.first, i) : entry_at(remote, i - own.first, j);
+    };
+    if (!found) {
+      found = find_asymmetry(rows, own.first, part_of_rank(starts, world::rank(), part), mirror_of);
+    }
+  }
+  const std::size_t finder = world::min(found ? world::rank() : world::size());
+  const std::size_t zero = world::min(find_zero_diagonal(rows, own.first).value_or(rows.cols));
+  return {.asymmetry = finder < world::size()
+                           ? std::optional(world::broadcast(finder, found.value_or("")))
+                           : std::nullopt,
+          .rows_sum_to_zero = world::all_of(rows_sum_to_zero(rows)),
+          .zero_diagonal = zero != rows.cols ? std::optional(zero) : std::nullopt};
+}
 
 }  // namespace sharded::cli

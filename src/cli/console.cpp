@@ -1,9 +1,5 @@
-#include "terminal.hpp"
+#include "console.hpp"
 
-#include <sharded/core/error.hpp>
-
-#include "launcher.hpp"
-#include "settings.hpp"
 #include "world.hpp"
 
 #include <sys/ioctl.h>
@@ -11,6 +7,7 @@
 
 #include <cerrno>
 #include <initializer_list>
+#include <iostream>
 #include <system_error>
 
 namespace sharded::cli {
@@ -38,6 +35,10 @@ bool write_all(std::FILE* stream, std::string_view text) {
 }
 
 }  // namespace
+
+void print_diagnostic(std::string_view message, std::string_view context) {
+  std::cerr << "sharded: " << context << message << '\n';
+}
 
 display display_of(std::FILE* stream) {
   display found{.unicode = locale_is_utf8(),

@@ -1,10 +1,25 @@
 #pragma once
 
+#include <sharded/core/error.hpp>
+
+#include <fmt/core.h>
+
 #include <cstddef>
 #include <cstdio>
 #include <string_view>
+#include <utility>
 
+// How the command speaks to its user: usage errors, diagnostics, reports and the progress line.
 namespace sharded::cli {
+
+/// Ends the command with status 2.
+template <class... Values>
+[[noreturn]] void bad_usage(fmt::format_string<Values...> format, Values&&... values) {
+  throw error(error_code::invalid_argument, fmt::format(format, std::forward<Values>(values)...));
+}
+
+/// Writes one line to standard error: the command's name, `context` and the message.
+void print_diagnostic(std::string_view message, std::string_view context = "");
 
 /// What a stream can show.
 struct display {
