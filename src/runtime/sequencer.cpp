@@ -16,7 +16,7 @@ bool all_idle(const stream_list& streams) {
 }
 
 /// What the streams of a call say.
-struct stream_survey {
+struct stream_analysis {
   std::shared_ptr<stream_state> capturing{};  ///< One that is, if any.
   std::uint64_t id = 0;
   stream_list idle_used{};
@@ -107,7 +107,7 @@ sequencer::sequencer(group_state& group, std::string_view call, const call_strea
   if (recording_ != nullptr && recording_->thread() != std::this_thread::get_id()) {
     refuse_other_thread(call);
   }
-  stream_survey found{.id = recording_ != nullptr ? recording_->id() : 0};
+  stream_analysis found{.id = recording_ != nullptr ? recording_->id() : 0};
   found.ask(streams.used, found.idle_used, call);
   found.ask(streams.waiting, found.idle_waiting, call);
   // With no id, another thread has ended its capture since the streams were first asked.

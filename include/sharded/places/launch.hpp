@@ -55,7 +55,7 @@ template <std::invocable HostTwin, detail::gpu_function GpuFunction,
 void launch(located<stream> on, std::string_view label, HostTwin on_host,
             [[maybe_unused]] GpuFunction on_gpu, const Accesses&... accesses) {
   detail::task_entries entries;
-  entries.host = [twin = std::move(on_host)](const detail::host_launch&) mutable { twin(); };
+  entries.host = [run = std::move(on_host)](const detail::host_launch&) mutable { run(); };
   if constexpr (!std::same_as<GpuFunction, detail::no_device_code>) {
     entries.device = [&on_gpu](const detail::device_launch& at) { on_gpu(at.stream); };
   }
