@@ -23,11 +23,6 @@ namespace {
 /// Results up to this size are written straight to the host, which saves the time of a copy.
 constexpr std::size_t direct_bytes = 4096;
 
-struct result_memory {
-  host_buffer pinned;
-  temp_buffer on_place;
-};
-
 const stream& root_stream(const result_call& call) noexcept {
   return call.results.front().owner->home();
 }
@@ -51,11 +46,16 @@ result_call into_arrays(located<place_group> group, std::string_view call,
 }
 
 struct host_result::state {
+  struct memory {
+    host_buffer pinned;
+    temp_buffer on_place;
+  };
+
   state(const place_group& group, std::string_view call)
       : scope(internals::state(group), call, "use its `_into` form"), kept(group) {}
 
   eager_scope scope;
-  pooled<result_memory> kept;
+  pooled<memory> kept;
 };
 
 host_result::host_result(located<place_group> group, std::string_view call, std::size_t bytes)
@@ -63,7 +63,7 @@ host_result::host_result(located<place_group> group, std::string_view call, std:
       call_{.group = &*group,
             .from = {.label = call, .where = group.where()},
             .results = {region()}} {
-  result_memory& kept = *state_->kept;
+  state::memory& kept = *state_->kept;
   call_.failure = quietly([&] {
     if (bytes <= direct_bytes) {
       call_.results[0] = kept.pinned.reserve(group->stream(0), bytes, call_.from);
