@@ -45,13 +45,13 @@ template <sparse_value T>
 struct penalized {
   explicit penalized(T penalty) {
     for (std::size_t row = 0; row < 12; ++row) {
-      diagonal_entry(A, row) = penalty;
+      diagonal_entry(matrix, row) = penalty;
     }
-    b = model::spmv(A, x);
+    b = model::spmv(matrix, x);
   }
 
-  host_csr<T> A = neumann_grid<T>(12);
-  std::vector<T> x = random_values<T>(A.rows, 3);
+  host_csr<T> matrix = neumann_grid<T>(12);
+  std::vector<T> x = random_values<T>(matrix.rows, 3);
   std::vector<T> b;
 };
 
@@ -60,9 +60,9 @@ void check_penalties(const place_group& group, std::initializer_list<T> penaltie
   for (const T penalty : penalties) {
     CAPTURE(penalty);
     const penalized<T> system(penalty);
-    CHECK(solve_once(group, system.A, system.b).result.converged());
+    CHECK(solve_once(group, system.matrix, system.b).result.converged());
     for (const cg_options<T>& options : each_preconditioner<T>()) {
-      const solution<T> found = solve_once(group, system.A, system.b, options);
+      const solution<T> found = solve_once(group, system.matrix, system.b, options);
       CHECK((!found.result.converged() || greatest_error(found.x, system.x) < error));
     }
   }
@@ -75,7 +75,7 @@ TEST_CASE("a huge diagonal does not hide the other equations", "[CG-17]") {
 
     const penalized<double> system(1e30);
     const solution<double> plain =
-        solve_once(group, system.A, system.b, {.norm = residual_norm::plain});
+        solve_once(group, system.matrix, system.b, {.norm = residual_norm::plain});
     CHECK(plain.result.converged());
     CHECK(plain.result.iterations == 1);
     CHECK(plain.result.scaled_residual > 0.1);

@@ -210,7 +210,7 @@ void check_passes() {
     for (const std::size_t passes : {2U, 3U, 4U}) {
       CAPTURE(passes);
       const detail::native::native_kernels kernels(((cols + 100) * sizeof(T) * 3) / (2 * passes));
-      const sparse_engine engine = detail::internals::make<sparse_engine>(kernels);
+      const auto engine = detail::internals::make<sparse_engine>(kernels);
       CHECK(matches_model(group, host, options, x, T{1} / 3, engine));
       const std::size_t with_one_less =
           std::exchange(moved, overhead_bytes(group, sharded_csr(group, host, options), engine));

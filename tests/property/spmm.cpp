@@ -250,7 +250,7 @@ TEST_CASE("plans are made once and end with the matrix", "[PLAN-1][PLAN-2]") {
   with_group(2, [](const place_group& group) {
     fussy_engine::plan_counts plans;
     const fussy_engine kernels(plans);
-    const sparse_engine engine = detail::internals::make<sparse_engine>(kernels);
+    const auto engine = detail::internals::make<sparse_engine>(kernels);
     std::optional matrix = sharded_csr(group, generate_matrix<double>("gen:poisson5:8"));
     const auto multiply = [&](std::size_t width, sparse_engine with) {
       const auto B = upload(group, std::vector<double>(64 * width, 1), backing::contiguous);

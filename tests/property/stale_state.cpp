@@ -221,17 +221,17 @@ struct staged_block {
   staged_block(const place_group& group, std::size_t columns)
       : width(columns),
         host(random_values<double>(16 * width, width)),
-        B(upload(group, host)),
-        C(array::allocate(group, {1, (16 * width) - 1})) {}
+        input(upload(group, host)),
+        output(array::allocate(group, {1, (16 * width) - 1})) {}
 
   [[nodiscard]] bool holds_product() const {
-    return same_bits(C.to_host(), model::spmm(grid(), host, width));
+    return same_bits(output.to_host(), model::spmm(grid(), host, width));
   }
 
   std::size_t width;
   values host;
-  array B;
-  array C;
+  array input;
+  array output;
 };
 
 TEST_CASE("products of many widths keep the memory of the widest", "[PLAN-8]") {
@@ -264,13 +264,15 @@ TEST_CASE("a wider product leaves graphs valid and prepared widths prepared", "[
   with_group(2, [](const place_group& group) {
     for (const captured_by who : {captured_by::library, captured_by::caller}) {
       const sharded_csr matrix(group, grid());
-      const auto multiply = [&](staged_block& on) { spmm(group, matrix, on.B, on.C, on.width); };
+      const auto multiply = [&](staged_block& on) {
+        spmm(group, matrix, on.input, on.output, on.width);
+      };
       staged_block narrow(group, 2);
       staged_block middle(group, 3);
       staged_block wide(group, 9);
-      prepare_spmm(group, matrix, narrow.B, narrow.C, narrow.width);
+      prepare_spmm(group, matrix, narrow.input, narrow.output, narrow.width);
       const recorded first(group, who, [&] { multiply(narrow); });
-      prepare_spmm(group, matrix, middle.B, middle.C, middle.width);
+      prepare_spmm(group, matrix, middle.input, middle.output, middle.width);
       multiply(wide);
       const recorded second(group, who, [&] { multiply(middle); });
       first.launch();

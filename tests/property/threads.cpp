@@ -169,10 +169,14 @@ TEST_CASE("a solver's captures are invisible to other threads", "[THREAD-4]") {
     values all;
     for (std::size_t round = 0; round < 60; ++round) {
       const std::size_t turn = (round + thread) % 4;
-      const values part = turn == 0 ? calls_beside_a_solve(group, round)
-                          : turn == 1 && round % 3 == 0
-                              ? assorted_calls(group, round, 0)
-                              : solve_on(group, round, round % 2 * thread, turn == 2);
+      values part;
+      if (turn == 0) {
+        part = calls_beside_a_solve(group, round);
+      } else if (turn == 1 && round % 3 == 0) {
+        part = assorted_calls(group, round, 0);
+      } else {
+        part = solve_on(group, round, round % 2 * thread, turn == 2);
+      }
       all.insert(all.end(), part.begin(), part.end());
     }
     return all;
