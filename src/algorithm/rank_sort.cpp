@@ -12,8 +12,10 @@
 #include <utility>
 #include <vector>
 
-// How the ranks of a sample sort agree on where to cut their sorted runs.
+// The sample sort over ranks: each sorts its own elements, all agree on where to cut the sorted
+// runs, and each merges the parts that it is sent.
 namespace sharded::detail {
+namespace {
 
 /// A sorted run of any rank. Every rank lists all of them, in order.
 struct local_run {
@@ -22,19 +24,6 @@ struct local_run {
   std::optional<std::size_t> member{};  ///< Set if the rank is a member, and then so is `sorted`.
   key_run sorted{};
 };
-
-/// The size of every rank, from those of the members. Blocks.
-[[nodiscard]] std::vector<std::size_t> gather_sizes(const local_ranks& ranks,
-                                                    std::span<const std::size_t> own);
-
-/// A settled search for the start of each rank, and one for the end of the last. Each rank orders
-/// the samples for its own start, and all learn the outcome. Blocks.
-[[nodiscard]] std::vector<cut_search> find_rank_cuts(const local_ranks& ranks,
-                                                     std::span<const std::size_t> rank_sizes,
-                                                     std::span<const local_run> runs,
-                                                     const run_sorter& sorter);
-
-namespace {
 
 constexpr element_type index_type = element_type::of<std::size_t>();
 
@@ -161,8 +150,7 @@ class sampling_round {
   std::vector<temp_buffer> temporaries_;
 };
 
-}  // namespace
-
+/// The size of every rank, from those of the members. Blocks.
 std::vector<std::size_t> gather_sizes(const local_ranks& ranks, std::span<const std::size_t> own) {
   const std::vector<temp_buffer> tables = ranks.allocate_tables(1, index_type);
   batch work(ranks.group(), ranks.site);
@@ -174,6 +162,8 @@ std::vector<std::size_t> gather_sizes(const local_ranks& ranks, std::span<const 
   return gather_to_host(ranks, tables);
 }
 
+/// A settled search for the start of each rank, and one for the end of the last. Each rank orders
+/// the samples for its own start, and all learn the outcome. Blocks.
 std::vector<cut_search> find_rank_cuts(const local_ranks& ranks,
                                        std::span<const std::size_t> rank_sizes,
                                        std::span<const local_run> runs, const run_sorter& sorter) {
@@ -199,8 +189,6 @@ std::vector<cut_search> find_rank_cuts(const local_ranks& ranks,
 
 // Each rank sorts its own elements, the ranks agree on exact cuts, each sends every other the part
 // that belongs there, and each merges what it then has. A key crosses between ranks at most once.
-
-namespace {
 
 /// Lists the runs of all ranks, and enqueues the sorts of the members'.
 std::vector<local_run> sort_own_runs(const local_ranks& ranks,

@@ -76,7 +76,7 @@ region scratch::take(std::size_t place, std::size_t bytes) {
     // Not a memory node, which would slow each launch and limit what the caller may do with a
     // graph. The stream is new, so the wait for the allocation is a wait for nothing else.
     group_state& state = internals::state(*group_);
-    const stream aside =
+    const auto aside =
         internals::make<stream>(state.shared_from_this(),
                                 state.make_state(place, "scratch", stream_state::ownership::aside));
     temp_buffer larger = allocate_temp(aside, std::bit_ceil(bytes), {}, from_);

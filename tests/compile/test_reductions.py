@@ -74,7 +74,7 @@ class Reductions(unittest.TestCase):
         sources = [
             ROOT / file for file in code_under("src") if re.search(r"/algorithm/.*\.cu$", file)
         ]
-        own = [file for file in sources if re.search(r"\bdot\(", file.read_text(encoding="utf-8"))]
+        own = [file for file in sources if "dot_numbers(" in file.read_text(encoding="utf-8")]
         self.assertTrue(own)
         code = "".join(f'#include "{file}"\n' for file in own) + NATIVE
         search = [f"-I{directory}" for directory in (*PRIVATE, ROOT)]
