@@ -107,8 +107,10 @@ operation make_operation(task work) {
   if (!work.entries.host) {
     refuse(work.label, "the task has no host entry; give the simulator a host function to run");
   }
-  operation made{
-      .label = std::move(work.label), .where = work.where, .work = std::move(work.entries.host)};
+  operation made{.label = std::move(work.label),
+                 .where = work.where,
+                 .work = std::move(work.entries.host),
+                 .is_users = work.is_users};
   made.accesses.reserve(work.accesses.size());
   workload declared;
   for (const memory_access& access : work.accesses) {
@@ -139,11 +141,13 @@ operation make_operation(const copy_request& request, const origin& from) {
           .accesses = {side(access_mode::read, request.from, copy_kind::host_to_place),
                        side(access_mode::write, request.to, copy_kind::place_to_host)},
           .load = {.bytes = request.bytes},
-          .work = [request](const host_launch&) {
-            if (request.bytes != 0) {
-              std::memcpy(request.to, request.from, request.bytes);
-            }
-          }};
+          .work =
+              [request](const host_launch&) {
+                if (request.bytes != 0) {
+                  std::memcpy(request.to, request.from, request.bytes);
+                }
+              },
+          .left_in_flight = request.is_left_in_flight ? std::optional(request) : std::nullopt};
 }
 
 }  // namespace sharded::detail::simulated

@@ -19,7 +19,7 @@ void executable_graph::launch(stream_point& end, const origin& from) {
   machine_->wait(end, last_);
   const stream_point start = machine_->record(end);
   for (stream_point& member : streams_) {
-    machine_->wait(member, start);
+    machine_->fork(start, member);
   }
   try {
     replay_nodes();
@@ -41,15 +41,13 @@ void executable_graph::replay_nodes() {
       }
     }
     next.replay(on);
-    ends.push_back(on);
+    ends.push_back(machine_->record(on));
   }
 }
 
 void executable_graph::join(stream_point& end) {
-  for (const stream_point& member : streams_) {
-    machine_->wait(end, member);
-  }
-  last_ = end;
+  machine_->join(end, streams_);
+  last_ = machine_->record(end);
 }
 
 namespace {
@@ -75,6 +73,9 @@ bool all_joined(const graph_program& program, const std::vector<std::size_t>& fr
   for (std::size_t i = joined.size(); i-- != 0;) {
     if (!joined[i] && !program.nodes[i].is_note) {
       return false;
+    }
+    if (!joined[i]) {
+      continue;
     }
     for (const std::size_t earlier : program.nodes[i].after) {
       joined[earlier] = true;
@@ -111,6 +112,17 @@ void capture_stream::add_note(std::string_view call, std::function<void()> note)
                                  .after = {},
                                  .replay = [note = std::move(note)](stream_point&) { note(); },
                                  .is_note = true});
+}
+
+capture_point capture_stream::record() {
+  constexpr std::size_t short_frontier = 8;
+  std::vector<graph_program::node>& nodes = program("record").nodes;
+  if (point.frontier.size() > short_frontier) {
+    // Many streams may wait for the event, and each would otherwise depend on all these nodes.
+    add_node("record", [](stream_point& /*on*/) {});
+    nodes.back().is_note = true;
+  }
+  return point;
 }
 
 void capture_stream::wait(const capture_point& event) {

@@ -89,6 +89,7 @@ struct capture_stream {
   void add_node(std::string_view call, std::function<void(stream_point&)> replay);
   /// Adds something that each launch does in its turn and that no other node waits for.
   void add_note(std::string_view call, std::function<void()> note) const;
+  [[nodiscard]] capture_point record();
   /// One of the stream and the event is of a capture.
   void wait(const capture_point& event);
 };

@@ -135,6 +135,27 @@ void checker::check_free(const step& free, address pointer, const block* owner,
   }
 }
 
+void checker::check_host(const step& what, interval bytes, access_mode mode) const {
+  if (const std::optional<conflict> with = outside_.find_conflict(byte_runs::of(bytes), mode, {})) {
+    throw report::race(mode, what, *with, adopted_region({report::verb(mode), &what}, bytes));
+  }
+}
+
+std::vector<report::region> checker::adopted() const {
+  std::vector<report::region> all;
+  all.reserve(adoptions_.size());
+  for (const auto& [first, rest] : adoptions_) {
+    all.push_back({report::memory_kind::adopted, {first, rest.end}, rest.by.get()});
+  }
+  std::ranges::sort(all, {}, [](const report::region& each) { return each.made->serial; });
+  return all;
+}
+
+bool checker::overlaps_adopted(interval bytes) const noexcept {
+  return std::any_of(adoptions_.begin(), adoptions_.lower_bound(bytes.end),
+                     [bytes](const auto& entry) { return entry.second.end > bytes.begin; });
+}
+
 void checker::adopt(interval bytes, const step_ptr& by) {
   if (block* const owner = heap_->find(bytes.begin)) {
     check_inside({"adopt", by.get()}, bytes, *owner);

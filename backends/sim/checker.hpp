@@ -34,6 +34,12 @@ class checker {
   static void check_free(const step& free, address pointer, const block* owner,
                          const vector_clock& now);
 
+  /// Checks what the host does now to adopted memory. All later work follows that.
+  void check_host(const step& what, interval bytes, access_mode mode) const;
+
+  /// The adopted memory that is in no block.
+  [[nodiscard]] std::vector<report::region> adopted() const;
+  [[nodiscard]] bool overlaps_adopted(interval bytes) const noexcept;
   /// `bytes` is not empty, and the pair of arguments identifies the adoption.
   void adopt(interval bytes, const step_ptr& by);
   void end_adoption(interval bytes, const step& by) noexcept;

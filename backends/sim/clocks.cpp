@@ -6,57 +6,133 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <functional>
+#include <iterator>
 #include <ostream>
 #include <set>
+#include <utility>
 
 namespace sharded::detail::simulated {
 
-bool vector_clock::follows(const step& earlier) const noexcept {
-  if (!earlier.stream || earlier.serial <= earlier.stream->host_seen) {
-    return true;
+namespace {
+
+/// Up to this many entries are cheaper to copy than to share.
+constexpr std::size_t short_clock = 16;
+
+std::uint64_t stream_id(const moment& entry) noexcept {
+  return entry.stream->id;
+}
+
+bool covers(std::span<const moment> entries, const moment& point) noexcept {
+  const auto found = std::ranges::lower_bound(entries, stream_id(point), {}, stream_id);
+  return found != entries.end() && found->stream == point.stream && found->serial >= point.serial;
+}
+
+void show(std::span<const moment> entries) noexcept {
+  for (const moment& known : entries) {
+    known.stream->host_seen = std::max(known.stream->host_seen, known.serial);
   }
-  const auto found = std::ranges::lower_bound(entries_, earlier.stream->id, {}, &entry::id);
-  return found != entries_.end() && found->stream == earlier.stream &&
-         found->serial >= earlier.serial;
+}
+
+void forget_seen(std::vector<moment>& entries) noexcept {
+  std::erase_if(entries, std::mem_fn(&moment::seen_by_host));
+}
+
+}  // namespace
+
+bool vector_clock::follows(const moment& earlier) const noexcept {
+  const moment& point = earlier.resolved();
+  return point.seen_by_host() || covers(own_, point) ||
+         (shared_ && covers(shared_->entries, point));
 }
 
 bool vector_clock::seen_by_host() const noexcept {
-  return std::ranges::all_of(entries_, &entry::seen_by_host);
+  return (!shared_ || shared_->origin.seen_by_host()) &&
+         std::ranges::all_of(own_, &moment::seen_by_host);
 }
 
-void vector_clock::advance(const step& latest) {
-  raise({latest.stream, latest.serial});
+void vector_clock::advance(const moment& latest) {
+  const auto found = std::ranges::lower_bound(own_, stream_id(latest), {}, stream_id);
+  if (found != own_.end() && found->stream == latest.stream) {
+    found->serial = std::max(found->serial, latest.serial);
+    return;
+  }
+  own_.insert(found, latest);
+  if (std::has_single_bit(own_.size())) {
+    forget_seen(own_);
+  }
 }
 
+// A clock that follows the origin of a snapshot has all that the snapshot has.
 void vector_clock::join(const vector_clock& other) {
-  std::erase_if(entries_, std::mem_fn(&entry::seen_by_host));
-  for (const entry& known : other.entries_) {
-    if (!known.seen_by_host()) {
-      raise(known);
+  const auto take_in = [this](std::span<const moment> entries) {
+    for (const moment& known : entries) {
+      if (!follows(known)) {
+        advance(known);
+      }
+    }
+  };
+  if (other.shared_ && !follows(other.shared_->origin)) {
+    if (!shared_ || other.follows(shared_->origin)) {
+      shared_ = other.shared_;
+      std::erase_if(own_, [this](const moment& known) { return covers(shared_->entries, known); });
+    } else {
+      take_in(other.shared_->entries);
     }
   }
+  take_in(other.own_);
 }
 
 void vector_clock::show_to_host() noexcept {
-  for (const entry& known : entries_) {
-    known.stream->host_seen = std::max(known.stream->host_seen, known.serial);
+  if (shared_ && !shared_->origin.seen_by_host()) {
+    show(shared_->entries);
   }
-  entries_.clear();
+  show(own_);
+  shared_.reset();
+  own_.clear();
 }
 
-void vector_clock::raise(const entry& known) {
-  const auto found = std::ranges::lower_bound(entries_, known.id(), {}, &entry::id);
-  if (found != entries_.end() && found->stream == known.stream) {
-    found->serial = std::max(found->serial, known.serial);
-  } else {
-    entries_.insert(found, known);
+bool vector_clock::is_long() noexcept {
+  if (own_.size() > short_clock) {
+    forget_seen(own_);
   }
+  return own_.size() > short_clock;
+}
+
+void vector_clock::take_snapshot(const moment& now) {
+  advance(now);
+  snapshot made{.origin = now, .entries = {}};
+  if (shared_ && !shared_->origin.seen_by_host()) {
+    // Of two entries for one stream this takes the clock's own, which is the later.
+    made.entries.reserve(own_.size() + shared_->entries.size());
+    std::ranges::set_union(own_, shared_->entries, std::back_inserter(made.entries), {}, stream_id,
+                           stream_id);
+    forget_seen(made.entries);
+  } else {
+    made.entries = own_;
+  }
+  shared_ = std::make_shared<const snapshot>(std::move(made));
+  own_.clear();
+}
+
+vector_clock vector_clock::shared_part() const {
+  vector_clock part;
+  part.shared_ = shared_;
+  return part;
 }
 
 void polled_steps::add(const vector_clock& finished) {
-  for (const vector_clock::entry& known : finished.entries_) {
+  if (const auto& shared = finished.shared_;
+      shared && std::exchange(last_snapshot_, shared->origin.serial) != shared->origin.serial) {
+    add(shared->entries);
+  }
+  add(finished.own_);
+}
+
+void polled_steps::add(std::span<const moment> finished) {
+  for (const moment& known : finished) {
     std::uint64_t& latest = latest_[known.stream];
     latest = std::max(latest, known.serial);
   }

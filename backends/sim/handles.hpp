@@ -105,7 +105,7 @@ class sim_watch final : public copy_watch {
               const std::function<bool()>& is_replaced, const origin& from) override {
     std::vector<interval> ranges;
     for (const std::span<const std::byte> part : original) {
-      ranges.push_back({address_of(part.data()), address_of(part.data()) + part.size()});
+      ranges.push_back(interval_of(part));
     }
     now_or_at_launch(from, [owner = owner_, slot = original_, ranges, is_replaced, from] {
       *slot = owner->watch(ranges, is_replaced, from);

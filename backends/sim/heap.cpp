@@ -2,6 +2,8 @@
 
 #include <sharded/detail/core/checks.hpp>
 
+#include "sim/poison.hpp"
+
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -9,10 +11,6 @@
 #include <cstdlib>
 #include <cstring>
 #include <iterator>
-
-#if __has_include(<sanitizer/asan_interface.h>)
-#include <sanitizer/asan_interface.h>
-#endif
 
 namespace sharded::detail::simulated {
 namespace {
@@ -48,20 +46,18 @@ poisoned_buffer::poisoned_buffer(std::size_t bytes, std::size_t alignment) noexc
   }
 }
 
-void poisoned_buffer::retire() noexcept {  // NOLINT(*-function-const): it changes the bytes.
+void poisoned_buffer::retire() noexcept {
   if (size_ > max_poisoned) {
     drop_pages(data(), size_);
   }
   poison(data(), size_);
-#if defined(ASAN_POISON_MEMORY_REGION)
-  ASAN_POISON_MEMORY_REGION(data(), size_);
-#endif
+  forbid_access({data(), size_});
+  is_retired_ = true;
 }
 
-void poisoned_buffer::renew() noexcept {  // NOLINT(*-function-const, *-to-static): as `retire`.
-#if defined(ASAN_UNPOISON_MEMORY_REGION)
-  ASAN_UNPOISON_MEMORY_REGION(data(), size_);
-#endif
+void poisoned_buffer::renew() noexcept {
+  allow_access({data(), size_});
+  is_retired_ = false;
 }
 
 void poisoned_buffer::release::operator()(std::byte* memory) const noexcept {
@@ -201,10 +197,10 @@ const block* heap::find_start(interval bytes) const noexcept {
   return next != blocks_.end() && next->first < bytes.end ? &next->second : nullptr;
 }
 
-std::vector<const block*> heap::live_blocks() const {
+std::vector<const block*> heap::live_blocks(point_of_view view) const {
   std::vector<const block*> live;
   for (const auto& [first, candidate] : blocks_) {
-    if (!candidate.freed) {
+    if (view == point_of_view::program ? !candidate.freed : !candidate.memory.is_retired()) {
       live.push_back(&candidate);
     }
   }

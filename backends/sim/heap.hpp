@@ -34,6 +34,7 @@ class poisoned_buffer {
   void retire() noexcept;
   /// Makes retired memory usable again, still poisoned.
   void renew() noexcept;
+  [[nodiscard]] bool is_retired() const noexcept { return is_retired_; }
 
  private:
   struct release {
@@ -42,6 +43,7 @@ class poisoned_buffer {
 
   std::unique_ptr<std::byte, release> data_;
   std::size_t size_;
+  bool is_retired_ = false;
 };
 
 /// A graph's block keeps its address from launch to launch, and counts as freed between them.
@@ -65,6 +67,9 @@ struct block {
     return {.begin = first, .end = first + memory.size()};
   }
 };
+
+/// For the program a block ends at the call that frees it. For the tasks it ends when that has run.
+enum class point_of_view : std::uint8_t { program, tasks };
 
 /// The places' memory. Freed blocks keep their addresses for a while, so that a stale pointer is
 /// recognized and never mistaken for one into a new block.
@@ -92,7 +97,7 @@ class heap {
   /// The first block that starts inside `bytes`, or null.
   [[nodiscard]] const block* find_start(interval bytes) const noexcept;
   /// The blocks that were not freed, in program order.
-  [[nodiscard]] std::vector<const block*> live_blocks() const;
+  [[nodiscard]] std::vector<const block*> live_blocks(point_of_view view) const;
 
  private:
   void check_capacity(std::span<const granule_run> charges, const step& by) const;

@@ -7,6 +7,8 @@
 #include <iterator>
 #include <limits>
 #include <numeric>
+#include <ranges>
+#include <unordered_set>
 
 namespace sharded::detail::simulated {
 namespace {
@@ -172,95 +174,130 @@ void written_bytes::add_to_page(page& part, std::size_t begin, std::size_t end) 
 
 namespace {
 
-bool finished(const step& earlier) noexcept {
-  return vector_clock{}.follows(earlier);
+/// So few uses are not worth tidying.
+constexpr std::size_t slack = 16;
+
+/// The ranges of class c span at least 2^c bytes, and less than twice that.
+unsigned length_class(const byte_runs& runs) noexcept {
+  return static_cast<unsigned>(std::bit_width((runs.end() - runs.first) | 1U)) - 1;
 }
 
 }  // namespace
 
 std::optional<conflict> history::find_conflict(const byte_runs& runs, access_mode mode,
                                                const vector_clock& now) const {
-  const std::optional<conflict> write = search(runs, access_mode::write, now);
-  return write || mode == access_mode::read ? write : search(runs, access_mode::read, now);
-}
-
-std::optional<conflict> history::search(const byte_runs& runs, access_mode earlier,
-                                        const vector_clock& now) const {
-  std::optional<conflict> found;
-  for (const track& accesses : tracks_) {
-    if ((accesses.mode() == access_mode::read) == (earlier == access_mode::read) &&
-        !now.follows(accesses.latest())) {
-      accesses.search(runs, now, found);
-    }
-  }
-  return found;
+  const std::optional<conflict> write = writes_.search(runs, now);
+  return write || mode == access_mode::read ? write : reads_.search(runs, now);
 }
 
 void history::add(const byte_runs& runs, access_mode mode, const step_ptr& by) {
-  std::erase_if(tracks_, [](const track& accesses) { return finished(accesses.latest()); });
-  const auto own = std::ranges::find_if(tracks_, [&](const track& accesses) {
-    return accesses.mode() == mode && accesses.latest().stream == by->stream;
-  });
-  (own != tracks_.end() ? *own : tracks_.emplace_back(mode, by)).add(runs, by);
-}
-
-void history::track::add(const byte_runs& runs, const step_ptr& by) {
-  latest_ = by;
-  if (runs.count > 1) {
-    strided_[runs] = by;
+  if (mode == access_mode::read) {
+    reads_.add(runs, mode, by);
   } else {
-    cut_at(runs.first);
-    cut_at(runs.end());
-    piece& whole = pieces_[runs.first];
-    whole = {.end = runs.end(), .by = by};
-    pieces_.erase(pieces_.upper_bound(runs.first), pieces_.lower_bound(runs.end()));
-  }
-  forget_finished();
-}
-
-void history::track::search(const byte_runs& runs, const vector_clock& now,
-                            std::optional<conflict>& found) const {
-  const auto consider = [&](const byte_runs& other, const step_ptr& by) {
-    if ((found && found->earlier->serial >= by->serial) || now.follows(*by)) {
-      return;
-    }
-    if (const std::optional<interval> shared = first_overlap(runs, other)) {
-      found = {.earlier = by, .mode = mode_, .bytes = *shared};
-    }
-  };
-  auto next = pieces_.upper_bound(runs.first);
-  if (next != pieces_.begin()) {
-    --next;
-  }
-  for (; next != pieces_.end() && next->first < runs.end(); ++next) {
-    consider(byte_runs::of({.begin = next->first, .end = next->second.end}), next->second.by);
-  }
-  for (const auto& [other, by] : strided_) {
-    if (other.first >= runs.end()) {
-      break;
-    }
-    consider(other, by);
+    reads_.forget_within(runs);
+    writes_.forget_within(runs);
+    writes_.add(runs, mode, by);
   }
 }
 
-void history::track::cut_at(address at) {
-  const auto next = pieces_.lower_bound(at);
-  if (next != pieces_.begin()) {
-    if (piece& before = std::prev(next)->second; before.end > at) {
-      pieces_.emplace_hint(next, at, before);
-      before.end = at;
+template <class Ranges, class Visit>
+void history::table::visit_near(Ranges& ranges, const byte_runs& runs, const Visit& visit) const {
+  for (std::uint64_t left = length_classes_; left != 0; left &= left - 1) {
+    const auto length = static_cast<unsigned>(std::countr_zero(left));
+    const address longest = (address{2} << length) - 1;
+    auto next = ranges.lower_bound({length, {.first = runs.first - std::min(runs.first, longest)}});
+    for (; next != ranges.end() && next->first.first == length &&
+           next->first.second.first < runs.end();
+         ++next) {
+      visit(next->first.second, next->second);
     }
   }
 }
 
-// A stream that always has work in flight never loses its whole track. Sweeping each time the
-// size has doubled bounds it at a constant cost an access.
-void history::track::forget_finished() {
-  constexpr std::size_t slack = 16;
-  if (pieces_.size() + strided_.size() > (2 * size_after_forgetting_) + slack) {
-    std::erase_if(pieces_, [](const auto& entry) { return finished(*entry.second.by); });
-    std::erase_if(strided_, [](const auto& entry) { return finished(*entry.second); });
-    size_after_forgetting_ = pieces_.size() + strided_.size();
+std::optional<conflict> history::table::search(const byte_runs& runs,
+                                               const vector_clock& now) const {
+  if (visits_ > slack + kept_ + additions_) {
+    summarize(now);
+  }
+  const std::uint64_t followed = now.follows(summary_) ? summarized_until_ : 0;
+  std::optional<conflict> found;
+  if (latest_ <= followed) {
+    return found;
+  }
+  visit_near(ranges_, runs, [&](const byte_runs& other, const use_list& earlier) {
+    ++visits_;
+    const std::optional<interval> shared = first_overlap(runs, other);
+    for (const use& next : std::views::reverse(earlier)) {
+      if (!shared || next.by->serial <= (found ? found->earlier->serial : followed)) {
+        break;
+      }
+      ++visits_;
+      if (!now.follows(*next.by)) {
+        found = {.earlier = next.by, .mode = next.mode, .bytes = *shared};
+      }
+    }
+  });
+  return found;
+}
+
+void history::table::summarize(const vector_clock& now) const {
+  const vector_clock shared = now.shared_part();
+  summary_ = now.origin();
+  summarized_until_ = latest_;
+  visits_ = 0;
+  for (const auto& [range, earlier] : ranges_) {
+    for (const use& next : earlier) {
+      if (next.by->serial <= summarized_until_ && !shared.follows(*next.by)) {
+        summarized_until_ = next.by->serial - 1;
+      }
+    }
+  }
+}
+
+void history::table::add(const byte_runs& runs, access_mode mode, const step_ptr& by) {
+  const unsigned length = length_class(runs);
+  use_list& of_range = ranges_[{length, runs}];
+  length_classes_ |= std::uint64_t{1} << length;
+  latest_ = by->serial;
+  if (of_range.size() <= slack) {
+    std::erase_if(of_range, [&by](const use& earlier) { return earlier.by->stream == by->stream; });
+  }
+  of_range.push_back({by, mode});
+  // Tidying each time the size has doubled bounds it at a constant cost an access.
+  if (++additions_ > kept_ + slack) {
+    forget_finished();
+  }
+}
+
+// The entries stay, as the next step of a loop will want them again.
+void history::table::forget_within(const byte_runs& runs) {
+  visit_near(ranges_, runs, [&runs](const byte_runs& other, use_list& earlier) {
+    if (other == runs ||
+        (runs.count == 1 && runs.first <= other.first && other.end() <= runs.end())) {
+      earlier.clear();
+    }
+  });
+}
+
+void history::table::forget_finished() {
+  additions_ = 0;
+  kept_ = 0;
+  length_classes_ = 0;
+  std::unordered_set<const stream_info*> streams;
+  for (auto next = ranges_.begin(); next != ranges_.end();) {
+    use_list& in_order = next->second;
+    if (in_order.size() > slack) {
+      streams.clear();
+      const auto superseded = [&streams](const use& earlier) {
+        return !streams.insert(earlier.by->resolved().stream.get()).second;
+      };
+      in_order.erase(in_order.begin(),
+                     std::remove_if(in_order.rbegin(), in_order.rend(), superseded).base());
+    }
+    std::erase_if(in_order, [](const use& earlier) { return earlier.by->seen_by_host(); });
+    kept_ += in_order.size();
+    length_classes_ |= in_order.empty() ? 0 : std::uint64_t{1} << next->first.first;
+    next = in_order.empty() ? ranges_.erase(next) : std::next(next);
   }
 }
 

@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
+#include <utility>
 #include <vector>
 
 // What has happened to a range of memory: which of its bytes have been written, and which accesses
@@ -26,6 +28,10 @@ struct interval {
   address begin = 0;
   address end = 0;
 };
+
+[[nodiscard]] inline interval interval_of(std::span<const std::byte> bytes) noexcept {
+  return {.begin = address_of(bytes.data()), .end = address_of(bytes.data()) + bytes.size()};
+}
 
 /// A set of bytes that is not empty: one run, or several equal runs with gaps between them.
 struct byte_runs {
@@ -84,8 +90,9 @@ struct conflict {
 
 /// The accesses to some memory that may still be in flight.
 ///
-/// Whatever follows a stream's latest access to a byte follows its earlier ones too, so only the
-/// latest of each mode and stream is kept, until the host has waited for them.
+/// Whatever follows a write follows the accesses that the write covers, and whatever follows a
+/// stream's latest read of a range follows its earlier ones. Neither kind is kept, nor is anything
+/// that the host has waited for.
 class history {
  public:
   /// The latest write or update that `now` does not follow; failing that, unless `mode` is a read,
@@ -95,40 +102,43 @@ class history {
   void add(const byte_runs& runs, access_mode mode, const step_ptr& by);
 
  private:
-  // The reads, the writes or the updates of one stream.
-  class track {
+  // The reads, or the writes and updates, by the bytes that they touch.
+  class table {
    public:
-    track(access_mode mode, step_ptr latest) noexcept : mode_(mode), latest_(std::move(latest)) {}
-
-    [[nodiscard]] access_mode mode() const noexcept { return mode_; }
-    [[nodiscard]] const step& latest() const noexcept { return *latest_; }
-
-    void add(const byte_runs& runs, const step_ptr& by);
-    // Replaces `found` with any later conflict.
-    void search(const byte_runs& runs, const vector_clock& now,
-                std::optional<conflict>& found) const;
+    [[nodiscard]] std::optional<conflict> search(const byte_runs& runs,
+                                                 const vector_clock& now) const;
+    void add(const byte_runs& runs, access_mode mode, const step_ptr& by);
+    void forget_within(const byte_runs& runs);
 
    private:
-    struct piece {
-      address end;
+    struct use {
       step_ptr by;
+      access_mode mode;
     };
+    using use_list = std::vector<use>;  // In program order.
+    // Ranges of about one length sort together, which bounds how early an overlapping one starts.
+    using key = std::pair<unsigned, byte_runs>;
 
-    void cut_at(address at);
+    // Calls `visit` with each entry of `ranges` that may overlap the runs.
+    template <class Ranges, class Visit>
+    void visit_near(Ranges& ranges, const byte_runs& runs, const Visit& visit) const;
+    void summarize(const vector_clock& now) const;
     void forget_finished();
 
-    access_mode mode_;
-    step_ptr latest_;
-    std::map<address, piece> pieces_;  // Disjoint, by first address.
-    std::map<byte_runs, step_ptr> strided_;
-    std::size_t size_after_forgetting_ = 0;
+    std::map<key, use_list> ranges_;
+    std::uint64_t length_classes_ = 0;  // A bit for each that `ranges_` has.
+    std::uint64_t latest_ = 0;
+    std::size_t additions_ = 0;  // Since `forget_finished`, as `kept_` is what that left.
+    std::size_t kept_ = 0;
+    // Whatever follows `summary_` follows all the uses up to that serial number. So when many
+    // streams have waited for the same point, only the first of them has to look at each use.
+    mutable moment summary_;
+    mutable std::uint64_t summarized_until_ = 0;
+    mutable std::size_t visits_ = 0;  // Since `summarize`, which they pay for.
   };
 
-  // Searches the reads, or else the writes and the updates.
-  [[nodiscard]] std::optional<conflict> search(const byte_runs& runs, access_mode earlier,
-                                               const vector_clock& now) const;
-
-  std::vector<track> tracks_;
+  table reads_;
+  table writes_;
 };
 
 }  // namespace sharded::detail::simulated

@@ -2,26 +2,31 @@
 
 #include <sharded/detail/core/checks.hpp>
 
+#include "sim/confinement.hpp"
+
 #include <algorithm>
+#include <iterator>
 #include <ostream>
 
 namespace sharded::detail::simulated {
 
 machine::machine(const sim::options& options, std::ostream& log)
     : log_(&log),
-      checking_(options.hazard_checks == sim::checks::on),
+      checking_(options.hazard_checks != sim::checks::off),
+      thorough_(options.hazard_checks == sim::checks::thorough),
       heap_(options),
       checker_(heap_),
       timeline_(options),
-      scheduler_(options.seed, failures_) {}
+      scheduler_(options.seed, failures_),
+      host_copies_(scheduler_, failures_) {}
 
 machine::~machine() {
   begin_teardown();
   try {
-    scheduler_.run_all();
+    run_pending();
     failures_.print(*log_);
     if (checking_) {
-      report::print_leaks(*log_, heap_.live_blocks());
+      report::print_leaks(*log_, heap_.live_blocks(point_of_view::program));
     }
   } catch (...) {
     return;  // The log is broken or memory has run out, so there is no way left to say so.
@@ -38,10 +43,12 @@ stream_point machine::make_stream(std::size_t place, std::string_view name) {
 
 step_ptr machine::make_step(const stream_point* end, std::string label,
                             std::source_location where) {
-  return std::make_shared<const step>(step{.label = std::move(label),
-                                           .where = where,
-                                           .stream = end != nullptr ? end->stream : nullptr,
-                                           .serial = ++steps_});
+  auto made = std::make_shared<step>();
+  made->stream = end != nullptr ? end->stream : nullptr;
+  made->serial = ++steps_;
+  made->label = std::move(label);
+  made->where = where;
+  return made;
 }
 
 void machine::enqueue(stream_point& end, operation next) {
@@ -51,20 +58,76 @@ void machine::enqueue(stream_point& end, operation next) {
            "group alive as long as its containers");
   }
   const step_ptr what = make_step(&end, std::move(next.label), next.where);
-  try {
-    if (checking_) {
-      checker_.admit(what, next.accesses, end.order);
-      watches_.note(what, next.accesses);
-    }
-  } catch (const sim::hazard_error& hazard) {
-    failures_.throw_now(hazard);
+  if (checking_) {
+    admit(what, next.accesses, end.order);
   }
   end.order.advance(*what);
   end.time = timeline_.run(what, next.load, end.time);
-  scheduler_.push(end.queued, std::move(next.work), caller::at(next.where));
+  if (checking_ && next.left_in_flight) {
+    const copy_request& copy = *next.left_in_flight;
+    const address first = address_of(copy.kind == copy_kind::place_to_host ? copy.to : copy.from);
+    if (heap_.find(first) == nullptr) {
+      if (checker_.overlaps_adopted({first, first + copy.bytes})) {
+        scheduler_.run_until(scheduler::position(end.queued));  // Tasks may use that memory.
+      }
+      host_copies_.enqueue(copy, what, end.queued);
+      return;
+    }
+  }
+  const caller by = caller::at(next.where);
+  scheduler_.push(
+      end.queued,
+      thorough_ && next.is_users ? confined(what, std::move(next)) : std::move(next.work), by);
 }
 
-stream_point machine::record(const stream_point& end) const {
+void machine::admit(const step_ptr& what, std::span<const declared_access> accesses,
+                    const vector_clock& now) {
+  const auto for_each_range = [&](const auto& visit) {
+    for (const auto& [access, space] : accesses) {
+      if (!host_copies_.empty() && access.bytes != 0 && access.count != 0) {
+        const byte_runs runs = byte_runs::of(access);
+        visit(interval{.begin = runs.first, .end = runs.end()}, access.mode);
+      }
+    }
+  };
+  try {
+    for_each_range([this](interval bytes, access_mode /*mode*/) { host_copies_.check(bytes); });
+    checker_.admit(what, accesses, now);
+  } catch (const sim::hazard_error& hazard) {
+    failures_.throw_now(hazard);
+  }
+  watches_.note(what, accesses);
+  for_each_range([this](interval bytes, access_mode mode) { host_copies_.make_way(bytes, mode); });
+}
+
+host_entry machine::confined(const step_ptr& what, operation launch) {
+  return [this, what, launch = std::move(launch)](const host_launch& at) {
+    std::vector<report::region> memory;
+    for (const block* live : heap_.live_blocks(point_of_view::tasks)) {
+      memory.push_back(report::region::of(*live));
+    }
+    std::ranges::copy(checker_.adopted(), std::back_inserter(memory));
+    const confinement guard(memory, launch.accesses, host_copies_.poisoned());
+    launch.work(at);
+    guard.check(*what);
+  };
+}
+
+void machine::host_access(interval bytes, access_mode mode, const origin& from) {
+  if (!checking_ || scheduler_.inside_task()) {
+    return;
+  }
+  try {
+    checker_.check_host(*make_step(nullptr, std::string(from.label), from.where), bytes, mode);
+  } catch (const sim::hazard_error& hazard) {
+    failures_.throw_now(hazard);
+  }
+}
+
+stream_point machine::record(stream_point& end) {
+  if (end.order.is_long()) {
+    end.order.take_snapshot({end.stream, ++steps_});
+  }
   stream_point point = end;
   point.time = std::max(end.time, timeline_.host_now());
   return point;
@@ -76,6 +139,24 @@ void machine::wait(stream_point& end, const stream_point& awaited) {
   scheduler_.push_wait(end.queued, awaited.queued);
 }
 
+void machine::fork(const stream_point& start, stream_point& member) {
+  const stream_info& last = *member.stream;
+  member.stream = std::make_shared<stream_info>(
+      stream_info{.id = last.id, .place = last.place, .name = last.name});
+  member.order = {};
+  wait(member, start);
+}
+
+void machine::join(stream_point& end, std::span<const stream_point> members) {
+  const moment joined{end.stream, ++steps_};
+  end.order.advance(joined);
+  for (const stream_point& member : members) {
+    member.stream->joined = joined;
+    end.time = std::max(end.time, member.time);
+    scheduler_.push_wait(end.queued, member.queued);
+  }
+}
+
 // The point is a copy because the work that runs here may add to its stream, or destroy it.
 void machine::finish(stream_point point) {
   if (scheduler_.inside_task()) {
@@ -84,6 +165,7 @@ void machine::finish(stream_point point) {
   scheduler_.run_until(point.queued);
   point.order.show_to_host();
   timeline_.host_waits_until(point.time);
+  host_copies_.end_finished();
 }
 
 void machine::poll(const stream_point& point) {
@@ -93,14 +175,16 @@ void machine::poll(const stream_point& point) {
   scheduler_.run_until(scheduler::position(point.queued));
 }
 
-void machine::finish_polled() noexcept {
+void machine::finish_polled() {
   polled_.show_to_host();
   timeline_.host_waits_until(polled_until_);
+  host_copies_.end_finished();
 }
 
-void machine::run_pending() noexcept {
+void machine::run_pending(interval bytes) noexcept {
   try {
     scheduler_.run_all();
+    host_copies_.end_all(bytes);
   } catch (...) {
     failures_.keep_current();
   }
@@ -109,6 +193,7 @@ void machine::run_pending() noexcept {
 void machine::begin_teardown() noexcept {
   if (unwinding()) {
     scheduler_.drop_pending();
+    host_copies_.abandon();
   }
 }
 
@@ -252,11 +337,11 @@ step_ptr machine::adopt(interval bytes, const origin& from) {
 }
 
 void machine::end_adoption(interval bytes, const step& adoption) noexcept {
+  run_pending(bytes);  // The owner may now free the memory.
   checker_.end_adoption(bytes, adoption);
   if (heap_.find(bytes.begin) == nullptr) {
     watches_.forget(bytes);
   }
-  run_pending();  // The owner may now free the memory.
 }
 
 std::shared_ptr<const watched_bytes> machine::watch(std::vector<interval> original,

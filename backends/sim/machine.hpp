@@ -4,6 +4,7 @@
 #include "sim/checker.hpp"
 #include "sim/clocks.hpp"
 #include "sim/heap.hpp"
+#include "sim/host_copies.hpp"
 #include "sim/scheduler.hpp"
 
 #include <cstddef>
@@ -11,6 +12,7 @@
 #include <iosfwd>
 #include <map>
 #include <memory>
+#include <optional>
 #include <source_location>
 #include <span>
 #include <string>
@@ -35,6 +37,8 @@ struct operation {
   std::vector<declared_access> accesses{};
   workload load{};
   host_entry work{};
+  bool is_users = false;  ///< The program wrote its accesses, and may have got them wrong.
+  std::optional<copy_request> left_in_flight{};  ///< A copy of the program's own host memory.
 };
 
 /// For one thread at a time. A stream is given as the point at its end.
@@ -48,15 +52,21 @@ class machine {
 
   [[nodiscard]] stream_point make_stream(std::size_t place, std::string_view name);
   void enqueue(stream_point& end, operation next);
-  [[nodiscard]] stream_point record(const stream_point& end) const;
+  [[nodiscard]] stream_point record(stream_point& end);
   void wait(stream_point& end, const stream_point& awaited);
+  /// A graph's launch runs on streams of its own, which wait only for `start` and one another.
+  void fork(const stream_point& start, stream_point& member);
+  void join(stream_point& end, std::span<const stream_point> members);
   /// Runs the work before the point, and orders the host after it.
   void finish(stream_point point);
   /// Runs the work before the point, and orders nothing until `finish_polled`. Not inside a task.
   void poll(const stream_point& point);
-  void finish_polled() noexcept;
-  /// Runs all the work. That orders nothing, so it hides no hazard.
-  void run_pending() noexcept;
+  void finish_polled();
+  /// Runs all the work, and lets go of the host memory in `bytes`, or of all. That orders nothing,
+  /// so it hides no hazard.
+  void run_pending(interval bytes = host_copies::everywhere) noexcept;
+  /// The host is about to use adopted memory.
+  void host_access(interval bytes, access_mode mode, const origin& from);
   void begin_teardown() noexcept;
   [[nodiscard]] bool inside_task() const noexcept { return scheduler_.inside_task(); }
 
@@ -95,6 +105,10 @@ class machine {
 
   [[nodiscard]] step_ptr make_step(const stream_point* end, std::string label,
                                    std::source_location where);
+  void admit(const step_ptr& what, std::span<const declared_access> accesses,
+             const vector_clock& now);
+  /// The work of a launch, made to check that it keeps to its accesses.
+  [[nodiscard]] host_entry confined(const step_ptr& what, operation launch);
   [[nodiscard]] bool passes_check(const step& free, address pointer, const vector_clock& now);
   void release(stream_point* end, address pointer, const origin& from);
   void unmap_retired(address pointer, const origin& from);
@@ -105,6 +119,7 @@ class machine {
 
   std::ostream* log_;
   bool checking_;
+  bool thorough_;
   std::uint64_t streams_ = 0;
   std::uint64_t unnamed_streams_ = 0;
   std::uint64_t steps_ = 0;
@@ -118,6 +133,7 @@ class machine {
   watches watches_;
   timeline timeline_;
   scheduler scheduler_;
+  host_copies host_copies_;
 };
 
 }  // namespace sharded::detail::simulated

@@ -52,7 +52,9 @@ std::string memory_rows(const std::string& part, const region& in) {
   if (in.kind == memory_kind::host) {
     return row("memory", part, " of the ", size, " host bytes of the copy");
   }
-  const std::string_view how = in.kind == memory_kind::adopted ? "adopted" : "allocated";
+  // To the checker a pinned array is adopted memory.
+  const bool is_adopted = in.kind == memory_kind::adopted && !in.made->label.ends_with("allocate");
+  const std::string_view how = is_adopted ? "adopted" : "allocated";
   return row("memory", part, " of the ", size, ' ', how, " by ", name(*in.made)) + at(*in.made);
 }
 
@@ -85,6 +87,13 @@ std::string wait_rows(const step& earlier, const step& later) {
          row("", "  or sync(), to wait on the host");
 }
 
+std::string host_wait_rows(const step& earlier) {
+  return row("fix", "before the host touches the memory, wait for ", name(*earlier.stream), ':') +
+         row("",
+             "  sync() on that stream, on the container or on an event recorded after the call") +
+         row("", "  or use another buffer while this one is in flight");
+}
+
 hazard_error unordered(hazard_kind kind, action first, action second, const std::string& memory) {
   return hazard(kind, concat("nothing makes ", name(*second.by), " wait for ", name(*first.by)),
                 call_rows(first) + call_rows(second) + memory + wait_rows(*first.by, *second.by));
@@ -105,8 +114,32 @@ hazard_error race(access_mode mode, const step& later, const conflict& with, con
     kind =
         mode == access_mode::write ? hazard_kind::write_after_write : hazard_kind::read_after_write;
   }
-  return unordered(kind, {verb(with.mode), with.earlier.get()}, {verb(mode), &later},
-                   memory_rows(with.bytes, in));
+  const action first{verb(with.mode), with.earlier.get()};
+  const action second{verb(mode), &later};
+  if (later.stream) {
+    return unordered(kind, first, second, memory_rows(with.bytes, in));
+  }
+  return hazard(kind, concat("the host has not waited for ", name(*first.by)),
+                call_rows(first) + call_rows(second) + memory_rows(with.bytes, in) +
+                    host_wait_rows(*first.by));
+}
+
+hazard_error host_write(access_mode mode, const step& copy, interval bytes, interval of_copy) {
+  const bool is_source = mode == access_mode::read;
+  return hazard(is_source ? hazard_kind::write_after_read : hazard_kind::write_after_write,
+                concat("the host changed the ", is_source ? "source" : "destination", " of ",
+                       name(copy), " before it had waited for it"),
+                call_rows({verb(mode), &copy}) +
+                    row("write", "by the host; with a pinned_array this would name the line") +
+                    memory_rows(bytes, {memory_kind::host, of_copy, nullptr}) +
+                    host_wait_rows(copy));
+}
+
+hazard_error undeclared_write(const step& launch, interval bytes, const region& in) {
+  return hazard(
+      hazard_kind::undeclared_write, concat(name(launch), " writes memory that it did not declare"),
+      call_rows({"write", &launch}) + memory_rows(bytes, in) +
+          row("fix", "check its indices, or declare those bytes with writes() or updates()"));
 }
 
 hazard_error free_during_use(const step& free, const conflict& with, const block& owner) {

@@ -35,6 +35,11 @@ struct action {
 
 [[nodiscard]] sim::hazard_error race(access_mode mode, const step& later, const conflict& with,
                                      const region& in);
+/// The host has changed `bytes` of plain memory, which a copy in flight reads or writes.
+[[nodiscard]] sim::hazard_error host_write(access_mode mode, const step& copy, interval bytes,
+                                           interval of_copy);
+[[nodiscard]] sim::hazard_error undeclared_write(const step& launch, interval bytes,
+                                                 const region& in);
 [[nodiscard]] sim::hazard_error free_during_use(const step& free, const conflict& with,
                                                 const block& owner);
 [[nodiscard]] sim::hazard_error use_before_allocation(action use, const block& owner);

@@ -135,8 +135,7 @@ class sim_backend final : public backend, public capture_backend, public checkin
              device_of(stream), "; make the event from a stream of the same device");
     }
     if (captured(stream).capturing()) {
-      static_cast<void>(captured(stream).program("record"));
-      state.captured = captured(stream).point;
+      state.captured = captured(stream).record();
       return;
     }
     state.captured = {};
@@ -277,14 +276,19 @@ class sim_backend final : public backend, public capture_backend, public checkin
         [&] { return std::make_unique<sim_adoption>(mutex_, machine_, bytes, from); });
   }
 
+  void host_access(std::span<const std::byte> memory, access_mode mode,
+                   const origin& from) override {
+    const lock held(mutex_);
+    settling_on_failure([&] { machine_.host_access(interval_of(memory), mode, from); });
+  }
+
   [[nodiscard]] std::unique_ptr<copy_watch> watch(stream_handle& stream) override {
     return std::make_unique<sim_watch>(mutex_, machine_, static_cast<sim_stream&>(stream));
   }
 
   void relocate(std::span<const std::byte> bytes, const std::byte* to) override {
     const lock held(mutex_);
-    const address first = address_of(bytes.data());
-    machine_.relocate({.begin = first, .end = first + bytes.size()}, address_of(to));
+    machine_.relocate(interval_of(bytes), address_of(to));
   }
 
   [[nodiscard]] bool settled(event_handle& event) override {

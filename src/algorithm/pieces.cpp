@@ -70,17 +70,19 @@ void check_overlap(std::span<const raw_operand> operands, std::span<const piece>
       if (other == out) {
         continue;
       }
-      for (const piece& a : pieces) {
-        for (const piece& b : pieces) {
-          const region& written = a.parts[out];
-          const region& used = b.parts[other];
-          const bool in_place = &a == &b && written.data == used.data &&
-                                written.bytes == used.bytes && !is_written(operands[other]);
-          if (!in_place && overlap(written, used)) {
-            refuse(call, "an output overlaps another operand; it may be the very same elements as",
-                   " an input, but otherwise needs an array of its own");
-          }
+      small_vector<region, 4> written;
+      small_vector<region, 4> used;
+      for (const piece& range : pieces) {
+        const region& own = range.parts[out];
+        const region& part = range.parts[other];
+        written.push_back(own);
+        if (own.data != part.data || own.bytes != part.bytes || is_written(operands[other])) {
+          used.push_back(part);
         }
+      }
+      if (overlap(written, used)) {
+        refuse(call, "an output overlaps another operand; it may be the very same elements as",
+               " an input, but otherwise needs an array of its own");
       }
     }
   }

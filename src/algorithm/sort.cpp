@@ -38,12 +38,11 @@ exec_env tracked_exec_env(const stream& on, const origin& from) {
 /// the pieces, and `sort` waits for it.
 class run_merger {
  public:
-  run_merger(const place_group& group, std::span<const piece> pieces, const run_sorter& sorter,
-             const origin& from)
+  run_merger(const place_group& group, std::span<const placed_run> sources,
+             const run_sorter& sorter, const origin& from)
       : group_(&group), sorter_(&sorter), from_(from) {
-    for (const piece& range : pieces) {
-      for (placed_run& share :
-           sorter.divide({tracked_exec_env(range.on, from), elements_of(range)})) {
+    for (const placed_run& source : sources) {
+      for (placed_run& share : sorter.divide(source)) {
         shares_.push_back(std::move(share));
       }
     }
@@ -135,6 +134,37 @@ class run_merger {
   std::vector<placed_run> shares_;
 };
 
+/// Each run is cut once for every other, so many pieces are first copied together into few runs.
+void sort_in_shared_memory(const place_group& group, std::span<const piece> pieces,
+                           const run_sorter& sorter, const origin& from) {
+  constexpr std::size_t most_runs = 16;
+  const std::size_t pieces_a_run = ceil_div(pieces.size(), most_runs);
+  batch gather(internals::state(group), from);
+  batch scatter(internals::state(group), from);
+  std::vector<placed_run> runs;
+  for (std::size_t first = 0; first < pieces.size(); first += pieces_a_run) {
+    const std::span some = pieces.subspan(first, std::min(pieces_a_run, pieces.size() - first));
+    const exec_env at = tracked_exec_env(some.front().on, from);
+    if (some.size() == 1) {
+      runs.push_back({at, elements_of(some.front())});
+      continue;
+    }
+    runs.push_back({at, sorter.allocate(at, some.back().begin + some.back().size - some[0].begin)});
+    for (const piece& range : some) {
+      const std::size_t offset = range.begin - some[0].begin;
+      const key_run own = elements_of(range);
+      const key_run copy = sorter.part(runs.back().elements, offset, offset + range.size);
+      for (const auto member : {&key_run::keys, &key_run::payload}) {
+        gather.copy(at.on, copy_kind::place_to_place, (copy.*member).memory, (own.*member).memory);
+        scatter.copy(at.on, copy_kind::place_to_place, (own.*member).memory, (copy.*member).memory);
+      }
+    }
+  }
+  gather.run(blocking::no);
+  run_merger(group, runs, sorter, from).sort();
+  scatter.run(blocking::yes);
+}
+
 std::vector<piece> cut_pairs(const place_group& group, const raw_array& first,
                              const raw_array* second, std::string_view call) {
   std::vector<raw_operand> operands{{.array = &first, .mode = access_mode::update}};
@@ -158,7 +188,7 @@ void sort_pieces(const place_group& group, std::span<const piece> pieces,
   const sort_engine engine = operands.options.engine;
   if (engine == sort_engine::shared_address ||
       (engine == sort_engine::automatic && on_one_device(group, places))) {
-    run_merger(group, pieces, sorter, from).sort();
+    sort_in_shared_memory(group, pieces, sorter, from);
     return;
   }
   std::vector<place_environment> environments;
@@ -179,8 +209,11 @@ void sort_by_positions(located<place_group> group, const sort_operands& operands
   const raw_array positions = raw_array::allocate(keys.layout(), element_type::of<std::uint64_t>(),
                                                   backing::separate, from);
   sequence_numbers<std::uint64_t>(group, from.label, positions, 0, 1, blocking::no);
-  const raw_array old =
-      raw_array::allocate(values.layout(), values.type(), backing::separate, from);
+  // Every piece reads all of it, which is cheap to order only if it is one range.
+  const bool is_one_range = values.extents().size() > max_direct_waits;
+  const raw_array old = raw_array::allocate(
+      values.layout(), values.type(), is_one_range ? backing::contiguous : backing::separate, from);
+  const std::vector<region> old_parts = old.regions(0, old.size());
   copy_between(values, old, blocking::no, from);
   std::vector<run_entry> entries;
   for (const extent& shard : old.extents()) {
@@ -191,14 +224,19 @@ void sort_by_positions(located<place_group> group, const sort_operands& operands
 
   batch gather(internals::state(*group), from);
   for (const piece& range : cut_pairs(*group, values, &positions, from.label)) {
-    gather
-        .add(range.on, make_gather_entries(range.parts[0].data, range.parts[1].as<std::uint64_t>(),
-                                           range.size, {table.data(), table.size()}, values.type()))
-        .reads(range.parts[1])
-        .reads(table.memory())
-        .uses(old.regions(0, old.size()), access_mode::read)
-        .writes(range.parts[0])
-        .costs({.bytes = (2 * range.parts[0].bytes) + range.parts[1].bytes});
+    step& task = gather
+                     .add(range.on, make_gather_entries(
+                                        range.parts[0].data, range.parts[1].as<std::uint64_t>(),
+                                        range.size, {table.data(), table.size()}, values.type()))
+                     .reads(range.parts[1])
+                     .reads(table.memory())
+                     .writes(range.parts[0])
+                     .costs({.bytes = (2 * range.parts[0].bytes) + range.parts[1].bytes});
+    if (is_one_range) {
+      task.reads_with_siblings(old_parts);
+    } else {
+      task.uses(old_parts, access_mode::read);
+    }
   }
   sort_pieces(*group, cut_pairs(*group, keys, &positions, from.label), operands, kernels, from);
   gather.run(blocking::yes);

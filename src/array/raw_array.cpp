@@ -10,9 +10,11 @@
 #include "runtime/sequencer.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 namespace sharded {
@@ -332,9 +334,29 @@ bool adjoining(std::span<const region> parts) noexcept {
          }) == parts.end();
 }
 
-bool overlap(std::span<const region> a, std::span<const region> b) noexcept {
-  return std::ranges::find_first_of(
-             a, b, [](const region& x, const region& y) { return overlap(x, y); }) != a.end();
+bool overlap(std::span<const region> a, std::span<const region> b) {
+  constexpr std::size_t few = 16;
+  if (std::min(a.size(), b.size()) <= few) {
+    return std::ranges::find_first_of(
+               a, b, [](const region& x, const region& y) { return overlap(x, y); }) != a.end();
+  }
+  // In the order of their starts, a region overlaps if it starts before the other list has ended.
+  std::vector<std::tuple<std::uintptr_t, std::size_t, std::size_t>> all;
+  for (std::size_t list = 0; const std::span<const region> parts : {a, b}) {
+    for (const region& part : parts) {
+      all.emplace_back(std::bit_cast<std::uintptr_t>(part.data), part.bytes, list);
+    }
+    ++list;
+  }
+  std::ranges::sort(all);
+  std::array<std::uintptr_t, 2> ends{};
+  for (const auto& [first, bytes, list] : all) {
+    if (bytes != 0 && first < ends[1 - list]) {
+      return true;
+    }
+    ends[list] = std::max(ends[list], first + bytes);
+  }
+  return false;
 }
 
 }  // namespace sharded::detail

@@ -103,9 +103,9 @@ void storage::adopt(std::span<const region> memory) {
 void storage::release(release_time time) {
   // A destructor cannot know where it was called from.
   constexpr origin destruction{.label = "container destruction"};
-  const stream_list streams = lanes_for_release(group(), homes(), time);
+  const stream_list streams = streams_for_release(group(), homes(), time);
   for (std::size_t i = 0; i < streams.size(); ++i) {
-    segments_[i].eager_history().order(*streams[i], access_mode::write);
+    segments_[i].eager_history().order(streams[i], access_mode::write);
   }
   if (mapping_ && mapping_->data != nullptr) {
     std::vector<std::unique_ptr<event_handle>> last_uses;

@@ -41,7 +41,7 @@ void name_containers(const sequencer& order, const members& all) {
 /// Orders each home stream after the other streams that have used its segment.
 void gather_uses(const sequencer& order, const members& all) {
   for (segment* part : all.segments) {
-    order.uses(*part, access_mode::write).order(*order.on(part->home_state()), access_mode::write);
+    order.uses(*part, access_mode::write).order(order.on(part->home_state()), access_mode::write);
   }
 }
 
@@ -74,7 +74,7 @@ void join_into(array_list arrays, const any_stream& target) {
     order.on(into)->follow(order.on(home));
   }
   for (segment* part : all.segments) {
-    order.uses(*part, access_mode::write).order(*order.on(into), access_mode::write);
+    order.uses(*part, access_mode::write).order(order.on(into), access_mode::write);
   }
 }
 
@@ -105,6 +105,9 @@ void copy_with_host(const raw_array& array, const region& host, copy_kind kind, 
     } else {
       work.copy(shard.home(), kind, part, shard.memory);
     }
+  }
+  if (mode == blocking::no) {
+    work.leave_copies_in_flight();
   }
   work.run(mode);
 }

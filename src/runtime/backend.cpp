@@ -123,6 +123,8 @@ std::string_view to_string(hazard_kind kind) noexcept {
       return "unknown memory";
     case hazard_kind::stale_replica:
       return "stale replica";
+    case hazard_kind::undeclared_write:
+      return "undeclared write";
     case hazard_kind::uninitialized_read:
       break;
   }

@@ -227,6 +227,9 @@ class checking_backend {
   /// inside an allocation or overlap other adopted memory.
   [[nodiscard]] virtual std::unique_ptr<handle> adopt(std::span<const std::byte> memory,
                                                       const origin& from) = 0;
+  /// Declares that the host is about to use some adopted memory, which is not empty.
+  virtual void host_access(std::span<const std::byte> memory, access_mode mode,
+                           const origin& from) = 0;
   /// Declares that the program has freed a mapping, after the events.
   virtual void retire(void* memory, event_list last_uses, const origin& from) noexcept = 0;
   /// For a copy that is made and read on this stream, which must outlive the watch.

@@ -50,6 +50,16 @@ step& step::uses_range(std::span<const region> parts, access_mode mode) {
   return *this;
 }
 
+step& step::reads_with_siblings(std::span<const region> parts) {
+  if (parts.size() <= max_direct_waits) {
+    return uses_range(parts, access_mode::read);
+  }
+  shared_read_ = parts;
+  const std::byte* const end = parts.back().data + parts.back().bytes;
+  return declares(
+      {.first = parts.front().data, .bytes = static_cast<std::size_t>(end - parts.front().data)});
+}
+
 step& step::declares(const memory_access& access) {
   if (checked_) {
     task_.accesses.push_back(access);
@@ -72,6 +82,11 @@ step& step::runs(task_entries entries) noexcept {
   return *this;
 }
 
+step& step::of_user() noexcept {
+  task_.is_users = true;
+  return *this;
+}
+
 step& step::named(std::string_view label) {
   task_.label = label;
   return *this;
@@ -91,6 +106,14 @@ void batch::copy(const stream& on, copy_kind kind, const region& to, const regio
   if (from.bytes != 0) {
     add(on).reads(from).writes(to.part(0, from.bytes)).copy_ =
         copy_request{.kind = kind, .to = to.data, .from = from.data, .bytes = from.bytes};
+  }
+}
+
+void batch::leave_copies_in_flight() noexcept {
+  for (step& next : steps_) {
+    if (next.copy_) {
+      next.copy_->is_left_in_flight = true;
+    }
   }
 }
 
@@ -135,14 +158,32 @@ call_streams batch::streams_of(std::span<const step> steps) {
       streams.can_capture = capturable::no;
     }
   }
+  for (const region& part : shared_read_of(steps)) {
+    add_once(streams.used, part.owner->home_state());
+  }
   return streams;
 }
 
+std::span<const region> batch::shared_read_of(std::span<const step> steps) noexcept {
+  const auto found =
+      std::ranges::find_if(steps, [](const step& next) { return !next.shared_read_.empty(); });
+  return found != steps.end() ? found->shared_read_ : std::span<const region>();
+}
+
 void batch::enqueue(const sequencer& order, std::span<step> steps) {
+  std::vector<history*> shared;
+  for (const region& part : shared_read_of(steps)) {
+    order.names(part.container);
+    shared.push_back(&order.uses(*part.owner, access_mode::read));
+  }
+  history writes_of_shared = history::writes_of(shared);
   for (step& next : steps) {
+    if (!next.shared_read_.empty()) {
+      writes_of_shared.order(order.on(next.state_), access_mode::read);
+    }
     for (const auto& [owner, container, mode] : next.dependencies_) {
       order.names(container);
-      order.uses(*owner, mode).order(*order.on(next.state_), mode);
+      order.uses(*owner, mode).order(order.on(next.state_), mode);
     }
     if (order.capture() != nullptr) {
       for (std::shared_ptr<const void>& used : next.kept_) {
@@ -169,9 +210,13 @@ void batch::enqueue(const sequencer& order, std::span<step> steps) {
       }
     }
   }
+  history* const shared_reads = shared.empty() ? nullptr : &history::shared_reads_of(shared);
   for (const step& done : steps.first(submitted)) {
     const std::shared_ptr<stream_state>& on = order.on(done.state_);
     const std::uint64_t tick = on->tick();
+    if (shared_reads != nullptr && !done.shared_read_.empty()) {
+      shared_reads->note(on, tick, access_mode::read);
+    }
     for (const auto& [owner, container, mode] : done.dependencies_) {
       order.uses(*owner, mode).note(on, tick, mode);
     }
@@ -207,7 +252,7 @@ void launch_task(located<stream> on, std::string_view label, task_entries entrie
   if (!entries.only_launches) {
     internals::state(*on)->lend();
   }
-  step& task = work.add(*on, std::move(entries)).named(label);
+  step& task = work.add(*on, std::move(entries)).named(label).of_user();
   for (const memory_access& access : accesses) {
     task.declares(access);
   }

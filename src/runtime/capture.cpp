@@ -13,7 +13,7 @@ recording::recording(capture_owner owner, std::uint64_t id,
     : owner_(owner), id_(id), anchor_(anchor->make_recorded()) {}
 
 recording::~recording() {
-  for (const std::shared_ptr<stream_state>& real : lanes_) {
+  for (const std::shared_ptr<stream_state>& real : streams_) {
     real->leave_recording();
   }
 }
@@ -22,7 +22,7 @@ const std::shared_ptr<stream_state>& recording::view(const std::shared_ptr<strea
   auto found = views_.find(real);
   if (found == views_.end()) {
     found = views_.emplace(real, real->make_recorded()).first;
-    lanes_.push_back(real);
+    streams_.push_back(real);
     real->enter_recording();
   }
   return found->second;
@@ -41,7 +41,7 @@ void recording::join(const std::shared_ptr<stream_state>& real) {
 }
 
 void recording::gather() {
-  for (const std::shared_ptr<stream_state>& real : lanes_) {
+  for (const std::shared_ptr<stream_state>& real : streams_) {
     if (real->capture().id == id_) {
       anchor_->follow(view(real));
     }
@@ -76,7 +76,7 @@ void recording::watch(const identity& container) {
 
 graph_footprint recording::footprint() const {
   graph_footprint all{
-      .uses = {}, .containers = {}, .streams = {lanes_.begin(), lanes_.end()}, .kept = kept_};
+      .uses = {}, .containers = {}, .streams = {streams_.begin(), streams_.end()}, .kept = kept_};
   for (const tracked* used : first_used_) {
     all.uses.push_back(used->use);
   }

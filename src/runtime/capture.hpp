@@ -130,7 +130,7 @@ class recording {
   std::shared_ptr<stream_state> anchor_;
   // The vectors give an order that does not depend on addresses, so that a seed replays.
   std::map<std::shared_ptr<stream_state>, std::shared_ptr<stream_state>> views_;
-  stream_list lanes_;
+  stream_list streams_;
   std::map<const segment*, tracked> segments_;
   std::vector<const tracked*> first_used_;
   std::map<const fate*, assignment_watch> containers_;

@@ -8,6 +8,7 @@
 
 #include <charconv>
 #include <cstdlib>
+#include <iostream>
 #include <limits>
 #include <numeric>
 #include <string_view>
@@ -198,6 +199,29 @@ bool detail::native_stream_in_capture([[maybe_unused]] native_stream asked) {
     return cuda_stream_in_capture(asked);
   }
   return false;
+}
+
+void detail::run_schedules(std::size_t count, sim::options machine,
+                           const std::function<bool(const place_group&)>& test) {
+  constexpr std::string_view call = "sim::for_each_schedule";
+  if (count == 0) {
+    refuse(call, "the count is 0, so nothing would be tested; ask for at least one schedule");
+  }
+  machine.seed = read_environment().seed.value_or(machine.seed);
+  for (std::size_t done = 0; done < count; ++done, ++machine.seed) {
+    try {
+      const place_group group = place_group::simulated(machine);
+      const bool passed = test(group);
+      group.check();  // A hazard explains a wrong result, so it comes first.
+      if (!passed) {
+        fail(error_code::hazard, call, "the test returned false with seed ", machine.seed);
+      }
+    } catch (...) {
+      std::cerr << concat("sharded: the test failed with seed ", machine.seed,
+                          "; to start with it, set SHARDED_SEED=", machine.seed, '\n');
+      throw;
+    }
+  }
 }
 
 }  // namespace sharded

@@ -78,7 +78,7 @@ void graph_state::launch(const std::shared_ptr<stream_state>& on, const origin& 
     on->follow(member, member->exposed() ? member->tick() : member->last_call());
   }
   for (const recorded_use& use : footprint_.uses) {
-    use.memory->eager_history().order(*on, use.mode);
+    use.memory->eager_history().order(on, use.mode);
   }
 
   // The simulator may have enqueued some nodes when it throws, and later calls must follow them.

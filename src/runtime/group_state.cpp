@@ -234,7 +234,7 @@ void group_state::throw_pending() {
   }
 }
 
-stream_list lanes_for_release(group_state& group, const stream_list& homes, release_time time) {
+stream_list streams_for_release(group_state& group, const stream_list& homes, release_time time) {
   stream_list streams = homes;
   call_streams asked{.can_capture = capturable::no};
   for (std::shared_ptr<stream_state>& home : streams) {

@@ -17,17 +17,6 @@
 
 namespace sharded::detail {
 
-/// Runs clean-up where nothing may be thrown, and returns what it would have thrown.
-template <std::invocable Action>
-std::exception_ptr quietly(const Action& action) noexcept {
-  try {
-    action();
-    return nullptr;
-  } catch (...) {
-    return std::current_exception();
-  }
-}
-
 /// What a group shares with its streams and containers: the backend, its streams and its memory.
 /// The group's `lib_state` is not here, so that state may itself hold streams and containers.
 class group_state : public std::enable_shared_from_this<group_state> {
@@ -99,7 +88,7 @@ class group_state : public std::enable_shared_from_this<group_state> {
 /// The streams on which a `release_action` frees the memory of these homes, each ordered after its
 /// home. They are the homes themselves, unless the release is late and a home is borrowed. Throws
 /// `capture_error` if the release must wait. The group's lock is held.
-[[nodiscard]] stream_list lanes_for_release(group_state& group, const stream_list& homes,
-                                            release_time time);
+[[nodiscard]] stream_list streams_for_release(group_state& group, const stream_list& homes,
+                                              release_time time);
 
 }  // namespace sharded::detail

@@ -66,7 +66,7 @@ void place_memory_resource::deallocate(const any_stream& on, void* memory, std::
     }
     group.captures().release(
         [&group, state, index = place(), memory, bytes, from](detail::release_time time) {
-          const auto freeing = detail::lanes_for_release(group, {state}, time).front();
+          const auto freeing = detail::streams_for_release(group, {state}, time).front();
           group.memory().free(*freeing, index, memory, bytes, from);
           // If the memory is a graph's, the next launch must follow this.
           freeing->tick();

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <functional>
 #include <ranges>
+#include <unordered_map>
 #include <unordered_set>
 
 namespace sharded::detail {
@@ -17,22 +18,62 @@ constexpr std::size_t slack = 8;
 
 }  // namespace
 
-void history::order(stream_state& later, access_mode mode) const {
-  for (const use& earlier : writes_) {
-    later.follow(earlier.by, earlier.tick);
-  }
+void history::order(const std::shared_ptr<stream_state>& later, access_mode mode) {
+  follow_all(later, writes_);
   if (mode != access_mode::read) {
-    // Latest first, so that one wait covers a stream's earlier reads.
-    for (const use& earlier : std::views::reverse(reads_)) {
-      later.follow(earlier.by, earlier.tick);
+    follow_all(later, reads_);
+    if (shared_reads_) {
+      follow_all(later, shared_reads_->reads_);
     }
   }
+}
+
+void history::follow_all(const std::shared_ptr<stream_state>& later, std::vector<use>& uses) {
+  std::size_t waits = 0;
+  // Latest first, so that one wait covers a stream's earlier uses.
+  for (const use& earlier : std::views::reverse(uses)) {
+    waits += later->follow(earlier.by, earlier.tick) ? 1U : 0U;
+  }
+  if (waits > max_direct_waits && later->can_stand_in()) {
+    uses.assign({{.by = later, .tick = later->tick()}});
+  } else if (uses.size() > max_direct_waits) {
+    std::erase_if(uses, [](const use& earlier) { return earlier.by->has_finished(earlier.tick); });
+  }
+}
+
+history history::writes_of(std::span<history* const> parts) {
+  history all;
+  for (const history* part : parts) {
+    all.writes_.insert(all.writes_.end(), part->writes_.begin(), part->writes_.end());
+  }
+  return all;
+}
+
+history& history::shared_reads_of(std::span<history* const> parts) {
+  const auto differ = [](const history* a, const history* b) {
+    return a->shared_reads_ != b->shared_reads_;
+  };
+  if (!parts.front()->shared_reads_ || std::ranges::adjacent_find(parts, differ) != parts.end()) {
+    const auto merged = std::make_shared<history>();
+    std::unordered_set<const history*> seen;
+    for (const history* part : parts) {
+      if (const history* const old = part->shared_reads_.get();
+          old != nullptr && seen.insert(old).second) {
+        merged->reads_.insert(merged->reads_.end(), old->reads_.begin(), old->reads_.end());
+      }
+    }
+    for (history* part : parts) {
+      part->shared_reads_ = merged;
+    }
+  }
+  return *parts.front()->shared_reads_;
 }
 
 void history::forget_uses() noexcept {
   writes_.clear();
   reads_.clear();
   reads_kept_ = 0;
+  shared_reads_.reset();
 }
 
 void history::note(const std::shared_ptr<stream_state>& by, std::uint64_t tick, access_mode mode) {
@@ -48,11 +89,12 @@ void history::note(const std::shared_ptr<stream_state>& by, std::uint64_t tick, 
 }
 
 void history::forget_finished_readers() {
-  std::unordered_set<const stream_state*> seen;
+  std::unordered_map<const stream_state*, std::uint64_t> seen;
   std::vector<use> kept;
   // A stream's latest read stands for its earlier ones.
   for (const use& read : std::views::reverse(reads_)) {
-    if (!seen.insert(read.by.get()).second) {
+    if (const auto [later, is_new] = seen.emplace(read.by.get(), read.tick);
+        !is_new && later->second >= read.tick) {
       continue;
     }
     if (seen.size() > slack) {
@@ -67,7 +109,7 @@ void history::forget_finished_readers() {
 }
 
 void history::claim(const std::shared_ptr<stream_state>& by) {
-  order(*by, access_mode::write);
+  order(by, access_mode::write);
   forget_uses();
   note(by, by->tick(), access_mode::write);
   by->seal();

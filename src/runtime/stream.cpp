@@ -57,9 +57,9 @@ void stream_state::poll() {
   }
 }
 
-void stream_state::follow(const std::shared_ptr<stream_state>& earlier, std::uint64_t tick) {
+bool stream_state::follow(const std::shared_ptr<stream_state>& earlier, std::uint64_t tick) {
   if (earlier.get() == this || earlier->has_finished(tick)) {
-    return;
+    return false;
   }
   auto known = followed_.find(earlier);
   if (known == followed_.end()) {
@@ -68,12 +68,14 @@ void stream_state::follow(const std::shared_ptr<stream_state>& earlier, std::uin
     }
     known = followed_.emplace(earlier, 0).first;
   }
-  if (known->second < tick) {
-    // An older record that covers the tick is the tighter wait.
-    backend_->wait(*stream_, earlier->recorded_ >= tick ? *earlier->end_ : earlier->end());
-    known->second = earlier->recorded_;
-    ++ticks_;  // Whoever follows this stream's last call must get the wait too.
+  if (known->second >= tick) {
+    return false;
   }
+  // An older record that covers the tick is the tighter wait.
+  backend_->wait(*stream_, earlier->recorded_ >= tick ? *earlier->end_ : earlier->end());
+  known->second = earlier->recorded_;
+  ++ticks_;  // Whoever follows this stream's last call must get the wait too.
+  return true;
 }
 
 void stream_state::owe(std::shared_ptr<stream_state> earlier, std::uint64_t tick) noexcept {

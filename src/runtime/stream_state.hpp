@@ -75,8 +75,12 @@ class stream_state {
   /// Asks the backend whether the stream has finished, as the host may have waited for it through
   /// an event or another stream.
   void poll();
-  /// Later work here runs after `earlier` has reached `tick`.
-  void follow(const std::shared_ptr<stream_state>& earlier, std::uint64_t tick);
+  /// Whether other calls may wait for it in place of the streams that it has waited for.
+  [[nodiscard]] bool can_stand_in() const noexcept {
+    return owner_ == ownership::recorded || (owner_ == ownership::owned && !exposed_);
+  }
+  /// Later work here runs after `earlier` has reached `tick`. Returns whether that took a wait.
+  bool follow(const std::shared_ptr<stream_state>& earlier, std::uint64_t tick);
   /// Later work here runs after everything now on `earlier`.
   void follow(const std::shared_ptr<stream_state>& earlier) { follow(earlier, earlier->tick()); }
 

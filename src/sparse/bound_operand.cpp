@@ -59,6 +59,7 @@ bound_operand::bound_operand(const csr_state& matrix, const dense_operand& opera
            " elements");
   }
   whole_ = regions(0, 0, rows_);
+  is_one_range_ = adjoining(whole_);
   if (use.mode != access_mode::read && overlaps(matrix.values())) {
     refuse(from.label, use.name, " overlaps the matrix's values; write to another array");
   }
@@ -133,11 +134,15 @@ void bound_operand::bind(std::size_t index, std::size_t alignment) {
   const bool own = use_.covers == coverage::own_rows;
   const std::size_t rows = own ? shard.rows : shard.cols;
   window& bound = windows_[index];
-  bound.parts = regions(shard.home.place(), own ? shard.first_row : 0, rows);
+  const bool is_whole = !own && operand_.replica == nullptr;
+  if (!is_whole) {
+    bound.own_rows = regions(shard.home.place(), own ? shard.first_row : 0, rows);
+  }
+  bound.parts = is_whole ? whole_ : bound.own_rows;
   const bool aligned =
       reinterpret_cast<std::uintptr_t>(bound.data()) % alignment == 0 &&
       (!layout_.has_gaps() || layout_.stride * layout_.element_size % alignment == 0);
-  if (!adjoining(bound.parts) || !aligned) {
+  if (!(is_one_range_ || adjoining(bound.parts)) || !aligned) {
     const auto scratch =
         use_.mode == access_mode::read ? scratch_of<input_scratch> : scratch_of<output_scratch>;
     bound.scratch = scratch(*matrix_, index, rows * layout_.width * layout_.element_size, from_);
@@ -152,10 +157,12 @@ void bound_operand::declare(step& work, std::size_t index) const {
     for (const row_major_part& part : numbered(bound.parts)) {
       use_rows(work, layout_, part, use_.mode);
     }
-  } else if (operand_.array != nullptr && operand_.array->kind() == backing::contiguous) {
-    work.uses_range(bound.parts, use_.mode);
-  } else {
+  } else if (operand_.array == nullptr || operand_.array->kind() != backing::contiguous) {
     work.uses(bound.parts, use_.mode);
+  } else if (use_.covers == coverage::all_columns) {
+    work.reads_with_siblings(bound.parts);
+  } else {
+    work.uses_range(bound.parts, use_.mode);
   }
 }
 

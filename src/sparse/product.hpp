@@ -34,6 +34,10 @@ class bound_operand {
   /// output that overlaps the matrix's values.
   bound_operand(const csr_state& matrix, const dense_operand& operand, const operand_use& use,
                 const origin& from);
+  /// Not copied, as its windows point into it.
+  bound_operand(bound_operand&&) noexcept = default;
+  bound_operand& operator=(bound_operand&&) noexcept = default;
+  ~bound_operand() = default;
 
   [[nodiscard]] bool overlaps(const bound_operand& other) const;
   [[nodiscard]] bool overlaps(const raw_array& other) const;
@@ -64,7 +68,8 @@ class bound_operand {
  private:
   /// The rows that one shard uses.
   struct window {
-    std::vector<region> parts{};
+    std::vector<region> own_rows{};
+    std::span<const region> parts{};  ///< Those, or the whole operand.
     region scratch{};
 
     [[nodiscard]] bool staged() const noexcept { return scratch.bytes != 0; }
@@ -86,6 +91,7 @@ class bound_operand {
   row_major layout_;
   std::size_t rows_;
   std::vector<region> whole_;
+  bool is_one_range_ = false;
   std::vector<window> windows_;
 };
 

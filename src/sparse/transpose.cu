@@ -4,6 +4,7 @@
 #include <sharded/detail/kernels/sorted_runs.hpp>
 #include <sharded/sparse/transpose.hpp>
 
+#include "algorithm/temporaries.hpp"
 #include "core/element_types.hpp"
 #include "runtime/capture.hpp"
 #include "runtime/group_state.hpp"
@@ -14,6 +15,8 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -199,15 +202,43 @@ struct gather_value {
   }
 };
 
+/// All of an array, copied into scratch memory as one shard.
+extent gathered(const raw_array& array, scratch& memory, batch& work) {
+  const region all = memory.take(array.at(0).home().place(), array.size() * array.type().size);
+  gather_into(work, array.at(0).home(), all, array.regions(0, array.size()));
+  return {.memory = all, .end = array.size()};
+}
+
 template <sparse_value T>
-void write_values(const csr_state& original, const csr_state& transposed, blocking mode,
-                  const origin& from) {
+void write_values(const place_group& places, const csr_state& original, const csr_state& transposed,
+                  blocking mode, const origin& from) {
   constexpr std::size_t most = value_slices<T>::capacity;
   group_state& group = original.values().group(from.label);
+  const eager_scope scope(group, from.label, mode);
   batch work(group, from);
-  for (std::size_t first = 0; first < original.shard_count(); first += most) {
-    const std::size_t count = std::min(most, original.shard_count() - first);
-    const std::span some = original.values().extents().subspan(first, count);
+  std::span<const extent> all_values = original.values().extents();
+  std::span<const extent> all_columns = original.colinds().extents();
+  // Each shard takes a pass for every few of the original's, so many of those are gathered first.
+  constexpr std::size_t most_passes = 4;
+  std::optional<scratch> staging;
+  extent staged_values;
+  extent staged_columns;
+  if (all_values.size() > most_passes * most && original.values().size() != 0) {
+    std::vector<region> used = original.values().regions(0, original.values().size());
+    std::ranges::copy(transposed.values().regions(0, transposed.values().size()),
+                      std::back_inserter(used));
+    staging.emplace(places, from, std::span<const piece>(), used);
+    staged_values = gathered(original.values(), *staging, work);
+    if (group.backend().checker() != nullptr) {
+      staged_columns = gathered(original.colinds(), *staging, work);
+    }
+    work.run(blocking::no);
+    all_values = {&staged_values, 1};
+    all_columns = {&staged_columns, 1};
+  }
+  for (std::size_t first = 0; first < all_values.size(); first += most) {
+    const std::size_t count = std::min(most, all_values.size() - first);
+    const std::span some = all_values.subspan(first, count);
     value_slices<T> slices;
     std::vector<region> memory;
     for (std::size_t i = 0; i < some.size(); ++i) {
@@ -227,14 +258,17 @@ void write_values(const csr_state& original, const csr_state& transposed, blocki
                          .reads(sources)
                          .writes(values.memory);
         if (group.backend().checker() != nullptr) {
-          check_pattern(task, entries, original, original.colinds().extents().subspan(first, count),
-                        transposed, i);
+          check_pattern(task, entries, original, all_columns.subspan(first, count), transposed, i);
         }
         task.runs(std::move(entries));
       }
     }
   }
-  work.run(mode);
+  work.run(blocking::no);
+  staging.reset();
+  if (mode == blocking::yes) {
+    sync({&transposed.values()});
+  }
 }
 
 }  // namespace
@@ -262,7 +296,7 @@ sharded_csr<T> transpose(located<place_group> group, const sharded_csr<T>& matri
   detail::copy_between(detail::internals::raw(order.sources), result->transposed()->sources,
                        blocking::no, from);
   detail::write_columns(original, *result, from);
-  detail::write_values<T>(original, *result, blocking::yes, from);
+  detail::write_values<T>(*group, original, *result, blocking::yes, from);
   return detail::internals::make<sharded_csr<T>>(std::move(result));
 }
 
@@ -278,7 +312,7 @@ void refresh_transpose(located<place_group> group, const sharded_csr<T>& matrix,
                    "the second matrix was not made from the first by transpose, or drop_plans has "
                    "since been called on one of them; call transpose again");
   }
-  detail::write_values<T>(original, copy, mode, from);
+  detail::write_values<T>(*group, original, copy, mode, from);
 }
 
 SHARDED_INSTANTIATE(REAL, transpose);

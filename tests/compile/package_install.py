@@ -143,9 +143,22 @@ class Install(Installed):
         self.install()
         shutil.copy(self.project / "callable.cu", self.project / "main.cu")
         blocks = [block for block in blocks_in("cmake") if block.text.startswith("find_package")]
-        self.assertEqual({block.page for block in blocks}, {"README.md", "docs/install.md"})
+        self.assertEqual(
+            {block.page for block in blocks}, {"README.md", "docs/install.md", "docs/porting.md"}
+        )
         for block in blocks:
             self.assert_runs(*self.finding_in(block.text))
+
+    def test_the_guide_s_project_passes_its_test(self) -> None:
+        """[BUILD-36] [SIM-44]"""
+        self.install()
+        self.project /= "checked"
+        shutil.copy(ROOT / "examples/checked_pipeline.cu", self.project / "main.cu")
+        self.assert_runs(*self.finding())
+        self.assert_runs("ninja", "-C", self.build)
+        self.assertIn(
+            "0 tests failed out of 1", self.assert_runs("ctest", "--test-dir", self.build)
+        )
 
 
 class Packages(Installed):

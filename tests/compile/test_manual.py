@@ -10,7 +10,7 @@ from manual import blocks_in, parse_page, read_manual
 from snippets import vendors_of
 from toolchain import ROOT
 
-CONSUMER = ROOT / "tests/consumers/CMakeLists.txt"
+CONSUMERS = sorted((ROOT / "tests/consumers").rglob("CMakeLists.txt"))
 
 
 class Manual(unittest.TestCase):
@@ -59,12 +59,12 @@ class Manual(unittest.TestCase):
 
     def test_the_cmake_is_that_of_a_project_which_is_built(self) -> None:
         """[DOC-5]"""
-        project = CONSUMER.read_text(encoding="utf-8")
+        projects = [file.read_text(encoding="utf-8") for file in CONSUMERS]
         blocks = blocks_in("cmake")
         self.assertTrue(blocks)
         for block in blocks:
-            missing = first_command_not_in(project, block.text)
-            self.assertEqual(missing, "", f"{block.where} has it, and {CONSUMER} does not")
+            missing = {first_command_not_in(project, block.text) for project in projects}
+            self.assertIn("", missing, f"{block.where} has it, and tests/consumers does not")
 
     def test_other_cmake_is_named(self) -> None:
         """[DOC-5]"""

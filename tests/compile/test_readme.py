@@ -14,3 +14,12 @@ class Readme(unittest.TestCase):
         # The start of a path depends on where the build is.
         report = re.sub(r"at .*examples/", "at examples/", done.stdout.split("\n\n")[0])
         self.assertIn(f"```\n{report}\n```", (ROOT / "README.md").read_text(encoding="utf-8"))
+
+    def test_the_guide_s_report_is_the_real_one(self) -> None:
+        """[SIM-38]"""
+        done = run(BUILD / "bin" / "checked_pipeline")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        report = re.sub(r"at .*examples/", "at examples/", done.stdout.split("\n\n")[0])
+        guide = (ROOT / "docs" / "porting.md").read_text(encoding="utf-8")
+        self.assertIn(f"```text\n{report}\n```", guide)
+        self.assertIn(f"`{done.stderr.splitlines()[0]}`", guide)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sharded/array/device_scalar.hpp>
+#include <sharded/array/pinned_array.hpp>
 #include <sharded/array/replicated_array.hpp>
 #include <sharded/places/graph.hpp>
 #include <sharded/sparse/sharded_csr.hpp>
@@ -43,7 +44,7 @@ struct operands {
   sharded_array<double> z;  ///< Of another split and color.
   sharded_array<std::size_t> counts;
   device_scalar<double> result;
-  device_scalar<std::size_t> tally;
+  device_scalar<std::size_t> total;
   device_scalar<double> marker;
   stop_flag stop;  ///< Lowered.
   replicated_array<double> replica;
@@ -55,6 +56,7 @@ struct operands {
   graph other_graph;
   void* allocation;  ///< Of place 0, or null.
   std::vector<sharded_array<double>> kept;
+  std::vector<pinned_array<double>> kept_pinned;  ///< Starts with one.
 };
 
 using exercise = std::function<void(operands&)>;

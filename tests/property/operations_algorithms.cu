@@ -102,10 +102,10 @@ void add_reductions(exercises& all) {
   all["norm2_into"] = [](operands& o) { norm2_into(o.group, o.y, o.result); };
   all["count"] = [](operands& o) { use(count(o.group, o.counts, operands::size + 10)); };
   all["count_into"] = [](operands& o) {
-    count_into(o.group, o.counts, operands::size + 10, o.tally);
+    count_into(o.group, o.counts, operands::size + 10, o.total);
   };
   all["count_if"] = [](operands& o) { use(count_if(o.group, o.z, above_zero())); };
-  all["count_if_into"] = [](operands& o) { count_if_into(o.group, o.z, above_zero(), o.tally); };
+  all["count_if_into"] = [](operands& o) { count_if_into(o.group, o.z, above_zero(), o.total); };
   all["histogram_even"] = [](operands& o) { use(histogram_even(o.group, o.z, -1, 1, 4)); };
   all["histogram_even_into"] = [](operands& o) {
     histogram_even_into(o.group, o.z, -1, 1, o.counts);

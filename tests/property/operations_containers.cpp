@@ -21,7 +21,7 @@ operands::operands(const place_group& two_places)
       z(sharded_array<double>::allocate(group, {size - 70, 70}, {.color = 1})),
       counts(sharded_array<std::size_t>::allocate(group, 4)),
       result(group),
-      tally(group),
+      total(group),
       marker(group, 0),
       stop(group),
       replica((x.copy_from_host(host), group), x),
@@ -32,6 +32,7 @@ operands::operands(const place_group& two_places)
       earlier(side.record()),
       other_graph(capture(group, [this] { marker.set(3); })),
       allocation(place_memory_resource(group, 0).allocate_sync(8)) {
+  kept_pinned.push_back(pinned_array<double>::allocate(group, 2));
   prepare(group, prepared, x, y);
   prepare_spmm(group, prepared, z, y, 1);
   rewrite(0);
@@ -48,7 +49,7 @@ void operands::rewrite(std::uint64_t seed) {
   z.copy_from_host(random_values<double>(size, seed + 3));
   fill(group, counts, size + seed);
   result.set(static_cast<double>(seed) + 0.5);
-  tally.set(size + 1 + seed);
+  total.set(size + 1 + seed);
   scale_rows(group, prepared, x);
 }
 
@@ -65,7 +66,7 @@ std::vector<double> operands::contents() const {
   append(counts.to_host());
   append(prepared.to_host().values);
   append(transposed.to_host().values);
-  append(std::array{static_cast<double>(tally.get()), result.get(), marker.get()});
+  append(std::array{static_cast<double>(total.get()), result.get(), marker.get()});
   return all;
 }
 
@@ -108,6 +109,17 @@ void add_arrays(exercises& all) {
   add_both_forms(all, "copy_between",
                  [](operands& o, blocking mode) { copy_between(o.z, o.y, mode); });
   add_fork_and_join(all, "sharded_array", &operands::y);
+
+  all["pinned_array::allocate"] = [](operands& o) {
+    o.kept_pinned.push_back(pinned_array<double>::allocate(o.group, 9));
+  };
+  all["pinned_array::slice"] = all["pinned_array::size"] = all["pinned_array::empty"] =
+      all["pinned_array::data"] = all["pinned_array::read"] =
+          all["pinned_array::write"] = [](operands& o) {
+            pinned_array<double>& host = o.kept_pinned.front();
+            use(host.slice(0, 1), host.size(), host.empty(), host.data(), host.read(),
+                host.write());
+          };
 
   all["device_scalar"] = [](operands& o) { use(device_scalar<int>(o.group, 1)); };
   all["device_scalar::get"] = [](operands& o) { use(o.result.get()); };

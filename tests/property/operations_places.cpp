@@ -26,12 +26,13 @@ void add_group_makers(exercises& all) {
     use(place_group::automatic().stream(0));
   };
   all["place_group::simulated"] = all["sim::inject"] = all["sim::counts"] =
-      all["sim::write_trace"] = [](operands& /*unused*/) {
+      all["sim::for_each_schedule"] = all["sim::write_trace"] = [](operands& /*unused*/) {
         const place_group other = place_group::simulated({.trace = sim::tracing::on});
         std::ostringstream trace;
         sim::inject(other, {});
         sim::write_trace(other, trace);
         use(sim::counts(other));
+        sim::for_each_schedule(1, [](const place_group& /*group*/) {});
       };
 }
 

@@ -70,6 +70,10 @@ class recording_backend final : public backend, public capture_backend, public c
   std::unique_ptr<copy_watch> watch(stream_handle& stream) override {
     return inner_->checker()->watch(stream);
   }
+  void host_access(std::span<const std::byte> memory, access_mode mode,
+                   const origin& from) override {
+    inner_->checker()->host_access(memory, mode, from);
+  }
   void relocate(std::span<const std::byte> bytes, const std::byte* to) override {
     inner_->checker()->relocate(bytes, to);
   }

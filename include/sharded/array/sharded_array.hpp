@@ -14,6 +14,9 @@
 
 namespace sharded {
 
+template <array_value T>
+class pinned_array;
+
 /// An array cut into shards, each in the memory of a place and with a stream there.
 ///
 /// Calls on arrays take effect in program order, whichever streams they use. Raw pointers and your
@@ -117,6 +120,19 @@ class sharded_array {
                     site where = site::current()) const {
     detail::copy_to_host(raw_, std::as_writable_bytes(host), mode,
                          {.label = "copy_to_host", .where = where});
+  }
+  /// The same with pinned memory, which a copy needs in order to overlap with other work.
+  template <std::same_as<pinned_array<T>> Pinned>
+  void copy_from_host(const Pinned& host, blocking mode = blocking::yes,
+                      site where = site::current()) {
+    copy_from_host(std::span(host.data(), host.size()), mode, where);
+  }
+  template <class Pinned>
+    requires std::same_as<std::remove_reference_t<Pinned>, pinned_array<T>>
+  // NOLINTNEXTLINE(*-std-forward)
+  void copy_to_host(Pinned&& host, blocking mode = blocking::yes,
+                    site where = site::current()) const {
+    copy_to_host(std::span(host.data(), host.size()), mode, where);
   }
   /// A copy of the elements. Blocks.
   [[nodiscard]] std::vector<T> to_host(site where = site::current()) const

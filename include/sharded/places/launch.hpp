@@ -50,9 +50,9 @@ void launch(located<stream> on, std::string_view label, std::size_t count, const
 /// Enqueues an existing kernel or library call. On a GPU, `on_gpu(cudaStream_t)` is called at once
 /// and enqueues the work on that stream. The simulator calls `on_host()` later, in its turn, so
 /// `on_host` must capture by value. The accesses are as above.
-template <std::invocable HostTwin, detail::gpu_function GpuFunction,
+template <std::invocable HostFunction, detail::gpu_function GpuFunction,
           std::same_as<detail::memory_access>... Accesses>
-void launch(located<stream> on, std::string_view label, HostTwin on_host,
+void launch(located<stream> on, std::string_view label, HostFunction on_host,
             [[maybe_unused]] GpuFunction on_gpu, const Accesses&... accesses) {
   detail::task_entries entries;
   entries.host = [run = std::move(on_host)](const detail::host_launch&) mutable { run(); };

@@ -7,10 +7,13 @@
 #include <sharded/places/stream.hpp>
 
 #include <cstddef>
+#include <functional>
 #include <iosfwd>
 #include <memory>
 #include <span>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace sharded {
@@ -139,5 +142,38 @@ void inject(const place_group& group, const faults& chosen);
 /// Writes the modelled timeline in Chrome trace format, one track a stream. The group must have
 /// been made with `tracing::on`.
 void write_trace(const place_group& group, std::ostream& out);
+
+}  // namespace sharded::sim
+
+namespace sharded::detail {
+
+void run_schedules(std::size_t count, sim::options machine,
+                   const std::function<bool(const place_group&)>& test);
+
+}  // namespace sharded::detail
+
+namespace sharded::sim {
+
+/// Calls `test(group)` on `count` new simulated groups with consecutive seeds, and `check`s each.
+/// The first seed is `SHARDED_SEED` if that is set, and else the machine's. `level` replaces the
+/// machine's checks.
+///
+/// The test fails by throwing, or by returning false. This then prints the seed to standard error,
+/// and throws.
+template <std::invocable<const place_group&> Test>
+void for_each_schedule(std::size_t count, Test test, options machine = {},
+                       checks level = checks::thorough) {
+  machine.hazard_checks = level;
+  detail::run_schedules(count, std::move(machine), [&test](const place_group& group) {
+    if constexpr (std::is_void_v<std::invoke_result_t<Test&, const place_group&>>) {
+      test(group);
+      return true;
+    } else {
+      static_assert(std::same_as<std::invoke_result_t<Test&, const place_group&>, bool>,
+                    "the test must return nothing, or whether it passed as a bool");
+      return test(group);
+    }
+  });
+}
 
 }  // namespace sharded::sim

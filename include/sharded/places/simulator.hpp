@@ -38,7 +38,13 @@ struct call_counts {
   std::size_t waits = 0;
 };
 
-enum class checks : std::uint8_t { off, on };
+enum class checks : std::uint8_t {
+  off,
+  on,
+  /// Also holds each `launch` to what it declares. That copies all the group's memory for each.
+  thorough,
+};
+
 enum class tracing : std::uint8_t { off, on };
 
 /// A simulated machine of `devices * domains` places, numbered device by device.
@@ -71,6 +77,7 @@ enum class hazard_kind : std::uint8_t {
   unknown_memory,         ///< A range is neither allocated nor adopted, such as a host pointer.
   uninitialized_read,     ///< A read includes bytes that nothing wrote.
   stale_replica,          ///< A replica is read, and its source was written after the last refresh.
+  undeclared_write,       ///< A `launch` changed memory that it did not declare as written.
 };
 
 /// The kind in words, as a report starts: "read after write".

@@ -63,6 +63,19 @@ void scalars(const place_group& group, const stream& on) {
   gives<bool>(std::as_const(stop).is_raised());
 }
 
+void pinned(const place_group& group, doubles& on_places) {
+  static_assert(move_only<pinned_array<double>>);
+  auto host = pinned_array<double>::allocate(group, 4);
+  gives<std::span<double>>(host.write());
+  gives<std::span<const double>>(host.read());
+  gives<double*>(host.data());
+  gives<size_t>(host.size());
+  gives<bool>(host.empty());
+  host[0] = host[1] + std::as_const(host)[2];
+  on_places.copy_from_host(host, blocking::no);
+  on_places.copy_to_host(host.slice(0, 4), blocking::no);
+}
+
 void replicas(const place_group& group, const doubles& source, const stream& on) {
   replicated_array<double> copies(group, source);
   const replicated_array<double> fixed(group, source, {.color = 1});

@@ -32,7 +32,7 @@ void hazards() {
   gives<sim::hazard_kind>(read_after_write, write_after_read, write_after_write,
                           use_before_allocation, free_during_use, use_after_free, double_free,
                           invalid_free, out_of_bounds, unknown_memory, uninitialized_read,
-                          stale_replica);
+                          stale_replica, undeclared_write);
   gives<sim::hazard_kind>(sim::hazard_error(double_free, "report").kind());
   gives<std::string_view>(sim::to_string(double_free));
 }

@@ -18,12 +18,14 @@ void simulator(std::ostream& out) {
                                                                 .faults = faults,
                                                                 .hazard_checks = sim::checks::off,
                                                                 .trace = sim::tracing::on});
-  gives<sim::checks>(sim::checks::on);
+  gives<sim::checks>(sim::checks::on, sim::checks::thorough);
   gives<sim::tracing>(sim::tracing::off);
   sim::inject(group, faults);
   const auto made = sim::counts(group);
   gives<size_t>(made.allocations, made.submits, made.waits);
   sim::write_trace(group, out);
+  sim::for_each_schedule(2, [](const place_group& /*group*/) {});
+  sim::for_each_schedule(2, [](const place_group& /*group*/) { return true; }, {.domains = 1});
 }
 
 }  // namespace caller

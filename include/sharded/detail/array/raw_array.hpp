@@ -129,7 +129,7 @@ class raw_array {
 [[nodiscard]] bool adjoining(std::span<const region> parts) noexcept;
 
 /// Whether any byte is in both lists.
-[[nodiscard]] bool overlap(std::span<const region> a, std::span<const region> b) noexcept;
+[[nodiscard]] bool overlap(std::span<const region> a, std::span<const region> b);
 
 // Orders the arrays of one container against the caller's streams and the host. The contracts are
 // those of the members of `sharded_array` with the same names.

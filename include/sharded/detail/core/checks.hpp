@@ -3,8 +3,10 @@
 #include <sharded/core/config.hpp>
 #include <sharded/core/error.hpp>
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <limits>
 #include <locale>
 #include <span>
@@ -68,6 +70,17 @@ inline constexpr std::size_t max_size = std::numeric_limits<std::int64_t>::max()
 
 [[nodiscard]] SHARDED_FN constexpr std::size_t round_up(std::size_t value, std::size_t unit) {
   return ceil_div(value, unit) * unit;
+}
+
+/// Runs clean-up where nothing may be thrown, and returns what it would have thrown.
+template <std::invocable Action>
+std::exception_ptr quietly(const Action& action) noexcept {
+  try {
+    action();
+    return nullptr;
+  } catch (...) {
+    return std::current_exception();
+  }
 }
 
 }  // namespace sharded::detail

@@ -29,6 +29,9 @@ class step {
   step& uses(std::span<const region> memory, access_mode mode);
   /// Adjoining parts of one contiguous range, which the simulator then checks as one access.
   step& uses_range(std::span<const region> parts, access_mode mode);
+  /// The same for a read that many steps of the batch make. They give the very same span, which
+  /// lasts until the batch has run, and its parts are then ordered once for all of them.
+  step& reads_with_siblings(std::span<const region> parts);
   /// An access that the simulator checks and the library does not order.
   step& declares(const memory_access& access);
   /// The converse: memory that the library orders, of which `declares` tells the part in use.
@@ -40,6 +43,8 @@ class step {
   step& runs(task_entries entries) noexcept;
   /// Names the task, in place of the batch's label.
   step& named(std::string_view label);
+  /// Marks a `launch`, whose accesses the program declared.
+  step& of_user() noexcept;
 
  private:
   friend class batch;
@@ -54,6 +59,7 @@ class step {
   task task_;
   std::optional<copy_request> copy_;
   small_vector<dependency, 4> dependencies_;
+  std::span<const region> shared_read_;  ///< A batch has at most one.
   std::vector<std::shared_ptr<const void>> kept_;
 };
 
@@ -74,6 +80,9 @@ class batch {
   /// A copy of `from.bytes` bytes. A host side is an `untracked` region.
   void copy(const stream& on, copy_kind kind, const region& to, const region& from);
 
+  /// The host sides of the copies so far are the program's, which may touch them before they end.
+  void leave_copies_in_flight() noexcept;
+
   /// Enqueues the steps, and empties the batch. If the backend cannot run one of them it throws
   /// before enqueuing any. With `blocking::yes` no step is left running, even when it throws.
   /// Under capture it adds nodes, and refuses to block or to copy to or from the host.
@@ -81,6 +90,7 @@ class batch {
 
  private:
   [[nodiscard]] static call_streams streams_of(std::span<const step> steps);
+  [[nodiscard]] static std::span<const region> shared_read_of(std::span<const step> steps) noexcept;
   void enqueue(const sequencer& order, std::span<step> steps);
 
   group_state* group_;

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -13,18 +14,29 @@ namespace sharded::detail {
 
 class stream_state;
 
+/// Up to this many streams wait for one another directly. More are joined on one of them first.
+inline constexpr std::size_t max_direct_waits = 8;
+
 /// The calls on some memory that may not have finished. It is how calls on containers take effect
 /// in program order. The group's mutex guards it.
 class history {
  public:
   /// Makes `later` wait for every use that conflicts with an access in this mode.
-  void order(stream_state& later, access_mode mode) const;
+  ///
+  /// If that takes many waits, `later` stands for those uses from then on. So N streams that each
+  /// need N others take 2N waits, not N^2.
+  void order(const std::shared_ptr<stream_state>& later, access_mode mode);
   /// Starts a write that `order` has put after every use so far, so those can be forgotten.
   void forget_uses() noexcept;
   /// Remembers an access that ends with the stream's tick.
   void note(const std::shared_ptr<stream_state>& by, std::uint64_t tick, access_mode mode);
   /// Counts everything now on the stream as a write, after every use so far.
   void claim(const std::shared_ptr<stream_state>& by);
+
+  /// For a read of all the parts by many streams: a history with the writes of all, to `order` the
+  /// readers with, and one that the parts share, to `note` them in.
+  [[nodiscard]] static history writes_of(std::span<history* const> parts);
+  [[nodiscard]] static history& shared_reads_of(std::span<history* const> parts);
 
  private:
   /// Keeps one read a stream, and none that the host knows to have finished. Without this, an array
@@ -36,9 +48,12 @@ class history {
     std::uint64_t tick = 0;
   };
 
+  static void follow_all(const std::shared_ptr<stream_state>& later, std::vector<use>& uses);
+
   std::vector<use> writes_;  ///< Those of the last call that wrote.
   std::vector<use> reads_;   ///< Since then.
   std::size_t reads_kept_ = 0;
+  std::shared_ptr<history> shared_reads_;  ///< Further reads since then.
 };
 
 /// How a container came to its end.

@@ -40,6 +40,8 @@ struct copy_request {
   void* to = nullptr;
   const void* from = nullptr;
   std::size_t bytes = 0;
+  /// The host side is the program's, and the call returns to it without waiting.
+  bool is_left_in_flight = false;
 };
 
 }  // namespace sharded::detail
@@ -94,6 +96,7 @@ struct task {
   std::vector<memory_access> accesses{};
   task_entries entries{};
   std::optional<workload> load{};  ///< When unset, the declared bytes.
+  bool is_users = false;           ///< A `launch`, whose accesses the program declared.
 };
 
 }  // namespace detail
