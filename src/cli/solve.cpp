@@ -65,7 +65,11 @@ sharded_array<double> right_hand_side(const request& wanted, const place_group& 
     return given;
   }
   sharded_array<double> b = world::together([&] { return placed.matrix.make_row_partitioned(); });
-  spmv(group, placed.matrix, given, b);
+  if (placed.analysis.rows_sum_to_zero) {
+    fill(group, b, 0);  // The product would be nothing but rounding errors.
+  } else {
+    spmv(group, placed.matrix, given, b);
+  }
   return b;
 }
 
@@ -93,16 +97,21 @@ double error_from_ones(const place_group& group, const sharded_array<double>& x)
                               : std::max({greatest - 1, 1 - sharded::min(group, x), 0.0});
 }
 
-std::string describe_stagnation(const solve_result& result) {
-  const bool turned_away = result.history.back() > 10 * std::ranges::min(result.history);
+/// Empty if x is no better than zero.
+std::string describe_attained(const solve_result& result) {
   // Twice the attained one, rounded to a digit, is safely above it.
   const double reachable = 2 * result.attained_tolerance;
+  return reachable < 1 ? fmt::format("; this x meets --tol {:.0e}", reachable) : "";
+}
+
+std::string describe_stagnation(const solve_result& result) {
+  const bool turned_away = result.history.back() > 10 * std::ranges::min(result.history);
   return fmt::format(
       "did not converge: the tolerance cannot be reached, {}{}",
       turned_away
           ? "as the residual turned away: the matrix may be singular, with b outside its range"
           : "because of rounding, or of a singular matrix with b outside its range",
-      reachable < 1 ? fmt::format("; this x meets --tol {:.0e}", reachable) : "");
+      describe_attained(result));
 }
 
 /// `inconsistent_row` is asked only if Jacobi refused and no row with entries has a zero diagonal.
@@ -132,7 +141,8 @@ std::string describe_ending(const solve_record& result, std::optional<std::size_
     case stop_reason::indefinite:
     case stop_reason::indefinite_preconditioner:
       return "did not converge: the matrix is indefinite, and CG needs it positive definite or "
-             "negative definite";
+             "negative definite" +
+             describe_attained(result.cg);
     case stop_reason::non_finite:
       return "did not converge: a value is not finite; the input holds a NaN or an infinity, or "
              "the iteration overflowed";

@@ -45,6 +45,7 @@ class krylov_driver<T>::attempt {
 
   [[nodiscard]] solve_result solve() {
     true_residual<T> residual = measure_guess();
+    largest_of_guess_ = residual.largest_x;
     result_.history.push_back(residual.relative);
     double before = std::numeric_limits<double>::infinity();
     stop_reason ended = stop_reason::converged;
@@ -70,6 +71,11 @@ class krylov_driver<T>::attempt {
     return std::move(result_);
   }
 
+  /// A huge part of the guess in the null space shows in no residual, but its rounding does.
+  [[nodiscard]] bool may_have_failed_by_its_guess() const noexcept {
+    return criterion_->is_too_large(largest_of_guess_);
+  }
+
   /// The iteration to go back to, if any, after a failure whose last x attained that tolerance.
   [[nodiscard]] std::optional<std::size_t> better_iteration(double attained) const {
     // Past a direction of the null space, x grows without bound while its residual may not.
@@ -87,19 +93,19 @@ class krylov_driver<T>::attempt {
     }
   }
 
-  [[nodiscard]] std::optional<stop_reason> flaw_of_jacobi() const {
-    const diagonal_flaws flaws = criterion_->flaws();
-    if (!driver_->is_jacobi_ || !(flaws.mixed_signs || flaws.zero)) {
+  [[nodiscard]] std::optional<stop_reason> defect_of_jacobi() const {
+    const diagonal_defects defects = criterion_->defects();
+    if (!driver_->is_jacobi_ || !(defects.mixed_signs || defects.zero)) {
       return std::nullopt;
     }
-    return flaws.mixed_signs ? stop_reason::indefinite : stop_reason::zero_diagonal;
+    return defects.mixed_signs ? stop_reason::indefinite : stop_reason::zero_diagonal;
   }
 
   /// Zero takes the place of a guess that would cost half the digits of b.
   [[nodiscard]] true_residual<T> measure_guess() const {
     const true_residual<T> residual = criterion_->measure();
     const auto far = static_cast<double>(1 / std::sqrt(std::numeric_limits<T>::epsilon()));
-    if (residual.attained <= far || !std::isfinite(residual.largest_x) || flaw_of_jacobi()) {
+    if (residual.attained <= far || !std::isfinite(residual.largest_x) || defect_of_jacobi()) {
       return residual;
     }
     fill(group_, driver_->vectors_.x, T{0}, blocking::no);
@@ -113,8 +119,8 @@ class krylov_driver<T>::attempt {
     if (!std::isfinite(residual.attained) || !std::isfinite(residual.largest_x)) {
       return stop_reason::non_finite;
     }
-    if (const std::optional<stop_reason> flaw = flaw_of_jacobi()) {
-      return flaw;
+    if (const std::optional<stop_reason> defect = defect_of_jacobi()) {
+      return defect;
     }
     if (criterion_->is_met_by(residual)) {
       return criterion_->is_rhs_zero() ? stop_reason::zero_rhs : stop_reason::converged;
@@ -123,7 +129,7 @@ class krylov_driver<T>::attempt {
       const bool broke_down = ended == stop_reason::stagnation || ended == stop_reason::indefinite;
       // With both signs on the diagonal, p·Ap can vanish where A p does not.
       const bool is_singular =
-          std::isfinite(best_before_null_.residual) && !criterion_->flaws().mixed_signs;
+          std::isfinite(best_before_null_.residual) && !criterion_->defects().mixed_signs;
       const stop_reason cause = is_singular ? stop_reason::stagnation : stop_reason::indefinite;
       return broke_down ? cause : ended;
     }
@@ -218,6 +224,7 @@ class krylov_driver<T>::attempt {
   const stopping_criterion<T>* criterion_;
   std::size_t max_iterations_;
   bool reports_progress_;
+  T largest_of_guess_ = 0;
   solve_result result_;
   iterate_quality best_;
   iterate_quality best_before_null_;
@@ -254,16 +261,28 @@ solve_result krylov_driver<T>::solve(located<place_group> group, const linear_op
   if (criterion.is_rhs_zero()) {
     fill(group, vectors_.x, T{0}, blocking::no);
   }
-  attempt first(*this, group, A, options, criterion,
-                options.max_iterations.value_or(std::max<std::size_t>(1000, 10 * b.size())), true);
+  const std::size_t limit =
+      options.max_iterations.value_or(std::max<std::size_t>(1000, 10 * b.size()));
+  attempt first(*this, group, A, options, criterion, limit, true);
   solve_result result = first.solve();
+  const bool drops_guess =
+      result.reason == stop_reason::stagnation && first.may_have_failed_by_its_guess();
+  if (drops_guess) {
+    fill(group, vectors_.x, T{0}, blocking::no);
+    first = attempt(*this, group, A, options, criterion, limit, true);
+    result = first.solve();
+  }
   if (result.reason == stop_reason::non_finite && result.iterations == 0) {
     return result;
   }
   if (const std::optional<std::size_t> better = first.better_iteration(result.attained_tolerance);
       !result.converged() && better && better != result.iterations) {
     // The iterations repeat exactly, so a solve that succeeds pays nothing for keeping the best x.
-    copy(group, x, vectors_.x, blocking::no);
+    if (drops_guess) {
+      fill(group, vectors_.x, T{0}, blocking::no);
+    } else {
+      copy(group, x, vectors_.x, blocking::no);
+    }
     const solve_result again = attempt(*this, group, A, options, criterion, *better, false).solve();
     result.relative_residual = again.relative_residual;
     result.scaled_residual = again.scaled_residual;

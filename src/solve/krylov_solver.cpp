@@ -195,10 +195,13 @@ solve_result krylov_solver<T>::solve(located<place_group> group, const linear_op
                      .revision = A.matrix() != nullptr ? A.matrix()->revision() : 0,
                      .group = &internals::state(*group),
                      .size = b.size(),
-                     .owners = owners != nullptr ? std::optional(*owners) : std::nullopt};
+                     .owners = {}};
+      if (owners != nullptr) {
+        key.owners = *owners;
+      }
       if (!driver_ || key_ != key) {
         driver_.reset();
-        key_ = std::move(key);
+        key_ = key;
         const krylov_setup<T> setup = setup_for(group, A, rhs);
         driver_.emplace(group, setup, make_method_(group, setup));
       }

@@ -114,6 +114,29 @@ struct clear_if_met {
   }
 };
 
+/// r -= alpha q, and the terms of the two norms and of r·z.
+template <sparse_value T>
+struct step_and_measure {
+  norm_scales<T> scales;
+  T alpha;
+
+  SHARDED_FN std::array<T, 3> operator()(T& r, T q, T inverse_diagonal) const {
+    r = add_rounded(r, multiply_rounded(-alpha, q));
+    const std::array<T, 2> squares = scales.squares(r, inverse_diagonal);
+    return {squares[0], squares[1], multiply_rounded(r, multiply_rounded(inverse_diagonal, r))};
+  }
+};
+
+/// p = z + beta p
+template <sparse_value T>
+struct turn_direction {
+  T beta;
+
+  SHARDED_FN void operator()(T& p, T r, T inverse_diagonal) const {
+    p = add_rounded(multiply_rounded(inverse_diagonal, r), multiply_rounded(beta, p));
+  }
+};
+
 template <sparse_value T>
 struct scaled_squares {
   norm_scales<T> scales;
@@ -167,6 +190,50 @@ void stopping_criterion<T>::find_hidden_equations() {
   copy(group_, r, q, blocking::no);
   const T left = unmet_norm(static_cast<T>(1 / hiding_ratio));
   hidden_norm_b_ = norm_ratio<T>({left, 0}, norm_b_) < 1 / hiding_ratio ? left : T{0};
+  // An odd part of b keeps a system of small whole numbers from cancelling by chance.
+  axpby(group_, static_cast<T>(-0.3819660112501051), *b_, T{1}, q, blocking::no);
+  const T mixed = unmet_norm(static_cast<T>(1 / hiding_ratio));
+  if (const double share = share_beside_ties(mixed); share < 1 / hiding_ratio) {
+    constexpr auto rounding = static_cast<double>(4 * std::numeric_limits<T>::epsilon());
+    hidden_norm_b_ = static_cast<T>(share * static_cast<double>(mixed));
+    limit_of_ties_ = std::pow(rounding / share, 2);
+  }
+}
+
+// While CG meets the ties, the plain residual falls fast and the scaled one does not.
+template <sparse_value T>
+double stopping_criterion<T>::share_beside_ties(T left) const {
+  constexpr std::size_t most_steps = 64;
+  auto& [x, r, p, q, inverse] = *vectors_;
+  if (!std::isnormal(left) || defects_.mixed_signs) {
+    return 1;
+  }
+  axpby(group_, std::ldexp(T{1}, -exponent_of(left)), q, T{0}, r, blocking::no);
+  for_each(group_, zip(writes(p), reads(r), reads(inverse)), divide_by_diagonal{}, blocking::no);
+  const norm_scales<T> scales{1, std::ldexp(T{1}, -exponent_of(norm2(group_, p)))};
+  const auto take_step = [&](T alpha) {
+    return transform_sums(group_, zip(updates(r), reads(q), reads(inverse)),
+                          step_and_measure<T>{scales, alpha});
+  };
+  const std::array<T, 3> first = take_step(0);
+  T rho = first[2];
+  double share = 1;
+  for (std::size_t step = 0; step < most_steps; ++step) {
+    matrix_->apply(group_, p, q);
+    const auto [plain, scaled, next_rho] = take_step(rho / dot(group_, p, q));
+    const double now = std::sqrt(static_cast<double>(plain) / static_cast<double>(first[0]) /
+                                 (static_cast<double>(scaled) / static_cast<double>(first[1])));
+    // Ties of several sizes may take a step before they begin to fall.
+    const bool has_settled = !(now < (step == 0 ? 0.9 : 0.7) * share);
+    share = now > 0 && now < share ? now : share;
+    if (has_settled || now == 0) {
+      break;
+    }
+    for_each(group_, zip(updates(p), reads(r), reads(inverse)), turn_direction<T>{next_rho / rho},
+             blocking::no);
+    rho = next_rho;
+  }
+  return share;
 }
 
 template <sparse_value T>
@@ -179,7 +246,8 @@ T stopping_criterion<T>::unmet_norm(T share) const {
 template <sparse_value T>
 double stopping_criterion<T>::hidden_residual() const {
   constexpr T rounding = rounding_epsilons * std::numeric_limits<T>::epsilon();
-  const T share = std::max(target(), 2 * rounding);
+  // What is left in a tie is a force on its unknowns, however small it is beside the tie's b.
+  const T share = std::max(limit_of_ties_ > 0 ? T{0} : target(), 2 * rounding);
   copy(group_, vectors_->r, vectors_->q, blocking::no);
   const T unmet = unmet_norm(share);
   // It stays under what x = 0 attains, so that the first run counts as progress.
@@ -225,14 +293,14 @@ void stopping_criterion<T>::invert_diagonal() {
   }
   const auto [positive, negative, zeros, largest_entry] =
       greatest_terms(group_, zip(updates(inverse)), invert_entry{});
-  flaws_.mixed_signs = positive > 0 && negative > 0;
+  defects_.mixed_signs = positive > 0 && negative > 0;
   has_wide_diagonal_ =
       static_cast<double>(largest_entry * std::max(positive, negative)) > hiding_ratio;
   if (zeros > 0) {
     probe(0);
     const T largest = negative > positive ? -negative : positive;
-    flaws_.zero = greatest_terms(group_, zip(updates(inverse), reads(q), reads(*b_)),
-                                 replace_zero<T>{largest != 0 ? largest : T{1}})[0] > 0;
+    defects_.zero = greatest_terms(group_, zip(updates(inverse), reads(q), reads(*b_)),
+                                   replace_zero<T>{largest != 0 ? largest : T{1}})[0] > 0;
   }
 }
 
@@ -265,7 +333,8 @@ true_residual<T> stopping_criterion<T>::measure() const {
   }
   if (hidden_norm_b_ > 0 && found.attained < 0.5) {
     found.hidden_relative = hidden_residual();
-    found.attained = std::max(found.attained, found.hidden_relative);
+    found.attained =
+        std::max({found.attained, found.hidden_relative, std::min(limit_of_ties_, 0.5)});
   }
   return found;
 }
@@ -281,6 +350,12 @@ bool stopping_criterion<T>::is_rounding(const wide_norm<T>& scaled) const {
 template <sparse_value T>
 bool stopping_criterion<T>::is_met_by(const true_residual<T>& residual) const noexcept {
   return residual.attained <= options_->tolerance || residual.relative < absolute_target();
+}
+
+template <sparse_value T>
+bool stopping_criterion<T>::is_too_large(T largest_x) const noexcept {
+  return std::ldexp(largest_x, -scaled_norm_b_.exponent) >
+         1 / std::sqrt(std::numeric_limits<T>::epsilon());
 }
 
 template <sparse_value T>

@@ -97,7 +97,7 @@ struct true_residual {
 };
 
 /// What the diagonal shows about the matrix.
-struct diagonal_flaws {
+struct diagonal_defects {
   bool mixed_signs = false;
   bool zero = false;  ///< In an equation other than 0 = 0.
 };
@@ -111,12 +111,15 @@ class stopping_criterion {
                      const sharded_array<T>& b, const cg_options<T>& options,
                      krylov_vectors<T>& vectors);
 
-  [[nodiscard]] diagonal_flaws flaws() const noexcept { return flaws_; }
+  [[nodiscard]] diagonal_defects defects() const noexcept { return defects_; }
   [[nodiscard]] bool is_rhs_zero() const noexcept { return is_rhs_zero_; }
 
   /// Sets r = b - A x, and overwrites p and q.
   [[nodiscard]] true_residual<T> measure() const;
   [[nodiscard]] bool is_met_by(const true_residual<T>& residual) const noexcept;
+
+  /// Whether the rounding of an x with such elements costs half the digits of b.
+  [[nodiscard]] bool is_too_large(T largest_x) const noexcept;
 
   /// The greater of the residuals that count, or NaN if either is.
   [[nodiscard]] double worse_of(double plain, double scaled) const noexcept;
@@ -135,7 +138,11 @@ class stopping_criterion {
   /// Notes whether one step of Jacobi meets equations that make up nearly all of b, as it meets
   /// those with a penalty. The plain norm then says nothing of the others.
   void find_hidden_equations();
-  /// The plain residual of those others, relative to what that step left.
+  /// The same for huge equations that tie unknowns to one another, which take a few steps of CG. It
+  /// starts from q, whose norm is `left`, and returns the part of that which the others account
+  /// for.
+  [[nodiscard]] double share_beside_ties(T left) const;
+  /// The plain residual of the hidden equations, relative to their part of b.
   [[nodiscard]] double hidden_residual() const;
   /// The norm of q over the equations whose r is more than that share of their b. It clears the
   /// rest.
@@ -152,10 +159,12 @@ class stopping_criterion {
   const sharded_array<T>* b_;
   const cg_options<T>* options_;
   krylov_vectors<T>* vectors_;
-  diagonal_flaws flaws_;
+  diagonal_defects defects_;
   bool is_rhs_zero_ = false;
   bool has_wide_diagonal_ = false;
   T hidden_norm_b_ = 0;  ///< Zero if no equations are hidden.
+  /// Zero unless ties hide them. Else the least tolerance that the rounding of the ties allows.
+  double limit_of_ties_ = 0;
   wide_norm<T> norm_b_;
   wide_norm<T> scaled_norm_b_;
 };

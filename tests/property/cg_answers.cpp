@@ -101,6 +101,46 @@ TEST_CASE("a penalty beside a stiff spring hides nothing either", "[CG-17]") {
   });
 }
 
+/// A chain of six with a load of 1 on each, whose middle two are tied 1 apart.
+template <sparse_value T>
+solution<T> solve_tied(const place_group& group, T tie) {
+  const host_csr<T> A{
+      6,
+      6,
+      {0, 2, 5, 8, 11, 14, 16},
+      {0, 1, 0, 1, 2, 1, 2, 3, 2, 3, 4, 3, 4, 5, 4, 5},
+      {2, -1, -1, 2, -1, -1, 2 + tie, -1 - tie, -1 - tie, 2 + tie, -1, -1, 2, -1, -1, 2}};
+  return solve_once(group, A, {1, 1, 1 + tie, 1 - tie, 1, 1});
+}
+
+TEST_CASE("a penalty that ties two unknowns with a gap hides nothing", "[CG-17]") {
+  with_group(2, [](const place_group& group) {
+    const auto check_ties = [&]<sparse_value T>(std::vector<T> fair, T huge, double error) {
+      const std::vector<T> x{T{19} / 6, T{32} / 6, T{39} / 6, T{33} / 6, T{28} / 6, T{17} / 6};
+      for (const T tie : fair) {
+        CAPTURE(tie);
+        const solution<T> found = solve_tied(group, tie);
+        CHECK(found.result.converged());
+        CHECK(greatest_error(found.x, x) < error);
+      }
+      CHECK(!solve_tied(group, huge).result.converged());
+    };
+    // Here all that is left once the tie holds is a force on the pair, which no scaled residual
+    // sees.
+    const double tie = 1e10;
+    const host_csr<double> A{
+        5,
+        5,
+        {0, 2, 6, 9, 13, 15},
+        {0, 1, 0, 1, 2, 3, 1, 2, 3, 1, 2, 3, 4, 3, 4},
+        {2, -1, -1, 2 + tie, -1, -tie, -1, 2, -1, -tie, -1, 2 + tie, -1, -1, 2}};
+    CHECK(greatest_error(solve_once(group, A, {1, 1 + tie, 1, 1 - tie, 1}).x,
+                         {2.75, 4.5, 4.5, 3.5, 2.25}) < 1e-4);
+    check_ties(std::vector{1e6, 1e9, 1e10}, 1e20, 1e-4);
+    check_ties(std::vector{1e3F, 1e4F}, 1e10F, 3e-2);
+  });
+}
+
 TEST_CASE("a matrix that is singular but for its 15 printed digits gives a small x", "[CG-19]") {
   with_group(2, [](const place_group& group) {
     for (const double slip : {7e-16, -3e-15, -1e-14}) {
@@ -243,6 +283,13 @@ TEST_CASE("a guess far worse than zero is dropped", "[CG-21]") {
   with_group(2, [](const place_group& group) {
     check_far_guesses<double>(group);
     check_far_guesses<float>(group);
+    const host_csr<double> singular = neumann_grid<double>(8);
+    const std::vector<double> b = model::spmv(singular, random_values<double>(singular.rows, 1));
+    for (const double far : {1e12, 1e20}) {
+      const auto found = solve_once(group, singular, b, {}, std::vector(singular.rows, far));
+      CHECK(found.result.converged());
+      CHECK(found.x == solve_once(group, singular, b).x);
+    }
   });
 }
 

@@ -192,6 +192,16 @@ TEST_CASE("a wider initial value widens the reduction", "[RED-23]") {
     const auto bytes = upload(group, std::vector<std::uint8_t>(1000, 200));
     CHECK(reduce(group, bytes, std::size_t{1}, std::plus<>()) == 200'001);
     CHECK(transform_reduce(group, bytes, 0, std::plus<>(), is_large{}) == 1000);
+    const auto negative = upload(group, std::vector{-5, -6});
+    CHECK(reduce(group, negative, std::size_t{1}, std::plus<>()) == -10);
+    CHECK(reduce(group, negative, 0U, std::plus<>()) == -11);
+    const auto can_reduce_into = []<class In, class Out>(In /*term*/, Out /*result*/) {
+      return requires(const place_group& on, const sharded_array<In>& in, device_scalar<Out>& out) {
+        reduce_into(on, in, 0, std::plus<>(), out);
+      };
+    };
+    CHECK(can_reduce_into(1, 0.5));
+    CHECK(!can_reduce_into(0.5, 1));
   });
 }
 

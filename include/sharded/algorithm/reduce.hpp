@@ -7,6 +7,7 @@
 #include <array>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <tuple>
 #include <type_traits>
@@ -28,12 +29,25 @@ using term_t = std::remove_cvref_t<std::invoke_result_t<const Function&, const I
 template <class Function, class... Uses>
 using zip_term_t = std::remove_cvref_t<typename zip_result<Function, Uses...>::type>;
 
+/// Their common type, unless that would take the sign from the terms.
+template <class Term, class Init>
+struct common_number {
+  using common = std::common_type_t<Term, Init>;
+  using type = std::conditional_t<std::is_signed_v<Term> && std::is_unsigned_v<common>,
+                                  std::int64_t, common>;
+};
+
 /// The type of a reduction: wide enough for both, if the terms and the initial value are
 /// arithmetic.
 template <class Term, class Init>
 using reduced_t =
     typename std::conditional_t<std::is_arithmetic_v<Term> && std::is_arithmetic_v<Init>,
-                                std::common_type<Term, Init>, std::type_identity<Term>>::type;
+                                common_number<Term, Init>, std::type_identity<Term>>::type;
+
+/// A reduction into an integer would cut the fraction off each term.
+template <class Term, class Result>
+concept reducible_into =
+    std::convertible_to<Term, Result> && !(std::floating_point<Term> && std::integral<Result>);
 
 template <class... Uses>
 concept reducible_zip = elementwise_zip<Uses...> && !zipped<Uses...>::is_gated;
@@ -96,7 +110,8 @@ inline namespace SHARDED_COMPILER_MODE {
 
 /// `op(init, in[0] op in[1] op …)`, or `init` if there are no elements. It is computed in the
 /// common type of the elements and `init` if both are arithmetic, and else in the elements' type.
-/// An `_into` form computes in the type of its result.
+/// Signed elements with an unsigned `init` give `std::int64_t`. An `_into` form computes in the
+/// type of its result, which cannot be an integer for floating-point terms.
 template <array_value In, class Op, class Term = In, std::convertible_to<Term> Init = Term,
           class T = detail::reduced_t<Term, Init>>
   requires detail::reduction_operator<Op, T>
@@ -107,7 +122,7 @@ template <array_value In, class Op, class Term = In, std::convertible_to<Term> I
 }
 
 template <array_value In, class Op, array_value T>
-  requires detail::reduction_operator<Op, T> && std::convertible_to<In, T>
+  requires detail::reduction_operator<Op, T> && detail::reducible_into<In, T>
 void reduce_into(located<place_group> group, const sharded_array<In>& in,
                  const detail::scalar_argument<T>& init, const Op& op, device_scalar<T>& result) {
   detail::reduce_terms<T>(detail::into(group, "reduce_into", result), zip(reads(in)), init, op,
@@ -124,7 +139,8 @@ template <array_value In, class Op, class Function, class Term = detail::term_t<
 }
 
 template <array_value In, class Op, class Function, array_value T>
-  requires detail::reduction_operator<Op, T> && std::convertible_to<detail::term_t<Function, In>, T>
+  requires detail::reduction_operator<Op, T> &&
+           detail::reducible_into<detail::term_t<Function, In>, T>
 void transform_reduce_into(located<place_group> group, const sharded_array<In>& in,
                            const detail::scalar_argument<T>& init, const Op& op,
                            const Function& function, device_scalar<T>& result) {
@@ -146,7 +162,7 @@ template <array_value First, array_value Second, class Op, class Function,
 
 template <array_value First, array_value Second, class Op, class Function, array_value T>
   requires detail::reduction_operator<Op, T> &&
-           std::convertible_to<detail::term_t<Function, First, Second>, T>
+           detail::reducible_into<detail::term_t<Function, First, Second>, T>
 void transform_reduce_into(located<place_group> group, const sharded_array<First>& first,
                            const sharded_array<Second>& second,
                            const detail::scalar_argument<T>& init, const Op& op,
@@ -169,7 +185,7 @@ template <class... Uses, class Op, class Function,
 
 template <class... Uses, class Op, class Function, array_value T>
   requires detail::reducible_zip<Uses...> && detail::reduction_operator<Op, T> &&
-           std::convertible_to<detail::zip_term_t<Function, Uses...>, T>
+           detail::reducible_into<detail::zip_term_t<Function, Uses...>, T>
 void transform_reduce_into(located<place_group> group, const detail::zipped<Uses...>& operands,
                            const detail::scalar_argument<T>& init, const Op& op,
                            const Function& function, device_scalar<T>& result) {
