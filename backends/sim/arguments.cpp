@@ -147,7 +147,7 @@ operation make_operation(const copy_request& request, const origin& from) {
                   std::memcpy(request.to, request.from, request.bytes);
                 }
               },
-          .left_in_flight = request.is_left_in_flight ? std::optional(request) : std::nullopt};
+          .left_in_flight = request.left_in_flight ? std::optional(request) : std::nullopt};
 }
 
 }  // namespace sharded::detail::simulated

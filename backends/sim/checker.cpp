@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 #include <utility>
 
 namespace sharded::detail::simulated {
@@ -135,9 +136,17 @@ void checker::check_free(const step& free, address pointer, const block* owner,
   }
 }
 
-void checker::check_host(const step& what, interval bytes, access_mode mode) const {
+void checker::check_host(const step& what, interval bytes, access_mode mode) {
   if (const std::optional<conflict> with = outside_.find_conflict(byte_runs::of(bytes), mode, {})) {
     throw report::race(mode, what, *with, adopted_region({report::verb(mode), &what}, bytes));
+  }
+  if (mode != access_mode::read) {
+    for (auto& [first, rest] :
+         std::ranges::subrange(adoptions_.begin(), adoptions_.lower_bound(bytes.end))) {
+      if (rest.end > bytes.begin) {
+        rest.host_writers.insert(std::this_thread::get_id());
+      }
+    }
   }
 }
 
@@ -145,7 +154,9 @@ std::vector<report::region> checker::adopted() const {
   std::vector<report::region> all;
   all.reserve(adoptions_.size());
   for (const auto& [first, rest] : adoptions_) {
-    all.push_back({report::memory_kind::adopted, {first, rest.end}, rest.by.get()});
+    if (rest.host_writers.size() == rest.host_writers.count(std::this_thread::get_id())) {
+      all.push_back({report::memory_kind::adopted, {first, rest.end}, rest.by.get()});
+    }
   }
   std::ranges::sort(all, {}, [](const report::region& each) { return each.made->serial; });
   return all;

@@ -7,7 +7,9 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
+#include <thread>
 #include <vector>
 
 // Finds hazards from the accesses that each step declares. `checker` finds races and misused
@@ -35,9 +37,10 @@ class checker {
                          const vector_clock& now);
 
   /// Checks what the host does now to adopted memory. All later work follows that.
-  void check_host(const step& what, interval bytes, access_mode mode) const;
+  void check_host(const step& what, interval bytes, access_mode mode);
+  void forget(interval bytes) { outside_.forget_within(byte_runs::of(bytes)); }
 
-  /// The adopted memory that is in no block.
+  /// The adopted memory that is in no block, and that no other thread is known to write.
   [[nodiscard]] std::vector<report::region> adopted() const;
   [[nodiscard]] bool overlaps_adopted(interval bytes) const noexcept;
   /// `bytes` is not empty, and the pair of arguments identifies the adoption.
@@ -48,6 +51,7 @@ class checker {
   struct adoption {
     address end;
     step_ptr by;
+    std::set<std::thread::id> host_writers{};
   };
 
   // Returns the access's block, or null if it is outside them all.

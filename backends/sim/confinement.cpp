@@ -70,7 +70,7 @@ confinement::confinement(std::span<const report::region> memory,
   }
   for (const guarded& part : parts_) {
     if (part.is_poisoned) {
-      fill_with_poison(part.bytes);
+      fill_with(poison_kind::tiny, part.bytes);
       forbid_access(part.bytes);
     }
   }
@@ -88,8 +88,9 @@ confinement::~confinement() {
 void confinement::check(const step& launch) const {
   for (const guarded& part : parts_) {
     allow_access(part.bytes);
-    if (const std::optional<interval> changed =
-            part.is_poisoned ? unpoisoned_part(part.bytes) : changed_part(part.bytes, part.saved)) {
+    if (const std::optional<interval> changed = part.is_poisoned
+                                                    ? unpoisoned_part(poison_kind::tiny, part.bytes)
+                                                    : changed_part(part.bytes, part.saved)) {
       throw report::undeclared_write(launch, *changed, part.in);
     }
   }

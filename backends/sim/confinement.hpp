@@ -11,7 +11,7 @@ namespace sharded::detail::simulated {
 /// Holds one launch to the accesses that it declared, for as long as it runs.
 ///
 /// The places' other memory is saved and poisoned, so that a write shows even if it stores the
-/// value that was there, and a read gets no plausible data. What the launch may only read is
+/// value that was there, and a read gets wrong data. What the launch may only read is
 /// compared with a copy. So is adopted memory, which its owner may be reading.
 class confinement {
  public:

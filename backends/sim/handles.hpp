@@ -88,11 +88,25 @@ class sim_adoption final : public handle {
   step_ptr step_;
 };
 
-struct sim_host_block final : host_block {
-  explicit sim_host_block(std::size_t bytes) noexcept : memory(bytes, 256) {}
-  [[nodiscard]] std::byte* data() const noexcept override { return memory.data(); }
+class sim_host_block final : public host_block {
+ public:
+  sim_host_block(std::recursive_mutex& mutex, machine& owner, std::size_t bytes) noexcept
+      : mutex_(&mutex), owner_(&owner), memory_(bytes, 256) {}
+  sim_host_block(const sim_host_block&) = delete;
+  sim_host_block& operator=(const sim_host_block&) = delete;
+  ~sim_host_block() override {
+    if (memory_.data() != nullptr) {
+      const lock held(*mutex_);
+      owner_->forget(interval_of({memory_.data(), memory_.size()}));
+    }
+  }
 
-  poisoned_buffer memory;
+  [[nodiscard]] std::byte* data() const noexcept override { return memory_.data(); }
+
+ private:
+  std::recursive_mutex* mutex_;
+  machine* owner_;
+  poisoned_buffer memory_;
 };
 
 /// Under capture its calls are made by each launch.

@@ -194,10 +194,14 @@ void history::add(const byte_runs& runs, access_mode mode, const step_ptr& by) {
   if (mode == access_mode::read) {
     reads_.add(runs, mode, by);
   } else {
-    reads_.forget_within(runs);
-    writes_.forget_within(runs);
+    forget_within(runs);
     writes_.add(runs, mode, by);
   }
+}
+
+void history::forget_within(const byte_runs& runs) {
+  reads_.forget_within(runs);
+  writes_.forget_within(runs);
 }
 
 template <class Ranges, class Visit>

@@ -100,6 +100,7 @@ class history {
   [[nodiscard]] std::optional<conflict> find_conflict(const byte_runs& runs, access_mode mode,
                                                       const vector_clock& now) const;
   void add(const byte_runs& runs, access_mode mode, const step_ptr& by);
+  void forget_within(const byte_runs& runs);
 
  private:
   // The reads, or the writes and updates, by the bytes that they touch.

@@ -2,7 +2,6 @@
 
 #include <sharded/detail/core/checks.hpp>
 
-#include "sim/poison.hpp"
 #include "sim/report.hpp"
 
 #include <algorithm>
@@ -18,7 +17,7 @@ void host_copies::copy::check() const {
     allow_access(host);
   }
   const std::optional<interval> changed =
-      is_download ? unpoisoned_part(host) : changed_part(host, *buffer);
+      is_download ? unpoisoned_part(poison, host) : changed_part(host, {buffer.get(), host.size()});
   if (changed) {
     throw report::host_write(mode, *by, *changed, interval_of(host));
   }
@@ -79,33 +78,66 @@ void host_copies::enqueue(const copy_request& request, const step_ptr& by,
   // The source of an upload is only ever read.
   // NOLINTNEXTLINE(*-const-cast)
   void* const first = is_download ? request.to : const_cast<void*>(request.from);
-  copy next{.by = by,
-            .enqueued_by = caller::at(by->where),
-            .mode = is_download ? access_mode::write : access_mode::read,
-            .host = {static_cast<std::byte*>(first), request.bytes},
-            .buffer = {},
-            .done = {}};
+  copy next{
+      .by = by,
+      .enqueued_by = caller::at(by->where),
+      .mode = is_download ? access_mode::write : access_mode::read,
+      .host = {static_cast<std::byte*>(first), request.bytes},
+      .poison = request.left_in_flight >= alignof(double) ? poison_kind::double_nan
+                                                          : poison_kind::float_nan,
+      .buffer = std::make_unique_for_overwrite<std::byte[]>(request.bytes),  // NOLINT(*-c-arrays)
+      .done = {}};
+  bool is_relayed = false;
   if (is_download) {
-    next.buffer = std::make_shared<std::vector<std::byte>>(request.bytes);
-    fill_with_poison(next.host);
+    make_way(interval_of(next.host), access_mode::write);
+    fill_with(next.poison, next.host);
     forbid_access(next.host);
   } else {
     // An upload that is repeated on its stream stands for the earlier ones.
     const std::vector<copy> earlier = take(interval_of(next.host), [&next](const copy& each) {
-      return each.by->stream == next.by->stream && each.host.data() == next.host.data() &&
-             each.host.size() == next.host.size();
+      return each.mode == access_mode::read && each.by->stream == next.by->stream &&
+             each.host.data() == next.host.data() && each.host.size() == next.host.size();
     });
-    next.buffer = !earlier.empty() ? earlier.front().buffer
-                                   : std::make_shared<std::vector<std::byte>>(next.host.begin(),
-                                                                              next.host.end());
+    if (earlier.empty()) {
+      allow_access(next.host);
+      std::memcpy(next.buffer.get(), next.host.data(), request.bytes);
+      is_relayed = relay_into(next);
+    } else {
+      next.buffer = earlier.front().buffer;
+    }
   }
   scheduler_->push(end, [request, is_download, buffer = next.buffer](const host_launch&) {
-    std::memcpy(is_download ? buffer->data() : request.to,
-                is_download ? request.from : buffer->data(), request.bytes);
+    std::memcpy(is_download ? buffer.get() : request.to, is_download ? request.from : buffer.get(),
+                request.bytes);
   });
+  if (is_relayed) {
+    return;  // The downloads go on watching that memory.
+  }
   next.done = end;
-  longest_ = std::max(longest_, request.bytes);
-  in_flight_.emplace(address_of(first), std::move(next));
+  keep(std::move(next));
+}
+
+bool host_copies::relay_into(const copy& upload) {
+  const interval source = interval_of(upload.host);
+  const std::vector<copy> downloads =
+      take(source, [](const copy& each) { return each.mode == access_mode::write; });
+  for (const copy& download : downloads) {
+    const interval target = interval_of(download.host);
+    const address first = std::max(source.begin, target.begin);
+    scheduler_->run_until(download.done);
+    std::memcpy(upload.buffer.get() + (first - source.begin),
+                download.buffer.get() + (first - target.begin),
+                std::min(source.end, target.end) - first);
+    forbid_access(download.host);
+    keep(download);
+  }
+  return !downloads.empty();
+}
+
+void host_copies::keep(copy next) {
+  longest_ = std::max(longest_, next.host.size());
+  const address first = address_of(next.host.data());
+  in_flight_.emplace(first, std::move(next));
 }
 
 void host_copies::end(const copy& finished) {
@@ -120,7 +152,7 @@ void host_copies::end(const copy& finished) {
   if (finished.mode == access_mode::write) {
     scheduler_->run_until(finished.done);
     allow_access(finished.host);
-    std::ranges::copy(*finished.buffer, finished.host.begin());
+    std::memcpy(finished.host.data(), finished.buffer.get(), finished.host.size());
   }
 }
 
@@ -136,12 +168,15 @@ void host_copies::end_all(interval bytes) {
   }
 }
 
-void host_copies::abandon() noexcept {
+step_ptr host_copies::abandon() noexcept {
+  step_ptr oldest;
   for (const auto& [first, each] : std::exchange(in_flight_, {})) {
     if (each.mode == access_mode::write) {
       allow_access(each.host);
     }
+    oldest = oldest && oldest->serial < each.by->serial ? oldest : each.by;
   }
+  return oldest;
 }
 
 std::vector<interval> host_copies::poisoned() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sim/history.hpp"
+#include "sim/poison.hpp"
 #include "sim/scheduler.hpp"
 
 #include <cstddef>
@@ -29,15 +30,15 @@ class host_copies {
   void check(interval bytes);
   /// Ends the copies that a checked access would disturb, or whose data it needs.
   void make_way(interval bytes, access_mode mode);
-  /// Enqueues a copy that has been through both on the stream that ends at `end`.
+  /// Enqueues a checked copy on the stream that ends at `end`. It makes its own way.
   void enqueue(const copy_request& request, const step_ptr& by, scheduler::position& end);
 
   /// Ends the copies that the host has now waited for. Their hazards are kept for that wait.
   void end_finished();
   /// Ends those that overlap the bytes, which are about to be given up.
   void end_all(interval bytes);
-  /// Forgets them all without touching the host's memory, which may be gone.
-  void abandon() noexcept;
+  /// Forgets them all without touching the host's memory, which may be gone. Returns the first.
+  step_ptr abandon() noexcept;
 
   /// The destinations that hold poison.
   [[nodiscard]] std::vector<interval> poisoned() const;
@@ -48,7 +49,8 @@ class host_copies {
     caller enqueued_by;
     access_mode mode;  ///< What it does to the host's memory.
     std::span<std::byte> host;
-    std::shared_ptr<std::vector<std::byte>> buffer;
+    poison_kind poison;
+    std::shared_ptr<std::byte[]> buffer;  // NOLINT(*-c-arrays): a vector would be zeroed first.
     scheduler::position done;
 
     /// Throws a hazard if the host has written.
@@ -58,7 +60,11 @@ class host_copies {
   /// Removes and returns the copies that overlap the bytes and pass the test.
   template <class Test>
   [[nodiscard]] std::vector<copy> take(interval bytes, const Test& test);
+  void keep(copy next);
   void end(const copy& finished);
+  /// Overwrites what an upload has taken from downloads in flight with their data, if there are
+  /// any.
+  [[nodiscard]] bool relay_into(const copy& upload);
 
   scheduler* scheduler_;
   failures* failures_;

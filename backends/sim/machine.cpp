@@ -59,7 +59,7 @@ void machine::enqueue(stream_point& end, operation next) {
   }
   const step_ptr what = make_step(&end, std::move(next.label), next.where);
   if (checking_) {
-    admit(what, next.accesses, end.order);
+    admit(what, next, end.order);
   }
   end.order.advance(*what);
   end.time = timeline_.run(what, next.load, end.time);
@@ -80,8 +80,8 @@ void machine::enqueue(stream_point& end, operation next) {
       thorough_ && next.is_users ? confined(what, std::move(next)) : std::move(next.work), by);
 }
 
-void machine::admit(const step_ptr& what, std::span<const declared_access> accesses,
-                    const vector_clock& now) {
+void machine::admit(const step_ptr& what, const operation& next, const vector_clock& now) {
+  const std::span<const declared_access> accesses = next.accesses;
   const auto for_each_range = [&](const auto& visit) {
     for (const auto& [access, space] : accesses) {
       if (!host_copies_.empty() && access.bytes != 0 && access.count != 0) {
@@ -97,7 +97,10 @@ void machine::admit(const step_ptr& what, std::span<const declared_access> acces
     failures_.throw_now(hazard);
   }
   watches_.note(what, accesses);
-  for_each_range([this](interval bytes, access_mode mode) { host_copies_.make_way(bytes, mode); });
+  if (!next.left_in_flight) {
+    for_each_range(
+        [this](interval bytes, access_mode mode) { host_copies_.make_way(bytes, mode); });
+  }
 }
 
 host_entry machine::confined(const step_ptr& what, operation launch) {
@@ -111,6 +114,12 @@ host_entry machine::confined(const step_ptr& what, operation launch) {
     launch.work(at);
     guard.check(*what);
   };
+}
+
+void machine::end_test() {
+  if (const step_ptr unfinished = host_copies_.abandon()) {
+    failures_.throw_now(report::never_waited_for(*unfinished));
+  }
 }
 
 void machine::host_access(interval bytes, access_mode mode, const origin& from) {

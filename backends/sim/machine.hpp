@@ -65,6 +65,10 @@ class machine {
   /// Runs all the work, and lets go of the host memory in `bytes`, or of all. That orders nothing,
   /// so it hides no hazard.
   void run_pending(interval bytes = host_copies::everywhere) noexcept;
+  /// Throws a hazard if a copy is in flight, and leaves its host memory alone from then on.
+  void end_test();
+  /// The memory is being given back to the host, which may use its addresses again.
+  void forget(interval bytes) { checker_.forget(bytes); }
   /// The host is about to use adopted memory.
   void host_access(interval bytes, access_mode mode, const origin& from);
   void begin_teardown() noexcept;
@@ -105,8 +109,7 @@ class machine {
 
   [[nodiscard]] step_ptr make_step(const stream_point* end, std::string label,
                                    std::source_location where);
-  void admit(const step_ptr& what, std::span<const declared_access> accesses,
-             const vector_clock& now);
+  void admit(const step_ptr& what, const operation& next, const vector_clock& now);
   /// The work of a launch, made to check that it keeps to its accesses.
   [[nodiscard]] host_entry confined(const step_ptr& what, operation launch);
   [[nodiscard]] bool passes_check(const step& free, address pointer, const vector_clock& now);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <optional>
 #include <span>
@@ -35,15 +36,26 @@ inline void allow_access(std::span<const std::byte> bytes) noexcept {
   }
 }
 
-/// Any aligned float or double of these bytes is a NaN. Unlike all ones, they are also an integer
-/// that no program is likely to write or to expect.
-[[nodiscard]] inline std::byte poison_at(const std::byte& where) noexcept {
-  return static_cast<std::byte>(0xfff5a5a5U >> (address_of(&where) % 4 * 8));
+/// Eight bytes that repeat from address zero. Arithmetic on them must change them, which it does
+/// not do to a quiet NaN such as all ones. As integers they are large and odd-looking.
+enum class poison_kind : std::uint64_t {
+  float_nan = 0xffa5a5a5ffa5a5a5U,  ///< Signalling, like the next.
+  double_nan = 0xfff5a5a5ffa5a5a5U,
+  /// No bytes are a signalling NaN of both types, so for unknown types it is about 1e-38 or 1e-305.
+  tiny = 0x00a5a5a500a5a5a5U,
+};
+
+[[nodiscard]] inline std::byte poison_at(poison_kind kind, const std::byte& where) noexcept {
+  return static_cast<std::byte>(static_cast<std::uint64_t>(kind) >> (address_of(&where) % 8 * 8));
 }
 
-inline void fill_with_poison(std::span<std::byte> bytes) noexcept {
-  for (std::byte& each : bytes) {
-    each = poison_at(each);
+inline void fill_with(poison_kind kind, std::span<std::byte> bytes) noexcept {
+  const std::span start = bytes.first(std::min<std::size_t>(bytes.size(), 1024));
+  for (std::byte& each : start) {
+    each = poison_at(kind, each);
+  }
+  for (std::size_t done = start.size(); done < bytes.size(); done += start.size()) {
+    std::memcpy(&bytes[done], start.data(), std::min(start.size(), bytes.size() - done));
   }
 }
 
@@ -59,10 +71,10 @@ template <class Test>
 }
 
 [[nodiscard]] inline std::optional<interval> unpoisoned_part(
-    std::span<const std::byte> bytes) noexcept {
-  const auto is_poison = [](const std::byte& each) { return each == poison_at(each); };
+    poison_kind kind, std::span<const std::byte> bytes) noexcept {
+  const auto is_poison = [kind](const std::byte& each) { return each == poison_at(kind, each); };
   // The pattern repeats, so the usual case is one fast comparison.
-  constexpr std::size_t period = 4;
+  constexpr std::size_t period = sizeof(kind);
   if (bytes.size() > period && !failing_part(bytes.first(period), is_poison) &&
       std::memcmp(bytes.data(), bytes.data() + period, bytes.size() - period) == 0) {
     return std::nullopt;

@@ -135,6 +135,13 @@ hazard_error host_write(access_mode mode, const step& copy, interval bytes, inte
                     host_wait_rows(copy));
 }
 
+hazard_error never_waited_for(const step& copy) {
+  return hazard(
+      hazard_kind::free_during_use,
+      concat("the test ended, and its host buffers with it, without waiting for ", name(copy)),
+      call_rows({"copy", &copy}) + host_wait_rows(copy));
+}
+
 hazard_error undeclared_write(const step& launch, interval bytes, const region& in) {
   return hazard(
       hazard_kind::undeclared_write, concat(name(launch), " writes memory that it did not declare"),

@@ -38,6 +38,7 @@ struct action {
 /// The host has changed `bytes` of plain memory, which a copy in flight reads or writes.
 [[nodiscard]] sim::hazard_error host_write(access_mode mode, const step& copy, interval bytes,
                                            interval of_copy);
+[[nodiscard]] sim::hazard_error never_waited_for(const step& copy);
 [[nodiscard]] sim::hazard_error undeclared_write(const step& launch, interval bytes,
                                                  const region& in);
 [[nodiscard]] sim::hazard_error free_during_use(const step& free, const conflict& with,

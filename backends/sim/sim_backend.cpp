@@ -85,7 +85,7 @@ class sim_backend final : public backend, public capture_backend, public checkin
     return settling_on_failure([&] {
       count_allocation(bytes, from);
       captures_.check_unsafe_call(from.label);
-      auto made = std::make_unique<sim_host_block>(bytes);
+      auto made = std::make_unique<sim_host_block>(mutex_, machine_, bytes);
       if (made->data() == nullptr) {
         fail(error_code::out_of_memory, from.label, "the host has no room for ", bytes, " bytes");
       }
@@ -299,6 +299,11 @@ class sim_backend final : public backend, public capture_backend, public checkin
   void synchronize_polled() override {
     const lock held(mutex_);
     machine_.finish_polled();
+  }
+
+  void end_test() override {
+    const lock held(mutex_);
+    machine_.end_test();
   }
 
   void begin_teardown() noexcept override {

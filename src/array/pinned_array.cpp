@@ -4,6 +4,7 @@
 #include "runtime/capture.hpp"
 #include "runtime/group_state.hpp"
 
+#include <exception>
 #include <memory>
 #include <utility>
 
@@ -18,6 +19,9 @@ struct raw_pinned::memory {
   static void dispose(const memory* dropped) noexcept {
     std::unique_ptr<const memory> owned(dropped);
     const std::shared_ptr<group_state> group = owned->group;
+    if (owned->adoption && std::uncaught_exceptions() != 0) {
+      return;  // A wait would finish copies into buffers that the exception has destroyed.
+    }
     group->defer(quietly([&] {
       const auto lock = group->lock();
       group->captures().release([held = std::shared_ptr(std::move(owned))](release_time /*time*/) {

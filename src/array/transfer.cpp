@@ -107,7 +107,7 @@ void copy_with_host(const raw_array& array, const region& host, copy_kind kind, 
     }
   }
   if (mode == blocking::no) {
-    work.leave_copies_in_flight();
+    work.leave_copies_in_flight(array.type().alignment);
   }
   work.run(mode);
 }
@@ -295,8 +295,15 @@ void raw_replica::refresh(const raw_array& source, const origin& from) {
   const auto lock =
       group.lock();  // The copies and their watch are in the same capture, or in none.
   batch work(group, from);
+  // Many parts are gathered once, and the other places copy that.
+  const std::span first(&copies_.at(0).memory, 1);
+  const bool is_relayed = parts.size() > max_direct_waits;
   for (const extent& copy : copies_.extents()) {
-    gather_into(work, copy.home(), copy.memory, parts);
+    const bool is_first = &copy.memory == first.data();
+    gather_into(work, copy.home(), copy.memory, is_relayed && !is_first ? first : std::span(parts));
+    if (is_relayed && is_first) {
+      work.run(blocking::no);
+    }
   }
   work.run(blocking::no);
   if (!watch_) {

@@ -242,6 +242,9 @@ class checking_backend {
   [[nodiscard]] virtual bool settled(event_handle& event) = 0;
   /// Orders the host after every event that `finished` was true of.
   virtual void synchronize_polled() = 0;
+  /// Declares that the program's host buffers may be gone. Throws a hazard if a copy still uses
+  /// one.
+  virtual void end_test() = 0;
   /// Comes before the wait with which a group ends. If an exception is the cause, it drops the
   /// pending work, whose host buffers may be gone, and then refuses more.
   virtual void begin_teardown() noexcept = 0;

@@ -109,10 +109,10 @@ void batch::copy(const stream& on, copy_kind kind, const region& to, const regio
   }
 }
 
-void batch::leave_copies_in_flight() noexcept {
+void batch::leave_copies_in_flight(std::size_t element_alignment) noexcept {
   for (step& next : steps_) {
     if (next.copy_) {
-      next.copy_->is_left_in_flight = true;
+      next.copy_->left_in_flight = element_alignment;
     }
   }
 }
@@ -159,7 +159,7 @@ call_streams batch::streams_of(std::span<const step> steps) {
     }
   }
   for (const region& part : shared_read_of(steps)) {
-    add_once(streams.used, part.owner->home_state());
+    streams.used.push_back(part.owner->home_state());  // Too many to look for repeats.
   }
   return streams;
 }

@@ -13,6 +13,7 @@
 #include <numeric>
 #include <string_view>
 
+// The one file that names the backends.
 namespace sharded::detail {
 namespace {
 
@@ -59,8 +60,6 @@ environment read_environment() {
 }
 
 }  // namespace sharded::detail
-
-// The one file that names the backends.
 
 namespace sharded {
 namespace {
@@ -212,6 +211,7 @@ void detail::run_schedules(std::size_t count, sim::options machine,
     try {
       const place_group group = place_group::simulated(machine);
       const bool passed = test(group);
+      internals::state(group).backend().checker()->end_test();
       group.check();  // A hazard explains a wrong result, so it comes first.
       if (!passed) {
         fail(error_code::hazard, call, "the test returned false with seed ", machine.seed);

@@ -16,7 +16,7 @@ class group_state;
 
 enum class capturable : std::uint8_t { no, yes };
 
-/// The streams that a call touches.
+/// The streams that a call touches. A list may name one more than once.
 struct call_streams {
   /// They take its work, hold its operands, or are waited for. All are capturing or none is.
   stream_list used{};

@@ -182,11 +182,23 @@ void bound_operand::stage_out(batch& work) const {
 }
 
 void bound_operand::copy(batch& work, packing direction) const {
+  // Many parts that every shard needs are gathered once, and the other shards copy that.
+  const region* gathered = nullptr;
   for (const window& bound : windows_) {
-    if (bound.staged()) {
-      for (const row_major_part& part : numbered(bound.parts)) {
-        copy_rows(work, bound.scratch.owner->home(), layout_, part, bound.scratch, direction);
-      }
+    if (!bound.staged()) {
+      continue;
+    }
+    const stream& on = bound.scratch.owner->home();
+    if (gathered != nullptr) {
+      work.copy(on, copy_kind::place_to_place, bound.scratch, *gathered);
+      continue;
+    }
+    for (const row_major_part& part : numbered(bound.parts)) {
+      copy_rows(work, on, layout_, part, bound.scratch, direction);
+    }
+    if (use_.covers == coverage::all_columns && bound.parts.size() > max_direct_waits) {
+      work.run(blocking::no);
+      gathered = &bound.scratch;
     }
   }
 }

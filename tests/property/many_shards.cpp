@@ -73,6 +73,8 @@ TEST_CASE("products and transposes in many shards have the bits of one", "[ARR-2
         sharded_csr<double> mirror = transpose(group, matrix, split);
         auto x = sharded_array<double>::allocate_contiguous(group, layout_of(group, size, 30));
         auto y = sharded_array<double>::allocate_contiguous(group, layout_of(group, size, 50));
+        auto separate = upload(group, std::vector<double>(size));
+        replicated_array<double> replica(group, separate);
         std::vector<double> expected = random_values<double>(size, 2);
         x.copy_from_host(expected);
         const auto there_and_back = [&] {
@@ -80,7 +82,10 @@ TEST_CASE("products and transposes in many shards have the bits of one", "[ARR-2
           spmv(group, matrix, x, y);
           fill(group, x.slice(7, 9), 0.0,
                blocking::no);  // One part of x, while many read all of it.
-          spmv(group, mirror, y, x);
+          copy(group, y, separate, blocking::no);
+          replica.refresh(separate);
+          spmv(group, mirror, separate, x, 0.5);
+          spmv(group, mirror, replica, x, 0.5, 1);
         };
         there_and_back();
         const graph again = capture(group, there_and_back);

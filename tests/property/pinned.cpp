@@ -48,6 +48,7 @@ TEST_CASE("a pinned array refuses what is outside it", "[ARR-21]") {
   with_group(1, [](const place_group& group) {
     auto host = pinned_array<int>::allocate(group, 6);
     check_refused({"index is 6", "6 elements"}, [&] { host[6] = 1; });
+    check_refused({"2.5"}, [&] { host[0] = 2.5; });
     check_refused({"[2, 7)"}, [&] { static_cast<void>(host.slice(2, 7)); });
     check_refused({"5 elements", "host range 6"},
                   [&] { sharded_array<int>::allocate(group, 5).copy_from_host(host); });

@@ -23,7 +23,7 @@ TEST_CASE("faults in launches and waits", "[SIM-29][SIM-30]") {
       enqueue_ramp(producer, first, length, 0);
       consumer.wait(producer.record());
       const auto add_one = [first] { std::for_each_n(first, length, [](double& v) { ++v; }); };
-      launch(consumer, "twin", add_one, [](native_stream) {}, updates(first, length));
+      launch(consumer, "add one", add_one, [](native_stream) {}, updates(first, length));
     });
     return data.to_host() == ramp();
   });

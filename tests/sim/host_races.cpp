@@ -57,9 +57,10 @@ bool is_implausible(const float& value) {
 #endif
 }
 
-/// A store that AddressSanitizer does not stop.
-[[gnu::no_sanitize_address, gnu::noinline]] void store(float* target, float value) {
-  *target = value;
+/// An update that AddressSanitizer does not stop. It would leave a quiet NaN as it is.
+template <class T>
+[[gnu::no_sanitize_address, gnu::noinline]] void add_one(T* target) {
+  *target += 1;
 }
 
 TEST_CASE("a source that is refilled before its upload has ended is reported", "[SIM-40]") {
@@ -90,10 +91,15 @@ TEST_CASE("a write to the destination of a download in flight is reported", "[SI
     floats result(8);
     source.copy_to_host(result, blocking::no);
     wait_for_other_work(group);
-    store(&result[5], 0);
-    return check_hazard(hazard_kind::write_after_write,
-                        {"destination of \"copy_to_host\"", "bytes [4, 8) of the 16"},
-                        [&] { group.sync(); });
+    add_one(&result[5]);
+    const std::string report = check_hazard(
+        hazard_kind::write_after_write,
+        {"destination of \"copy_to_host\"", "bytes [6, 7) of the 16"}, [&] { group.sync(); });
+    std::vector<double> wide(8);
+    const auto wide_source = upload(group, wide);
+    wide_source.copy_to_host(wide, blocking::no);
+    add_one(&wide[1]);
+    return report + check_hazard(hazard_kind::write_after_write, {}, [&] { group.sync(); });
   });
 }
 
@@ -129,6 +135,7 @@ TEST_CASE("copies that share host memory in stream order raise no alarm", "[SIM-
     twos.copy_to_host(host, blocking::no);
     ones.copy_to_host(host, blocking::no);
     second.copy_from_host(host, blocking::no);
+    CHECK(std::ranges::all_of(host, is_implausible));
     twos.copy_to_host(host);
     CHECK(first.to_host() == floats(8, 7));
     CHECK(second.to_host() == floats(8, 1));
@@ -149,6 +156,18 @@ TEST_CASE("the end of a group delivers its downloads, unless an exception ends i
   download(false);
   CHECK(host == floats(8, 3));
   CHECK_THROWS_AS(download(true), std::runtime_error);
+  CHECK(std::isnan(host[0]));
+}
+
+TEST_CASE("an exception that ends a pinned array touches no other buffer", "[SIM-41]") {
+  floats host(8);
+  const auto fails = [&host] {
+    const place_group group = place_group::simulated(2);
+    const auto unrelated = pinned_array<float>::allocate(group, 8);
+    upload(group, floats(8, 3)).copy_to_host(host, blocking::no);
+    throw std::runtime_error("the program's own");
+  };
+  CHECK_THROWS_AS(fails(), std::runtime_error);
   CHECK(std::isnan(host[0]));
 }
 

@@ -126,6 +126,9 @@ TEST_CASE("waits and tasks grow in proportion to the places", "[SIM-45]") {
       spmv(group, mirror, y, x);
     }
     static_cast<void>(cg(group, matrix, y, x, {.max_iterations = 4}));
+    auto separate = matrix.make_row_partitioned();
+    spmv(group, matrix, replicated_array<double>(group, x), separate);
+    spmv(group, matrix, separate, y);
     sort(group, x);
     group.check();
     return sim::counts(group);

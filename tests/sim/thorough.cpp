@@ -6,13 +6,14 @@
 #include "tests/support/errors.hpp"
 #include "tests/support/groups.hpp"
 
-#include <cmath>
+#include <algorithm>
 #include <cstdlib>
 #include <iostream>
 #include <optional>
 #include <set>
 #include <sstream>
 #include <string>
+#include <thread>
 #include <vector>
 
 namespace sharded::test::thorough {
@@ -25,6 +26,9 @@ using sim::hazard_kind;
 // AddressSanitizer would stop these at their lines, before the simulator could report.
 [[gnu::no_sanitize_address, gnu::noinline]] void store(float* target, float value) {
   *target = value;
+}
+[[gnu::no_sanitize_address, gnu::noinline]] void scale(float* target, float factor) {
+  *target *= factor;
 }
 [[gnu::no_sanitize_address, gnu::noinline]] float load(const float* source) {
   return *source;
@@ -78,12 +82,17 @@ TEST_CASE("a launch that writes what it did not declare is reported", "[SIM-43]"
         report_of(data.shard(1).data, 1, writes(own, 8), "bytes [0, 4)") +
         report_of(own + 2, 0.1F, reads(own, 8), "bytes [8, 12)") +
         report_of(&host[3], 0.1F, writes(own, 8), "bytes [12, 16) of the 16 adopted"));
+    launch(
+        group.stream(0), "one too many", 6, [own](std::size_t i) { scale(own + i, 2); },
+        updates(own, 5));
+    check_hazard(hazard_kind::undeclared_write, {"one too many"}, [&] { group.sync(); });
   });
   CHECK(reports.size() == 1);
 }
 
-TEST_CASE("a launch reads NaN from what it did not declare, and that memory keeps its values",
-          "[SIM-43]") {
+TEST_CASE(
+    "a launch reads wrong values from what it did not declare, and that memory keeps its values",
+    "[SIM-43]") {
   sim::for_each_schedule(3, [](const place_group& group) {
     array in = upload(group, floats(8, 1));
     array out = upload(group, floats(8, 0));
@@ -96,7 +105,7 @@ TEST_CASE("a launch reads NaN from what it did not declare, and that memory keep
         writes(to, 4));
     in = array();
     const floats result = out.to_host();
-    CHECK((result[0] == 1 && result[1] == 1 && std::isnan(result[2]) && result[4] == 0));
+    CHECK((result[0] == 1 && result[1] == 1 && result[2] < 1e-30F && result[4] == 0));
     CHECK(std::ranges::equal(pinned.read(), floats(8, 1)));
   });
 }
@@ -117,6 +126,29 @@ TEST_CASE("a launch in a graph is held to its declaration too", "[SIM-43]") {
     graph_of(2).launch();
     check_hazard(hazard_kind::undeclared_write, {"bytes [8, 16)"}, [&] { group.sync(); });
   });
+}
+
+TEST_CASE("a pinned array that another thread fills is not blamed on a launch", "[SIM-43]") {
+  sim::for_each_schedule(1, [](const place_group& group) {
+    auto staging = pinned_array<float>::allocate(group, 1);
+    std::span<float> filling;
+    std::jthread([&] { filling = staging.write(); }).join();
+    // The other thread's store, at the worst time.
+    launch(group.stream(0), "unrelated", 1, [&](std::size_t) { filling[0] = 1; });
+    CHECK_NOTHROW(group.sync());
+  });
+}
+
+TEST_CASE("a test that never waits for a copy is told so", "[SIM-44]") {
+  const schedule_run run;
+  const auto forgets = [](const place_group& group) {
+    floats host(1 << 18);
+    upload(group, host).copy_to_host(host, blocking::no);
+  };
+  check_hazard(hazard_kind::free_during_use,
+               {"without waiting for \"copy_to_host\"", "thorough.cpp"},
+               [&] { sim::for_each_schedule(2, forgets); });
+  CHECK(run.printed().ends_with("SHARDED_SEED=1\n"));
 }
 
 /// The order in which a schedule visits some indices.

@@ -61,6 +61,7 @@ class recording_backend final : public backend, public capture_backend, public c
   std::unique_ptr<handle> activate(std::size_t place) override { return inner_->activate(place); }
   std::size_t granularity() override { return inner_->granularity(); }
   void throw_pending() override { inner_->throw_pending(); }
+  void end_test() override { inner_->checker()->end_test(); }
   void begin_teardown() noexcept override { inner_->checker()->begin_teardown(); }
   capture_backend& graphs() noexcept override { return *this; }
   checking_backend* checker() noexcept override { return this; }

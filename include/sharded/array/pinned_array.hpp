@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sharded/array/sharded_array.hpp>
+#include <sharded/detail/core/scalar_argument.hpp>
 #include <sharded/places/call.hpp>
 #include <sharded/places/place_group.hpp>
 
@@ -68,8 +69,10 @@ class pinned_array {
     ~reference() = default;
 
     operator T() const { return array_->at(index_, mode::read); }  // NOLINT(*-explicit-*)
-    reference& operator=(const T& value) {
-      array_->at(index_, mode::write) = value;
+    /// Refuses a number that `T` cannot hold.
+    reference& operator=(const detail::scalar_argument<T>& value) {
+      array_->at(index_, mode::write) =
+          detail::checked_scalar<T>(value, "pinned_array::operator[]", "the value");
       return *this;
     }
     // NOLINTNEXTLINE(*-self-assignment, cert-oop54-cpp): it assigns the element.

@@ -81,7 +81,7 @@ class batch {
   void copy(const stream& on, copy_kind kind, const region& to, const region& from);
 
   /// The host sides of the copies so far are the program's, which may touch them before they end.
-  void leave_copies_in_flight() noexcept;
+  void leave_copies_in_flight(std::size_t element_alignment) noexcept;
 
   /// Enqueues the steps, and empties the batch. If the backend cannot run one of them it throws
   /// before enqueuing any. With `blocking::yes` no step is left running, even when it throws.

@@ -40,8 +40,9 @@ struct copy_request {
   void* to = nullptr;
   const void* from = nullptr;
   std::size_t bytes = 0;
-  /// The host side is the program's, and the call returns to it without waiting.
-  bool is_left_in_flight = false;
+  /// Set if the host side is the program's and the call returns to it without waiting: the
+  /// alignment of its elements.
+  std::optional<std::size_t> left_in_flight{};
 };
 
 }  // namespace sharded::detail
