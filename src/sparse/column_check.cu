@@ -12,21 +12,20 @@
 namespace sharded::detail {
 namespace {
 
-struct check_entry {
+struct is_outside {
+  const std::int32_t* colinds;
+  std::int32_t cols;
+
+  SHARDED_FN bool operator()(std::size_t k) const { return colinds[k] < 0 || colinds[k] >= cols; }
+};
+
+struct is_out_of_order {
   const std::int32_t* offsets;
   std::size_t rows;
   const std::int32_t* colinds;
-  std::int32_t cols;
-  std::uint32_t* first_outside;
-  std::uint32_t* first_descent;
 
-  SHARDED_FN void operator()(std::size_t k) const {
-    if (colinds[k] < 0 || colinds[k] >= cols) {
-      atomic_min(first_outside, static_cast<std::uint32_t>(k));
-    }
-    if (k != 0 && colinds[k - 1] >= colinds[k] && !starts_row(k)) {
-      atomic_min(first_descent, static_cast<std::uint32_t>(k));
-    }
+  SHARDED_FN bool operator()(std::size_t k) const {
+    return k != 0 && colinds[k - 1] >= colinds[k] && !starts_row(k);
   }
 
   [[nodiscard]] SHARDED_FN bool starts_row(std::size_t k) const {
@@ -36,38 +35,55 @@ struct check_entry {
   }
 };
 
+template <class Test>
+struct keep_first {
+  Test test;
+  std::size_t* first;
+
+  SHARDED_FN void operator()(std::size_t k) const {
+    if (test(k)) {
+      atomic_min(first, k);
+    }
+  }
+};
+
+/// The first entry of the shard that passes the test, or else its `nnz`.
+template <class Test>
+std::size_t first_entry_that(const shard_matrix& shard, const Test& test, const origin& from) {
+  std::array first{shard.nnz};
+  if (shard.nnz != 0) {
+    const buffer<std::size_t> found(shard.home, 1, from);
+    found.upload(first, from);
+    batch work(internals::group(shard.home), from);
+    work.add(shard.home, make_index_entries(shard.nnz, keep_first<Test>{test, found.data()}))
+        .named("check columns")
+        .reads(shard.offsets)
+        .reads(shard.colinds)
+        .updates(found.memory());
+    work.run(blocking::no);
+    found.download(first, from);
+  }
+  return first[0];
+}
+
 }  // namespace
 
-row_order check_columns(const shard_matrix& shard, const origin& from) {
-  if (shard.nnz == 0) {
-    return row_order::ascending;
-  }
-  const auto none = static_cast<std::uint32_t>(shard.nnz);
-  std::array first{none, none};
-  const buffer<std::uint32_t> found(shard.home, first.size(), from);
-  found.upload(first, from);
-  const check_entry body{.offsets = shard.offsets.as<const std::int32_t>(),
-                         .rows = shard.rows,
-                         .colinds = shard.colinds.as<const std::int32_t>(),
-                         .cols = static_cast<std::int32_t>(shard.cols),
-                         .first_outside = found.data(),
-                         .first_descent = found.data() + 1};
-  batch work(internals::group(shard.home), from);
-  work.add(shard.home, make_index_entries(shard.nnz, body))
-      .named("check columns")
-      .reads(shard.offsets)
-      .reads(shard.colinds)
-      .updates(found.memory());
-  work.run(blocking::no);
-  found.download(first, from);
-  if (first[0] != none) {
-    const std::int64_t position = shard.host_offsets[0] + static_cast<std::int64_t>(first[0]);
+bool all_rows_ascend(const shard_matrix& shard, const origin& from) {
+  const is_out_of_order test{shard.offsets.as<const std::int32_t>(), shard.rows,
+                             shard.colinds.as<const std::int32_t>()};
+  return first_entry_that(shard, test, from) == shard.nnz;
+}
+
+void check_columns(const shard_matrix& shard, const origin& from) {
+  const is_outside test{shard.colinds.as<const std::int32_t>(),
+                        static_cast<std::int32_t>(shard.cols)};
+  if (const std::size_t first = first_entry_that(shard, test, from); first != shard.nnz) {
+    const std::int64_t position = shard.host_offsets[0] + static_cast<std::int64_t>(first);
     const auto rows_before = static_cast<std::size_t>(
         std::ranges::upper_bound(shard.host_offsets, position) - shard.host_offsets.begin() - 1);
     refuse(from.label, "colinds[", position, "], in row ", shard.first_row + rows_before,
            ", lies outside the matrix's ", shard.cols, " columns, which count from 0; correct it");
   }
-  return first[1] == none ? row_order::ascending : row_order::other;
 }
 
 }  // namespace sharded::detail

@@ -9,11 +9,6 @@
 
 namespace sharded::detail {
 
-enum class row_order : std::uint8_t {
-  ascending,  ///< In every row, each column is greater than the one before it.
-  other,
-};
-
 /// Whether each of a row's columns is greater than the one before it.
 [[nodiscard]] SHARDED_FN inline bool ascend(const std::int32_t* columns, std::size_t length) {
   for (std::size_t k = 1; k < length; ++k) {
@@ -26,6 +21,9 @@ enum class row_order : std::uint8_t {
 
 /// Throws, naming the first position, if a column index of the shard is out of range, as after an
 /// edit. Blocks.
-row_order check_columns(const shard_matrix& shard, const origin& from);
+void check_columns(const shard_matrix& shard, const origin& from);
+
+/// Whether `ascend` holds for every row. Blocks, and takes several times as long as that check.
+[[nodiscard]] bool all_rows_ascend(const shard_matrix& shard, const origin& from);
 
 }  // namespace sharded::detail

@@ -104,6 +104,7 @@ std::unique_ptr<csr_state> csr_state::resplit(const place_group& group,
     result->doubt_columns();
   }
   result->set_columns_distinct(columns_distinct());
+  result->is_order_unknown_ = is_order_unknown_;
   if (transposed_) {
     result->mark_transposed(transposed_->original, from);
     copy_between(transposed_->sources, result->transposed_->sources, blocking::no, from);
@@ -152,6 +153,7 @@ void csr_state::drop_plans() {
 }
 
 void csr_state::doubt_columns() {
+  is_order_unknown_ = true;
   for (std::size_t i = 0; i < shard_count(); ++i) {
     unverified_[i] = colinds_.at(i).size() != 0;
     distinct_[i] = !unverified_[i];
@@ -164,11 +166,21 @@ bool csr_state::columns_distinct() const {
 
 void csr_state::set_columns_distinct(bool known) {
   std::ranges::fill(distinct_, known);
+  is_order_unknown_ = false;
 }
 
 void csr_state::verify_columns(std::size_t index, const origin& from) const {
-  distinct_[index] = check_columns(shard(index), from) == row_order::ascending;
+  check_columns(shard(index), from);
   unverified_[index] = false;
+}
+
+void csr_state::learn_order(const origin& from) const {
+  if (is_order_unknown_) {
+    for (std::size_t i = 0; i < shard_count(); ++i) {
+      distinct_[i] = all_rows_ascend(shard(i), from);
+    }
+    is_order_unknown_ = false;
+  }
 }
 
 void csr_state::mark_transposed(std::shared_ptr<const pattern_token> original, const origin& from) {

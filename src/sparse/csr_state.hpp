@@ -79,6 +79,8 @@ class csr_state {
   [[nodiscard]] bool columns_verified(std::size_t index) const { return !unverified_[index]; }
   /// Throws if one is out of range. Blocks.
   void verify_columns(std::size_t index, const origin& from) const;
+  /// Brings `columns_distinct` up to date if the indices may have been edited, which blocks.
+  void learn_order(const origin& from) const;
   /// Whether it is known that no row of a shard repeats a column.
   [[nodiscard]] bool columns_distinct(std::size_t index) const { return distinct_[index]; }
   /// The same for all shards.
@@ -116,6 +118,7 @@ class csr_state {
   std::optional<transposition> transposed_;
   mutable std::vector<std::atomic<bool>> unverified_;  ///< One a shard.
   mutable std::vector<std::atomic<bool>> distinct_;    ///< Likewise.
+  mutable bool is_order_unknown_ = true;
 };
 
 /// The one builder behind every constructor: a matrix of these offsets, which are valid, with room

@@ -82,6 +82,7 @@ std::unique_ptr<csr_state> import_csr(const place_group& group, const device_csr
   for (std::size_t i = 0; i < matrix->shard_count(); ++i) {
     matrix->verify_columns(i, from);
   }
+  matrix->learn_order(from);
   return matrix;
 }
 

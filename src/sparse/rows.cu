@@ -361,6 +361,10 @@ void row_norms(located<place_group> group, const sharded_csr<T>& matrix,
     return;
   }
   const detail::csr_state& state = detail::internals::state(matrix);
+  if (mode == blocking::yes) {
+    const detail::eager_scope scope(state.checked_group(*group, "row_norms"), "row_norms", mode);
+    state.learn_order({.label = "row_norms", .where = group.where()});
+  }
   const auto add_steps = [&](const detail::shard_task<T>& task) {
     if (kind == norm_kind::two) {
       detail::add_norms<norm_kind::two>(state, task);
