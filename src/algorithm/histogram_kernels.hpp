@@ -29,9 +29,9 @@ template <class Sample, class Binning>
 __global__ void __launch_bounds__(histogram_threads)
     histogram_kernel(const Sample* samples, std::size_t count, const Binning bin_of,
                      unsigned long long* partials, std::size_t bins, std::size_t shared_bins) {
-  extern __shared__ unsigned block_tallies[];  // NOLINT(*-redundant-declaration, *-non-const-*)
+  extern __shared__ unsigned block_counts[];  // NOLINT(*-redundant-declaration, *-non-const-*)
   for (std::size_t bin = threadIdx.x; bin < shared_bins; bin += histogram_threads) {
-    block_tallies[bin] = 0;
+    block_counts[bin] = 0;
   }
   __syncthreads();
   for (std::size_t first = (blockIdx.x * histogram_tile) + threadIdx.x; first < count;
@@ -46,7 +46,7 @@ __global__ void __launch_bounds__(histogram_threads)
     for (std::size_t k = 0; k < histogram_items; ++k) {
       const std::size_t bin = first + (k * histogram_threads) < count ? bin_of(loaded[k]) : bins;
       if (bin < shared_bins) {
-        atomicAdd(&block_tallies[bin], 1U);
+        atomicAdd(&block_counts[bin], 1U);
       } else if (bin < bins) {
         atomicAdd(&partials[bin], 1ULL);
       }
@@ -54,8 +54,8 @@ __global__ void __launch_bounds__(histogram_threads)
   }
   __syncthreads();
   for (std::size_t bin = threadIdx.x; bin < shared_bins; bin += histogram_threads) {
-    if (block_tallies[bin] != 0) {
-      atomicAdd(&partials[bin], static_cast<unsigned long long>(block_tallies[bin]));
+    if (block_counts[bin] != 0) {
+      atomicAdd(&partials[bin], static_cast<unsigned long long>(block_counts[bin]));
     }
   }
 }

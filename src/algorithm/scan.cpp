@@ -14,6 +14,23 @@
 namespace sharded::detail {
 namespace {
 
+/// Pieces whose parts are the output's and then the input's.
+std::vector<piece> cut_output_and_input(const place_group& group, const raw_array& out,
+                                        const raw_array& in, std::string_view call) {
+  const std::array<raw_operand, 2> operands{
+      {{.array = &out, .mode = access_mode::write}, {.array = &in}}};
+  return cut_into_pieces(group, operands, call);
+}
+
+/// Waits for the pieces' streams, if the call blocks. Its scratch must have ended.
+void finish(std::span<const piece> pieces, blocking mode) {
+  if (mode == blocking::yes) {
+    for (const piece& range : pieces) {
+      range.on.sync();
+    }
+  }
+}
+
 /// Tiles that are consecutive in memory.
 struct tile_run {
   stream on;

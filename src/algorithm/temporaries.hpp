@@ -10,13 +10,11 @@
 #include "runtime/capture.hpp"
 #include "runtime/group_state.hpp"
 
-#include <array>
 #include <concepts>
 #include <cstddef>
 #include <list>
 #include <mutex>
 #include <span>
-#include <string_view>
 #include <vector>
 
 // Pooled temporary memory: the group keeps it, so that a call in a loop allocates nothing after the
@@ -90,26 +88,5 @@ class pooled {
   std::list<Item>* idle_;
   std::list<Item> held_;
 };
-
-// The start and the end of a call that maps one array to another in several stages.
-
-/// Pieces whose parts are the output's and then the input's.
-[[nodiscard]] inline std::vector<piece> cut_output_and_input(const place_group& group,
-                                                             const raw_array& out,
-                                                             const raw_array& in,
-                                                             std::string_view call) {
-  const std::array<raw_operand, 2> operands{
-      {{.array = &out, .mode = access_mode::write}, {.array = &in}}};
-  return cut_into_pieces(group, operands, call);
-}
-
-/// Waits for the pieces' streams, if the call blocks. Its scratch must have ended.
-inline void finish(std::span<const piece> pieces, blocking mode) {
-  if (mode == blocking::yes) {
-    for (const piece& range : pieces) {
-      range.on.sync();
-    }
-  }
-}
 
 }  // namespace sharded::detail

@@ -54,7 +54,8 @@ bool is_input(const std::string& path, const std::string& input) {
          (how_launched() != launch::direct && same_file(path, launcher_input()));
 }
 
-/// Where a file that does not exist yet would be made.
+/// Where a file that does not exist yet would be made. `weakly_canonical` alone does not follow a
+/// link to such a file.
 std::filesystem::path destination(const std::string& path) {
   std::filesystem::path end = std::filesystem::absolute(path);
   while (std::filesystem::is_symlink(end)) {

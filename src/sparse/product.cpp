@@ -13,14 +13,6 @@
 #include <bit>
 #include <map>
 
-namespace sharded {
-
-std::string_view sparse_engine::name() const noexcept {
-  return engine_->name();
-}
-
-}  // namespace sharded
-
 namespace sharded::detail {
 namespace {
 
@@ -238,5 +230,9 @@ SHARDED_INSTANTIATE(REAL, spmv);
 SHARDED_INSTANTIATE(REAL, prepare);
 SHARDED_INSTANTIATE_OVERLOAD(REAL, spmm, spmm_signature);
 SHARDED_INSTANTIATE_OVERLOAD(REAL, prepare_spmm, spmm_signature);
+
+std::string_view sparse_engine::name() const noexcept {
+  return engine_->name();
+}
 
 }  // namespace sharded

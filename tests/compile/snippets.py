@@ -12,6 +12,14 @@ _VENDORS = {
     "mpi": re.compile(r"\bMPI_|\bmpi_|\bdistributed_(csr|vector)|sharded/mpi\.hpp"),
 }
 _INCLUDE = re.compile(r"^#include\b.*", re.MULTILINE)
+# A block that shows how to extend the project must stay in the project's own namespaces.
+_EXTENDS = re.compile(r"^namespace (sharded|model)\b", re.MULTILINE)
+_STAND_INS = {
+    # Catch2 would take longer to read than all the blocks.
+    '#include "tests/support/catch.hpp"': "#define TEST_CASE(...) void test_case()",
+    # An earlier block is this file.
+    '#include "spec/model/clamp.hpp"': "",
+}
 # The names that the manual uses throughout.
 _COMMON = """
 namespace fragments {
@@ -36,10 +44,13 @@ def _at(block: Block, offset: int, text: str) -> str:
 
 def _whole_file(number: int, block: Block) -> str:
     lines = enumerate(block.text.splitlines())
-    includes = "".join(_at(block, i, line) for i, line in lines if _INCLUDE.match(line))
-    return (
-        f"{includes}namespace file_{number} {{\n{_at(block, 0, _INCLUDE.sub('', block.text))}}}\n"
+    includes = "".join(
+        _at(block, i, _STAND_INS.get(line, line)) for i, line in lines if _INCLUDE.match(line)
     )
+    body = _at(block, 0, _INCLUDE.sub("", block.text).replace("#pragma once", ""))
+    if _EXTENDS.search(block.text):
+        return f"{includes}{body}"
+    return f"{includes}namespace file_{number} {{\n{body}}}\n"
 
 
 def _fragment(number: int, block: Block) -> str:

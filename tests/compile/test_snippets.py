@@ -12,6 +12,7 @@ from snippets import translation_unit, vendors_of
 from toolchain import (
     BUILD,
     INCLUDE,
+    ROOT,
     cached,
     check_syntax,
     cuda_build,
@@ -43,8 +44,9 @@ def saved(name: str, blocks: Sequence[Block]) -> Path:
     return path
 
 
-def vendor_flags() -> list[str]:
-    return mpi_flags() if enabled("MPI") else []
+def header_flags() -> list[str]:
+    """Where the blocks find MPI, and the tests' support in quotes."""
+    return [f"-I{ROOT}", *(mpi_flags() if enabled("MPI") else [])]
 
 
 def host_flags() -> list[str]:
@@ -52,7 +54,7 @@ def host_flags() -> list[str]:
     flags.append("-Wno-return-type")  # A whole file's `main` is in a namespace here.
     if "clang" in run(cached("CMAKE_CXX_COMPILER"), "--version").stdout:
         flags.append("-ferror-limit=0")
-    return flags + vendor_flags()
+    return flags + header_flags()
 
 
 def with_host(name: str, blocks: Sequence[Block]) -> subprocess.CompletedProcess[str]:
@@ -62,7 +64,7 @@ def with_host(name: str, blocks: Sequence[Block]) -> subprocess.CompletedProcess
 def with_nvcc(name: str, blocks: Sequence[Block]) -> subprocess.CompletedProcess[str]:
     source = saved(f"{name}.cu", blocks)
     flags = ["-std=c++20", "--extended-lambda", "--expt-relaxed-constexpr", *INCLUDE]
-    flags += [flag.replace("-isystem", "-I", 1) for flag in vendor_flags()]
+    flags += [flag.replace("-isystem", "-I", 1) for flag in header_flags()]
     return run(nvcc(), *flags, "--ptx", "-fdevice-syntax-only", source, "-o", f"{source}.ptx")
 
 

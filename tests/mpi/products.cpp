@@ -306,6 +306,8 @@ TEST_CASE("operands that do not fit the matrix are refused on every rank", "[MPI
     check_refused({"spmm", "of B and needs 4"}, [&] { spmm(on.group, s.matrix, s.x, s.y, 2); });
     check_refused({"another mpi_communicator"}, [&] { spmv(on.group, s.matrix, s.x, foreign); });
     check_refused({"same vector"}, [&] { spmv(on.group, s.matrix, s.x, s.x); });
+    check_refused({"rebalance: ", "rebalance(group, distributed_matrix, options)"},
+                  [&] { rebalance(on.group, s.matrix, s.x); });
     check_refused({"diagonal", "of out"}, [&] { diagonal(on.group, s.matrix, longer); });
     check_refused({"place_group"}, [&] { spmv(place_group::simulated(1), s.matrix, s.x, s.y); });
     CHECK(s.multiplies(on.group));

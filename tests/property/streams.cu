@@ -153,7 +153,7 @@ TEST_CASE("a launch with two functions runs that of its backend", "[STREAM-6]") 
     ints cell = upload(group, std::vector{5});
     int* const data = cell.shard(0).data;
     // clang-format off
-    launch(group.stream(0), "twin", [data] { *data += 1; },
+    launch(group.stream(0), "existing kernel", [data] { *data += 1; },
            SHARDED_NVCC_ONLY([data](cudaStream_t on) { existing_kernel<<<1, 1, 0, on>>>(data); }),
            updates(std::span(data, 1)));
     // clang-format on

@@ -8,7 +8,7 @@ namespace {
 
 constexpr unsigned block_threads = 256;
 
-using tally = unsigned long long;  // The type of atomicAdd.
+using counter = unsigned long long;  // The type of atomicAdd.
 
 template <sparse_value T>
 constexpr double epsilon = std::numeric_limits<T>::epsilon();
@@ -37,12 +37,12 @@ __global__ void spread(const dense_block<T> input, const double* x) {
 
 template <sparse_value T>
 __global__ void count_errors(const dense_block<T> output, const double* y, const double* bounds,
-                             double scale, tally* wrong) {
+                             double scale, counter* wrong) {
   if (const element own = own_element(output); own.index < output.rows * output.width) {
     const double found = ldexp(static_cast<double>(output.data[own.index]), -own.column);
     const bool within = fabs(found - y[own.row]) <= scale * bounds[own.row];
     if (!within) {
-      atomicAdd(wrong, tally{1});
+      atomicAdd(wrong, counter{1});
     }
   }
 }
@@ -65,7 +65,7 @@ device_answer<T>::device_answer(const problem& task, cudaStream_t stream)
       x_(device_copy(task.x)),
       y_(device_copy(task.expected.y())),
       bounds_(device_copy(task.expected.bounds())),
-      tally_(device_bytes(sizeof(tally))) {}
+      error_count_(device_bytes(sizeof(counter))) {}
 
 template <sparse_value T>
 void device_answer<T>::fill(const dense_block<T>& input) const {
@@ -87,18 +87,18 @@ void device_answer<T>::require(std::span<const dense_block<T>> output,
   if (covered != rows_) {
     throw std::runtime_error("the output of " + std::string(source) + " lacks some rows");
   }
-  check(cudaMemsetAsync(tally_.get(), 0, sizeof(tally), stream_));
+  check(cudaMemsetAsync(error_count_.get(), 0, sizeof(counter), stream_));
   enqueue();
   // The reference's bounds are for `double`.
   const double looseness = epsilon<T> / epsilon<double>;
   for (const dense_block<T>& part : output) {
     count_errors<<<grid_for(part), block_threads, 0, stream_>>>(
-        part, doubles(y_), doubles(bounds_), looseness, static_cast<tally*>(tally_.get()));
+        part, doubles(y_), doubles(bounds_), looseness, static_cast<counter*>(error_count_.get()));
     check(cudaGetLastError());
   }
   check(cudaStreamSynchronize(stream_));
-  tally wrong = 0;
-  check(cudaMemcpy(&wrong, tally_.get(), sizeof(wrong), cudaMemcpyDefault));
+  counter wrong = 0;
+  check(cudaMemcpy(&wrong, error_count_.get(), sizeof(wrong), cudaMemcpyDefault));
   if (wrong != 0) {
     throw std::runtime_error(std::string(source) + " is wrong in " + std::to_string(wrong) +
                              " elements");

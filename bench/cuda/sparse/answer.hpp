@@ -44,7 +44,7 @@ class device_answer {
   std::shared_ptr<void> x_;
   std::shared_ptr<void> y_;
   std::shared_ptr<void> bounds_;
-  std::shared_ptr<void> tally_;
+  std::shared_ptr<void> error_count_;
 };
 
 extern template class device_answer<float>;

@@ -12,8 +12,19 @@
 #include <type_traits>
 #include <vector>
 
-// The plain forms block; the `_into` forms only enqueue.
+// Counts and histograms. The plain forms block; the `_into` forms only enqueue.
 namespace sharded {
+
+/// The type in which the bounds of a histogram are usually given, though any numbers will do. For
+/// integers it has 64 bits, so `[0, 256)` holds every byte.
+template <number T>
+using histogram_bound_t = std::conditional_t<
+    real_number<T>, T,
+    std::conditional_t<std::unsigned_integral<T> && sizeof(T) == 8, std::uint64_t, std::int64_t>>;
+
+/// The most bins of one histogram.
+inline constexpr std::size_t max_histogram_bins = std::size_t{1} << 28U;
+
 namespace detail {
 
 /// It has a body for each side, as `assign_result` has, since `==` may be the user's own.
@@ -37,6 +48,21 @@ __device__ bool invoke_on_device(const equals_value<T>& wanted, const T& element
 /// With no value it counts none. Precompiled for the `wrapping_t` types.
 template <number T>
 void count_numbers(const result_call& call, const raw_array& in, std::optional<T> value);
+
+template <number T>
+using given_bound = given_number<histogram_bound_t<T>>;
+
+/// Precompiled for the `fixed_width_t` types.
+template <number T>
+class even_histogram {
+ public:
+  const raw_array* samples;
+  given_bound<T> lower;
+  given_bound<T> upper;
+
+  [[nodiscard]] std::vector<std::size_t> fetch(located<place_group> group, std::size_t bins) const;
+  void into(located<place_group> group, const raw_array& counts) const;
+};
 
 inline namespace SHARDED_COMPILER_MODE {
 
@@ -96,35 +122,6 @@ void count_if_into(located<place_group> group, const sharded_array<T>& in,
 }
 
 }  // namespace SHARDED_COMPILER_MODE
-
-/// The type in which the bounds of a histogram are usually given, though any numbers will do. For
-/// integers it has 64 bits, so `[0, 256)` holds every byte.
-template <number T>
-using histogram_bound_t = std::conditional_t<
-    real_number<T>, T,
-    std::conditional_t<std::unsigned_integral<T> && sizeof(T) == 8, std::uint64_t, std::int64_t>>;
-
-/// The most bins of one histogram.
-inline constexpr std::size_t max_histogram_bins = std::size_t{1} << 28U;
-
-namespace detail {
-
-template <number T>
-using given_bound = given_number<histogram_bound_t<T>>;
-
-/// Precompiled for the `fixed_width_t` types.
-template <number T>
-class even_histogram {
- public:
-  const raw_array* samples;
-  given_bound<T> lower;
-  given_bound<T> upper;
-
-  [[nodiscard]] std::vector<std::size_t> fetch(located<place_group> group, std::size_t bins) const;
-  void into(located<place_group> group, const raw_array& counts) const;
-};
-
-}  // namespace detail
 
 /// How many samples fall in each of `bins` equal parts of `[lower, upper)`. NaN and samples outside
 /// that range are ignored. Integers are binned exactly, between fractional bounds too.

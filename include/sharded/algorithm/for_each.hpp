@@ -9,7 +9,9 @@
 #include <functional>
 #include <string_view>
 
-// Callables are copied, are called through a const reference, and run in no particular order.
+// Elementwise calls. Callables are copied, are called through a const reference, and run in no
+// particular order. An output may be the very same elements as an input; any other overlap is
+// refused. `transform`, `tabulate` and `generate` convert each result to the output's type.
 namespace sharded {
 namespace detail {
 inline namespace SHARDED_COMPILER_MODE {
@@ -35,13 +37,17 @@ void run_elementwise(located<place_group> group, std::string_view call,
 void visit_shards(located<place_group> group, const raw_array& array,
                   const std::function<void(std::size_t)>& visit, blocking mode);
 
+template <class Function, class Output, class... Inputs>
+concept produces = requires(const Function& function, const Inputs&... inputs) {
+  { function(inputs...) } -> std::convertible_to<Output>;
+};
+
 }  // namespace detail
 
 inline namespace SHARDED_COMPILER_MODE {
 
 /// The fused form: calls `function` for each index, with an argument for each operand of `zip`.
-/// Scalars can only be read. An output may be the very same elements as an input; any other overlap
-/// is refused.
+/// Scalars can only be read.
 template <class... Uses, detail::zip_function<Uses...> Function>
   requires detail::elementwise_zip<Uses...>
 void for_each(located<place_group> group, const detail::zipped<Uses...>& operands,
@@ -74,31 +80,6 @@ void evaluate(located<place_group> group, const detail::zipped<Uses...>& scalars
   detail::check_outputs<Function>(scalars);
   detail::run_elementwise(group, "evaluate", scalars, function, blocking::no);
 }
-
-}  // namespace SHARDED_COMPILER_MODE
-
-/// Calls `visit(array_shard)` on the host, at once, for each shard that has elements and with that
-/// shard's place active. What it enqueues on the shard's stream is ordered as a call on the array.
-template <writable_array Array, std::invocable<array_shard<element_t<Array>>> Visitor>
-void for_each_shard(located<place_group> group, Array&& array, Visitor visit,
-                    blocking mode = blocking::yes) {
-  detail::visit_shards(
-      group, detail::internals::raw(array).local(), [&](std::size_t i) { visit(array.shard(i)); },
-      mode);
-}
-
-// Each stores its callable's result, converted to the output's type. The rules of `for_each` apply.
-
-namespace detail {
-
-template <class Function, class Output, class... Inputs>
-concept produces = requires(const Function& function, const Inputs&... inputs) {
-  { function(inputs...) } -> std::convertible_to<Output>;
-};
-
-}  // namespace detail
-
-inline namespace SHARDED_COMPILER_MODE {
 
 /// `array[i] = function(array[i])`
 template <writable_array Array, detail::produces<element_t<Array>, element_t<Array>> Function>
@@ -143,4 +124,15 @@ void generate(located<place_group> group, Out&& out, const Function& function,
 }
 
 }  // namespace SHARDED_COMPILER_MODE
+
+/// Calls `visit(array_shard)` on the host, at once, for each shard that has elements and with that
+/// shard's place active. What it enqueues on the shard's stream is ordered as a call on the array.
+template <writable_array Array, std::invocable<array_shard<element_t<Array>>> Visitor>
+void for_each_shard(located<place_group> group, Array&& array, Visitor visit,
+                    blocking mode = blocking::yes) {
+  detail::visit_shards(
+      group, detail::internals::raw(array).local(), [&](std::size_t i) { visit(array.shard(i)); },
+      mode);
+}
+
 }  // namespace sharded

@@ -15,6 +15,10 @@
 #include <type_traits>
 #include <vector>
 
+// Algorithms over the elements of all ranks of a communicator, in rank order. The operator of a
+// reduction or a scan is associative, and need neither commute nor have an identity. In a scan or a
+// transform, a rank's output may be the very same elements as its input; any other overlap is
+// refused.
 namespace sharded {
 namespace detail {
 
@@ -24,6 +28,30 @@ using total_folder = std::function<void(std::span<const region> totals)>;
 void reduce_ranks(const local_ranks& ranks, std::span<const region> inputs,
                   std::span<const region> outputs, const total_kernels& kernels,
                   const total_folder& all_reduce);
+
+template <class Outputs, class Inputs>
+concept outputs_like =
+    output_iterators<Outputs> && std::same_as<pointee_t<Outputs>, pointee_t<Inputs>>;
+
+/// `totals` has the initial value, and `tiles` has none.
+void scan_ranks(const local_ranks& ranks, std::span<const region> inputs,
+                std::span<const region> outputs, scan_kind kind, const total_kernels& totals,
+                const scan_kernels& tiles);
+
+/// `elements` has those of each member.
+void sample_sort(const local_ranks& ranks, std::span<const key_run> elements,
+                 const run_sorter& sorter);
+
+template <class Keys, class Sizes>
+void sort_ranges(const local_ranks& ranks, const Keys& keys, const Sizes& sizes,
+                 const sort_kernels& kernels) {
+  constexpr element_type type = element_type::of<pointee_t<Keys>>();
+  std::vector<key_run> elements;
+  for (const region& memory : operands_of(ranks, "iterators", keys, sizes)) {
+    elements.push_back({.size = memory.bytes / type.size, .keys = {memory}});
+  }
+  sample_sort(ranks, elements, {ranks.group(), ranks.site, type, 0, kernels});
+}
 
 inline namespace SHARDED_COMPILER_MODE {
 
@@ -55,15 +83,24 @@ template <class T, class Comms, class Op>
   }
 }
 
+template <class Inputs, class Sizes, class Outputs, class Op, class T = pointee_t<Inputs>>
+void scan_ranges(const local_ranks& ranks, const Inputs& inputs, const Sizes& sizes,
+                 const Outputs& outputs, scan_kind kind, const Op& op,
+                 const pointee_t<Inputs>* init) {
+  const auto& join = kernel_operator<T>(op);
+  scan_ranks(ranks, operands_of(ranks, "inputs", inputs, sizes),
+             operands_of(ranks, "outputs", outputs, sizes), kind, make_total_kernels<T>(join, init),
+             make_scan_kernels<T>(join, nullptr));
+}
+
 }  // namespace SHARDED_COMPILER_MODE
 }  // namespace detail
 
 inline namespace SHARDED_COMPILER_MODE {
 
 /// Stores `op(init, the elements of all ranks, joined by op)` at every rank's output, computed in
-/// the outputs' type. `op` is associative, and need neither commute nor have an identity. A rank
-/// joins its own elements pairwise and the ranks are folded in order, so the bits depend only on
-/// the sizes. Only enqueues.
+/// the outputs' type. A rank joins its own elements pairwise and the ranks are folded in order, so
+/// the bits depend only on the sizes. Only enqueues.
 template <detail::communicator_range Comms, detail::environment_range Environments,
           detail::input_iterators Inputs, detail::size_range Sizes,
           detail::output_iterators Outputs, detail::fold_operator<detail::pointee_t<Outputs>> Op>
@@ -84,40 +121,7 @@ void reduce(const Comms& communicators, const Environments& environments, const 
                        detail::make_total_folder<type>(communicators, ranks, join));
 }
 
-}  // namespace SHARDED_COMPILER_MODE
-// Scans over the elements of all ranks. The operator is associative, and need neither commute nor
-// have an identity. The bits of a floating-point scan depend only on the sizes. A rank's output may
-// be the very same elements as its input; any other overlap is refused. They only enqueue.
-
-namespace detail {
-
-template <class Outputs, class Inputs>
-concept outputs_like =
-    output_iterators<Outputs> && std::same_as<pointee_t<Outputs>, pointee_t<Inputs>>;
-
-/// `totals` has the initial value, and `tiles` has none.
-void scan_ranks(const local_ranks& ranks, std::span<const region> inputs,
-                std::span<const region> outputs, scan_kind kind, const total_kernels& totals,
-                const scan_kernels& tiles);
-
-inline namespace SHARDED_COMPILER_MODE {
-
-template <class Inputs, class Sizes, class Outputs, class Op, class T = pointee_t<Inputs>>
-void scan_ranges(const local_ranks& ranks, const Inputs& inputs, const Sizes& sizes,
-                 const Outputs& outputs, scan_kind kind, const Op& op,
-                 const pointee_t<Inputs>* init) {
-  const auto& join = kernel_operator<T>(op);
-  scan_ranks(ranks, operands_of(ranks, "inputs", inputs, sizes),
-             operands_of(ranks, "outputs", outputs, sizes), kind, make_total_kernels<T>(join, init),
-             make_scan_kernels<T>(join, nullptr));
-}
-
-}  // namespace SHARDED_COMPILER_MODE
-}  // namespace detail
-
-inline namespace SHARDED_COMPILER_MODE {
-
-/// `out[i] = in[0] op … op in[i]`
+/// `out[i] = in[0] op … op in[i]`. Each scan only enqueues, and its bits depend only on the sizes.
 template <detail::communicator_range Comms, detail::environment_range Environments,
           detail::input_iterators Inputs, detail::size_range Sizes,
           detail::outputs_like<Inputs> Outputs, detail::fold_operator<detail::pointee_t<Inputs>> Op>
@@ -159,11 +163,7 @@ void exclusive_scan(const Comms& communicators, const Environments& environments
       sizes, outputs, detail::scan_kind::exclusive, op, &first);
 }
 
-}  // namespace SHARDED_COMPILER_MODE
-inline namespace SHARDED_COMPILER_MODE {
-
-/// `out[i] = function(in[i])` on each rank, with nothing sent. A rank's output may be the very same
-/// elements as its input; any other overlap is refused. Only enqueues.
+/// `out[i] = function(in[i])` on each rank, with nothing sent. Only enqueues.
 template <detail::communicator_range Comms, detail::environment_range Environments,
           detail::input_iterators Inputs, detail::size_range Sizes,
           detail::output_iterators Outputs, class Function>
@@ -196,32 +196,8 @@ void transform(const Comms& communicators, const Environments& environments, con
   work.run(blocking::no);
 }
 
-}  // namespace SHARDED_COMPILER_MODE
-// A stable sample sort of the elements of all ranks, in place, so each rank keeps its size. It
-// blocks, and cannot be captured. If an allocation fails, nothing is changed.
-
-namespace detail {
-
-/// `elements` has those of each member.
-void sample_sort(const local_ranks& ranks, std::span<const key_run> elements,
-                 const run_sorter& sorter);
-
-template <class Keys, class Sizes>
-void sort_ranges(const local_ranks& ranks, const Keys& keys, const Sizes& sizes,
-                 const sort_kernels& kernels) {
-  constexpr element_type type = element_type::of<pointee_t<Keys>>();
-  std::vector<key_run> elements;
-  for (const region& memory : operands_of(ranks, "iterators", keys, sizes)) {
-    elements.push_back({.size = memory.bytes / type.size, .keys = {memory}});
-  }
-  sample_sort(ranks, elements, {ranks.group(), ranks.site, type, 0, kernels});
-}
-
-}  // namespace detail
-
-inline namespace SHARDED_COMPILER_MODE {
-
-/// Sorts by `less`, which must be a strict weak order.
+/// A stable sample sort by `less`, which must be a strict weak order. It works in place, so each
+/// rank keeps its size. It blocks, and cannot be captured. If an allocation fails, nothing changes.
 template <detail::communicator_range Comms, detail::environment_range Environments,
           detail::output_iterators Keys, detail::size_range Sizes,
           std::predicate<const detail::pointee_t<Keys>&, const detail::pointee_t<Keys>&> Less>
@@ -232,7 +208,7 @@ void sort(const Comms& communicators, const Environments& environments, const Ke
                       sizes, detail::make_comparison_kernels<detail::pointee_t<Keys>, void>(less));
 }
 
-/// Sorts in the default order of an array's `sort`. Precompiled for numbers.
+/// The same in the default order of an array's `sort`. Precompiled for numbers.
 template <detail::communicator_range Comms, detail::environment_range Environments,
           detail::output_iterators Keys, detail::size_range Sizes>
 void sort(const Comms& communicators, const Environments& environments, const Keys& keys,

@@ -9,12 +9,12 @@
 
 #include <string_view>
 
-// The operator is associative, and need neither commute nor have an identity. Elements are combined
-// in an order that depends only on their global indices, so the bits of a floating-point scan are
-// the same for any split and either backend.
+// Scans and adjacent differences. A scan's operator is associative, and need neither commute nor
+// have an identity. Elements are combined in an order that depends only on their global indices, so
+// the bits of a floating-point scan are the same for any split and either backend.
 //
 // `in` and `out` have equal lengths and any splits. They may be the very same elements; any other
-// overlap is refused. With `blocking::no` a scan only enqueues, and a repeated one allocates
+// overlap is refused. With `blocking::no` a call only enqueues, and a repeated one allocates
 // nothing.
 namespace sharded {
 namespace detail {
@@ -27,6 +27,14 @@ void scan_elements(located<place_group> group, std::string_view call, const raw_
 template <number T>
 void scan_numbers(located<place_group> group, const raw_array& in, const raw_array& out,
                   const T* init, blocking mode);
+
+void difference_elements(located<place_group> group, const raw_array& in, const raw_array& out,
+                         const difference_kernels& kernels, blocking mode);
+
+/// Precompiled for the `wrapping_t` types.
+template <number T>
+void difference_numbers(located<place_group> group, const raw_array& in, const raw_array& out,
+                        blocking mode);
 
 template <class Operator, class Array>
 concept binary_operator = produces<Operator, element_t<Array>, element_t<Array>, element_t<Array>>;
@@ -87,6 +95,38 @@ void exclusive_scan(located<place_group> group, Array&& array,
   sharded::exclusive_scan(group, array, array, init, op, mode);
 }
 
+/// `out[0] = in[0]`, and then `out[i] = op(in[i], in[i - 1])`.
+template <writable_array Out, detail::binary_operator<Out> Operator>
+void adjacent_difference(located<place_group> group, const sharded_array<element_t<Out>>& in,
+                         Out&& out, const Operator& op, blocking mode = blocking::yes) {
+  detail::difference_elements(group, detail::internals::raw(in), detail::internals::raw(out),
+                              detail::make_difference_kernels<element_t<Out>>(op), mode);
+}
+
+/// The same with `in[i] - in[i - 1]`. Precompiled for numbers, of which integers wrap.
+template <writable_array Out>
+void adjacent_difference(located<place_group> group, const sharded_array<element_t<Out>>& in,
+                         Out&& out, blocking mode = blocking::yes) {
+  if constexpr (number<element_t<Out>>) {
+    detail::difference_numbers<detail::wrapping_t<element_t<Out>>>(
+        group, detail::internals::raw(in), detail::internals::raw(out), mode);
+  } else {
+    sharded::adjacent_difference(group, in, out, detail::operator_minus{}, mode);
+  }
+}
+
+/// The same two, in place.
+template <writable_array Array, detail::binary_operator<Array> Operator>
+void adjacent_difference(located<place_group> group, Array&& array, const Operator& op,
+                         blocking mode = blocking::yes) {
+  sharded::adjacent_difference(group, array, array, op, mode);
+}
+
+template <writable_array Array>
+void adjacent_difference(located<place_group> group, Array&& array, blocking mode = blocking::yes) {
+  sharded::adjacent_difference(group, array, array, mode);
+}
+
 }  // namespace SHARDED_COMPILER_MODE
 
 /// `out[i] = in[0] + … + in[i]`. Integers wrap. Precompiled.
@@ -123,53 +163,4 @@ void exclusive_sum(located<place_group> group, Array&& array,
   sharded::exclusive_sum(group, array, array, init, mode);
 }
 
-// The rules of scans on splits, overlap and blocking apply.
-
-namespace detail {
-
-void difference_elements(located<place_group> group, const raw_array& in, const raw_array& out,
-                         const difference_kernels& kernels, blocking mode);
-
-/// Precompiled for the `wrapping_t` types.
-template <number T>
-void difference_numbers(located<place_group> group, const raw_array& in, const raw_array& out,
-                        blocking mode);
-
-}  // namespace detail
-
-inline namespace SHARDED_COMPILER_MODE {
-
-/// `out[0] = in[0]`, and then `out[i] = op(in[i], in[i - 1])`.
-template <writable_array Out, detail::binary_operator<Out> Operator>
-void adjacent_difference(located<place_group> group, const sharded_array<element_t<Out>>& in,
-                         Out&& out, const Operator& op, blocking mode = blocking::yes) {
-  detail::difference_elements(group, detail::internals::raw(in), detail::internals::raw(out),
-                              detail::make_difference_kernels<element_t<Out>>(op), mode);
-}
-
-/// The same with `in[i] - in[i - 1]`. Precompiled for numbers, of which integers wrap.
-template <writable_array Out>
-void adjacent_difference(located<place_group> group, const sharded_array<element_t<Out>>& in,
-                         Out&& out, blocking mode = blocking::yes) {
-  if constexpr (number<element_t<Out>>) {
-    detail::difference_numbers<detail::wrapping_t<element_t<Out>>>(
-        group, detail::internals::raw(in), detail::internals::raw(out), mode);
-  } else {
-    sharded::adjacent_difference(group, in, out, detail::operator_minus{}, mode);
-  }
-}
-
-/// The same two, in place.
-template <writable_array Array, detail::binary_operator<Array> Operator>
-void adjacent_difference(located<place_group> group, Array&& array, const Operator& op,
-                         blocking mode = blocking::yes) {
-  sharded::adjacent_difference(group, array, array, op, mode);
-}
-
-template <writable_array Array>
-void adjacent_difference(located<place_group> group, Array&& array, blocking mode = blocking::yes) {
-  sharded::adjacent_difference(group, array, array, mode);
-}
-
-}  // namespace SHARDED_COMPILER_MODE
 }  // namespace sharded

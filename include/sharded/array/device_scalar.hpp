@@ -20,6 +20,17 @@ namespace detail {
 /// Enqueues a write of these bytes, which it copies, to the array's one element.
 void set_scalar(const raw_array& scalar, std::span<const std::byte> value, const origin& from);
 
+/// A coefficient as a kernel takes it, so that one kernel serves numbers and scalars.
+template <real_number T>
+struct coefficient_view {
+  const T* scalar;
+  T number;
+
+  [[nodiscard]] SHARDED_FN T get() const noexcept { return scalar != nullptr ? *scalar : number; }
+  /// Whether the host knows it to be zero.
+  [[nodiscard]] bool is_zero() const noexcept { return scalar == nullptr && number == 0; }
+};
+
 }  // namespace detail
 
 /// One value in the memory of a group's first place, which every place can read. Keeping a solver's
@@ -80,13 +91,6 @@ class device_scalar {
   sharded_array<T> array_;
 };
 
-namespace detail {
-
-template <array_value T>
-inline constexpr bool is_container<device_scalar<T>> = true;
-
-}  // namespace detail
-
 /// Ends a loop that is already enqueued or captured, with no help from the host. A fused call over
 /// `zip(…).unless(flag)` does nothing if the flag is raised when its turn comes.
 ///
@@ -108,23 +112,10 @@ class stop_flag : public device_scalar<bool> {
 
 namespace detail {
 
+template <array_value T>
+inline constexpr bool is_container<device_scalar<T>> = true;
 template <>
 inline constexpr bool is_container<stop_flag> = true;
-
-}  // namespace detail
-
-namespace detail {
-
-/// A coefficient as a kernel takes it, so that one kernel serves numbers and scalars.
-template <real_number T>
-struct coefficient_view {
-  const T* scalar;
-  T number;
-
-  [[nodiscard]] SHARDED_FN T get() const noexcept { return scalar != nullptr ? *scalar : number; }
-  /// Whether the host knows it to be zero.
-  [[nodiscard]] bool is_zero() const noexcept { return scalar == nullptr && number == 0; }
-};
 
 }  // namespace detail
 

@@ -18,14 +18,16 @@
 #include <utility>
 #include <vector>
 
+// CUDA's own name for what a CUcontext points to. Declaring it needs no CUDA header.
+struct CUctx_st;  // NOLINT(readability-identifier-naming)
+
 namespace sharded {
 
 class basic_places_communicator;
 
 namespace detail {
-
 class call_group;
-
+class group_state;
 }  // namespace detail
 
 /// Collects the calls of all ranks, from one thread, and enqueues them when it ends. Guards are
@@ -55,19 +57,6 @@ class [[nodiscard]] communicator_guard {
   int exceptions_;
   bool last_call_threw_ = false;
 };
-
-}  // namespace sharded
-
-// CUDA's own name for what a CUcontext points to. Declaring it needs no CUDA header.
-struct CUctx_st;  // NOLINT(readability-identifier-naming)
-
-namespace sharded {
-
-class basic_places_communicator;
-
-namespace detail {
-class group_state;
-}  // namespace detail
 
 /// The same type as `CUcontext`.
 using native_context = CUctx_st*;

@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <type_traits>
 
+// The types of number that the library knows, and arithmetic on them that no compiler may fuse, so
+// that a CPU and a GPU round at the same steps.
 namespace sharded {
 
 /// The floating-point types that a GPU has.
@@ -36,12 +38,6 @@ using fixed_width_t =
     std::conditional_t<std::signed_integral<T>, std::make_signed_t<unsigned_of_size<sizeof(T)>>,
                        wrapping_t<T>>;
 
-}  // namespace detail
-}  // namespace sharded
-
-// Arithmetic that no compiler may fuse, so that a CPU and a GPU round at the same steps.
-namespace sharded::detail {
-
 /// The value, hidden from the host optimizer: a multiplication that produced it cannot be fused
 /// into an addition that uses it. On the device `add_rounded` gives that guarantee.
 template <std::floating_point T>
@@ -57,9 +53,7 @@ template <std::floating_point T>
   return value;
 }
 
-}  // namespace sharded::detail
-
-namespace sharded {
+}  // namespace detail
 
 /// `a * b` and `a + b`, each rounded by itself. A callable that uses them for its products and sums
 /// gives the same bits on both backends.

@@ -54,7 +54,8 @@ template <sparse_value T>
 class distributed_csr;
 
 /// The way to make a `sharded_array` of which each process holds consecutive elements, in rank
-/// order and contiguously. It adds nothing else, so it can be passed and kept as one.
+/// order and contiguously. It can be passed and kept as one, but the calls that work within one
+/// process, such as scans and sorts, refuse it and take its `local()`.
 template <array_value T>
 class distributed_vector : public sharded_array<T> {
  public:
@@ -99,7 +100,8 @@ struct distributed_csr_options {
 };
 
 /// The way to make a `sharded_csr` of which each process holds a block of rows, sharded over its
-/// own group. It adds nothing else, so it can be passed and kept as one.
+/// own group. It can be passed and kept as one, but the calls that work within one process refuse
+/// it; docs/mpi.md lists them. The `rebalance` below needs this type.
 template <sparse_value T>
 class distributed_csr : public sharded_csr<T> {
   using site = std::source_location;

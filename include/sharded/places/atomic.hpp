@@ -100,6 +100,16 @@ SHARDED_FN T atomic_keep(T* target, T value) noexcept {
   return old;
 }
 
+/// The nearest `T` to an integer of another type.
+template <std::integral T, std::integral Value>
+SHARDED_FN T saturated(Value value) noexcept {
+  using limits = std::numeric_limits<T>;
+  if (std::cmp_less(+value, limits::min())) {
+    return limits::min();
+  }
+  return std::cmp_greater(+value, limits::max()) ? limits::max() : static_cast<T>(value);
+}
+
 }  // namespace detail
 
 /// Stores `value` if it is less than the target.
@@ -113,20 +123,6 @@ template <atomic_value T>
 SHARDED_FN T atomic_max(T* target, std::type_identity_t<T> value) noexcept {
   return detail::atomic_keep<detail::extreme::greatest>(target, value);
 }
-
-namespace detail {
-
-/// The nearest `T` to an integer of another type.
-template <std::integral T, std::integral Value>
-SHARDED_FN T saturated(Value value) noexcept {
-  using limits = std::numeric_limits<T>;
-  if (std::cmp_less(+value, limits::min())) {
-    return limits::min();
-  }
-  return std::cmp_greater(+value, limits::max()) ? limits::max() : static_cast<T>(value);
-}
-
-}  // namespace detail
 
 /// An integer past either end of the target's range counts as that end.
 template <atomic_value T, std::integral Value>

@@ -53,10 +53,8 @@ struct difference_tiles {
   }
 };
 
-}  // namespace sharded::detail
-
 #if defined(__CUDACC__)
-namespace sharded::detail::device {
+namespace device {
 
 template <class T, class Operator>
 __global__ void __launch_bounds__(difference_threads)
@@ -85,10 +83,8 @@ void differences(const device_launch& launch, const difference_tiles<T, Operator
       {at.in, at.out, at.count, at.previous, at.borders, {at.op}});
 }
 
-}  // namespace sharded::detail::device
+}  // namespace device
 #endif
-
-namespace sharded::detail {
 
 /// `difference_tiles` without its element type.
 struct difference_request {

@@ -12,8 +12,10 @@
 #include <algorithm>
 #include <cstddef>
 
+namespace sharded::detail {
+
 #if defined(__CUDACC__)
-namespace sharded::detail::device {
+namespace device {
 
 /// Indices a thread takes. About 32 bytes of arguments keep enough loads in flight; on an H200,
 /// twice or four times that is up to 3% slower. Three to eight doubles do 1% better as two indices
@@ -67,10 +69,9 @@ void elementwise(const device_launch& launch, std::size_t count, const Cursors& 
   }
 }
 
-}  // namespace sharded::detail::device
+}  // namespace device
 #endif
 
-namespace sharded::detail {
 inline namespace SHARDED_COMPILER_MODE {
 
 /// Loads, calls and stores for each index below `count`, which is not zero.

@@ -54,10 +54,9 @@ void select(const select_request& request, const Test& test) {
 }
 
 }  // namespace host
-}  // namespace sharded::detail
 
 #if defined(__CUDACC__)
-namespace sharded::detail::device {
+namespace device {
 
 template <class T, class Predicate>
 void select_into(const device_launch& launch, const select_request& request,
@@ -115,10 +114,8 @@ void unique_in_place(const device_launch& launch, const select_request& request,
   });
 }
 
-}  // namespace sharded::detail::device
+}  // namespace device
 #endif
-
-namespace sharded::detail {
 
 enum class select_target : std::uint8_t { in_place, elsewhere };
 enum class select_rule : std::uint8_t { keep_matches, drop_matches };
