@@ -43,9 +43,9 @@ void solve_on(std::size_t places) {
 void sort_in(std::size_t shards) {
   constexpr std::size_t count = 100'000;
   const place_group group = place_group::simulated(2);
-  std::vector<shard_spec> layout;
+  std::vector<shard_spec> layout(shards);
   for (std::size_t i = 0; i < shards; ++i) {
-    layout.push_back({.size = (count * (i + 1) / shards) - (count * i / shards), .place = i % 2});
+    layout[i] = {.size = (count * (i + 1) / shards) - (count * i / shards), .place = i % 2};
   }
   auto keys = sharded_array<std::uint32_t>::allocate(group, layout);
   tabulate(group, keys, [](std::size_t i) { return static_cast<std::uint32_t>(i * 2654435761U); });

@@ -16,7 +16,7 @@
 #include <span>
 #include <vector>
 
-namespace pipeline {
+namespace {
 
 using namespace sharded;
 
@@ -84,10 +84,9 @@ bool is_reported(bug planted, sim::hazard_kind expected) {
   return false;
 }
 
-}  // namespace pipeline
+}  // namespace
 
 int main() {
-  using namespace pipeline;
   try {
     sim::for_each_schedule(20, [](const place_group& group) { return is_right(group, bug::none); });
     const bool passed = is_right(place_group::automatic(), bug::none) &&

@@ -295,8 +295,8 @@ void history::table::forget_finished() {
       const auto superseded = [&streams](const use& earlier) {
         return !streams.insert(earlier.by->resolved().stream.get()).second;
       };
-      in_order.erase(in_order.begin(),
-                     std::remove_if(in_order.rbegin(), in_order.rend(), superseded).base());
+      const auto removed = std::ranges::remove_if(std::views::reverse(in_order), superseded);
+      in_order.erase(in_order.begin(), removed.begin().base());
     }
     std::erase_if(in_order, [](const use& earlier) { return earlier.by->seen_by_host(); });
     kept_ += in_order.size();

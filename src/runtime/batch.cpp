@@ -202,8 +202,16 @@ void batch::enqueue(const sequencer& order, std::span<step> steps) {
       }
     }
   });
+  note_uses(order, steps.first(submitted), shared);
+  if (failure) {
+    std::rethrow_exception(failure);
+  }
+}
+
+void batch::note_uses(const sequencer& order, std::span<const step> submitted,
+                      std::span<history* const> shared) {
   // Forgetting comes first, or one step's write would erase the note of its sibling.
-  for (const step& done : steps.first(submitted)) {
+  for (const step& done : submitted) {
     for (const auto& [owner, container, mode] : done.dependencies_) {
       if (mode != access_mode::read) {
         order.uses(*owner, mode).forget_uses();
@@ -211,7 +219,7 @@ void batch::enqueue(const sequencer& order, std::span<step> steps) {
     }
   }
   history* const shared_reads = shared.empty() ? nullptr : &history::shared_reads_of(shared);
-  for (const step& done : steps.first(submitted)) {
+  for (const step& done : submitted) {
     const std::shared_ptr<stream_state>& on = order.on(done.state_);
     const std::uint64_t tick = on->tick();
     if (shared_reads != nullptr && !done.shared_read_.empty()) {
@@ -221,9 +229,6 @@ void batch::enqueue(const sequencer& order, std::span<step> steps) {
       order.uses(*owner, mode).note(on, tick, mode);
     }
     on->seal();
-  }
-  if (failure) {
-    std::rethrow_exception(failure);
   }
 }
 

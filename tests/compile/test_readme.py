@@ -17,7 +17,7 @@ class Readme(unittest.TestCase):
 
     def test_the_guide_s_report_is_the_real_one(self) -> None:
         """[SIM-38]"""
-        done = run(BUILD / "bin" / "checked_pipeline")
+        done = run("env", "SHARDED_SEED=1", BUILD / "bin" / "checked_pipeline")
         self.assertEqual(done.returncode, 0, done.stderr)
         report = re.sub(r"at .*examples/", "at examples/", done.stdout.split("\n\n")[0])
         guide = (ROOT / "docs" / "porting.md").read_text(encoding="utf-8")

@@ -115,7 +115,7 @@ solution<T> solve_tied(const place_group& group, T tie) {
 
 TEST_CASE("a penalty that ties two unknowns with a gap hides nothing", "[CG-17]") {
   with_group(2, [](const place_group& group) {
-    const auto check_ties = [&]<sparse_value T>(std::vector<T> fair, T huge, double error) {
+    const auto check_ties = [&]<sparse_value T>(const std::vector<T>& fair, T huge, double error) {
       const std::vector<T> x{T{19} / 6, T{32} / 6, T{39} / 6, T{33} / 6, T{28} / 6, T{17} / 6};
       for (const T tie : fair) {
         CAPTURE(tie);

@@ -92,6 +92,8 @@ class batch {
   [[nodiscard]] static call_streams streams_of(std::span<const step> steps);
   [[nodiscard]] static std::span<const region> shared_read_of(std::span<const step> steps) noexcept;
   void enqueue(const sequencer& order, std::span<step> steps);
+  static void note_uses(const sequencer& order, std::span<const step> submitted,
+                        std::span<history* const> shared);
 
   group_state* group_;
   origin from_;
