@@ -152,7 +152,7 @@ template <class T, class Join>
 template <real_number T>
 struct square_range {
   /// From here up, all that the terms can lose to underflow is less than one rounding of the sum.
-  static constexpr T least = std::numeric_limits<T>::min() * T{0x1p46F};
+  static constexpr T least = std::numeric_limits<T>::min() * static_cast<T>(0x1p46);
   static constexpr T infinity = std::numeric_limits<T>::infinity();
   /// For the elements of a sum that is below `least`, and of one that overflows.
   static constexpr T up = static_cast<T>(std::same_as<T, float> ? 0x1p96 : 0x1p600);
