@@ -1,6 +1,7 @@
 #include <sharded/sharded.hpp>
 
 #include "spec/model/rows.hpp"
+#include "spec/model/sort.hpp"
 #include "spec/model/spmv.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
@@ -42,11 +43,8 @@ void check_sort(const place_group& group) {
   key_array.copy_from_host(keys);
   value_array.copy_from_host(values);
   sort_by_key(group, key_array, value_array);
-  std::ranges::stable_sort(values, {},
-                           [&](const Value& of) { return keys[static_cast<std::size_t>(of[0])]; });
-  std::ranges::sort(keys);
-  PROPERTY_ASSERT(key_array.to_host() == keys);
-  PROPERTY_ASSERT(value_array.to_host() == values);
+  PROPERTY_ASSERT(key_array.to_host() == model::sort(keys, model::total_less{}));
+  PROPERTY_ASSERT(value_array.to_host() == model::sort_by_key(keys, values, model::total_less{}));
 }
 
 TEST_CASE("a sort in many shards is stable", "[ARR-23]") {
