@@ -34,6 +34,8 @@ endif()
 install(DIRECTORY include/sharded TYPE INCLUDE ${sharded_absent_headers})
 
 list(GET OpenMP_CXX_LIB_NAMES 0 sharded_openmp_name)
+file(REAL_PATH ${OpenMP_${sharded_openmp_name}_LIBRARY} sharded_openmp_file)
+cmake_path(GET sharded_openmp_file FILENAME sharded_openmp_file)
 set(sharded_config ${PROJECT_BINARY_DIR}/package/sharded-config)
 configure_file(cmake/sharded-config.cmake.in ${sharded_config}.cmake @ONLY)
 write_basic_package_version_file(${sharded_config}-version.cmake COMPATIBILITY SameMajorVersion)
