@@ -14,6 +14,7 @@
 #include <iostream>
 #include <numeric>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace {
@@ -26,18 +27,19 @@ constexpr std::size_t chunks = 6;
 enum class bug : std::uint8_t { none, early_refill, early_read, undeclared_write };
 
 struct slot {
-  explicit slot(const place_group& group)
-      : on(group.make_stream(0)),
-        in(pinned_array<float>::allocate(group, chunk_size)),
-        out(pinned_array<float>::allocate(group, chunk_size)),
-        data(sharded_array<float>::allocate(group,
-                                            {shard_spec{.size = chunk_size, .stream = on}})) {}
-
   stream on;
   pinned_array<float> in;
   pinned_array<float> out;
   sharded_array<float> data;
 };
+
+slot make_slot(const place_group& group) {
+  const stream on = group.make_stream(0);
+  auto in = pinned_array<float>::allocate(group, chunk_size);
+  auto out = pinned_array<float>::allocate(group, chunk_size);
+  auto data = sharded_array<float>::allocate(group, {shard_spec{.size = chunk_size, .stream = on}});
+  return {.on = on, .in = std::move(in), .out = std::move(out), .data = std::move(data)};
+}
 
 void start(slot& next, std::span<const float> chunk, bug planted) {
   std::ranges::copy(chunk, next.in.write().begin());
@@ -50,7 +52,7 @@ void start(slot& next, std::span<const float> chunk, bug planted) {
 }
 
 std::vector<float> squares(const place_group& group, std::span<const float> input, bug planted) {
-  std::array slots{slot(group), slot(group)};
+  std::array slots{make_slot(group), make_slot(group)};
   std::vector<float> output(input.size());
   for (std::size_t step = 0; step < chunks + slots.size(); ++step) {
     slot& next = slots[step % slots.size()];
