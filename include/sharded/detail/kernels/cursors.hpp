@@ -1,9 +1,11 @@
 #pragma once
 
 #include <sharded/core/config.hpp>
+#include <sharded/detail/kernels/host_loops.hpp>
 #include <sharded/detail/kernels/operators.hpp>
 #include <sharded/detail/runtime/task.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <type_traits>
 #include <utility>
@@ -39,6 +41,25 @@ struct element_cursor {
     }
   }
 };
+
+/// The bytes that a cursor reads or writes for each index.
+template <class Cursor>
+inline constexpr std::size_t bytes_per_index = 0;
+
+template <access_mode Mode, class T>
+inline constexpr std::size_t bytes_per_index<element_cursor<Mode, T>> = sizeof(T);
+
+/// Asks the CPU for `Count` elements from `first`, which need not exist.
+template <std::size_t Count, class Cursor>
+[[gnu::always_inline]] inline void prefetch_elements(const Cursor& cursor,
+                                                     std::size_t first) noexcept {
+  if constexpr (bytes_per_index<Cursor> != 0) {
+    constexpr std::size_t per_line = std::max<std::size_t>(64 / bytes_per_index<Cursor>, 1);
+    for (std::size_t i = 0; i < Count; i += per_line) {
+      host::prefetch(cursor.data, first + i);
+    }
+  }
+}
 
 /// A scalar that has been read.
 template <class T>
@@ -151,12 +172,19 @@ struct cursor_pack<std::index_sequence<Index...>, Cursors...> : indexed<Index, C
 
   /// The bytes of all the arguments.
   static constexpr std::size_t frame_bytes = (sizeof(typename Cursors::value_type) + ...);
+  /// The bytes of the elements alone. A thread that has several frames holds one copy of a scalar.
+  static constexpr std::size_t row_bytes = (bytes_per_index<Cursors> + ...);
 
   SHARDED_FN void load(std::size_t i, frame& values) const {
     (indexed<Index, Cursors>::item.load(i, value_in<Index, Cursors>(values)), ...);
   }
   SHARDED_FN void store(std::size_t i, frame& values) const {
     (indexed<Index, Cursors>::item.store(i, value_in<Index, Cursors>(values)), ...);
+  }
+
+  template <std::size_t Count>
+  [[gnu::always_inline]] void prefetch(std::size_t first) const noexcept {
+    (prefetch_elements<Count>(indexed<Index, Cursors>::item, first), ...);
   }
 
   /// The same with the scalars read now, so that a host loop keeps them in registers.
@@ -210,6 +238,7 @@ struct gated_cursors {
   };
 
   static constexpr std::size_t frame_bytes = Cursors::frame_bytes;
+  static constexpr std::size_t row_bytes = Cursors::row_bytes;
 
   Cursors open;
   const bool* flag;

@@ -100,23 +100,27 @@ void vectorized([[maybe_unused]] instruction_set instructions, const Loop& loop)
 
 /// Calls a body that is cheap to copy for each index of a range, several at a time if it can.
 template <std::invocable<std::size_t> Body>
-void for_each_in_vectors(instruction_set instructions, index_range range, const Body& body) {
-  vectorized(instructions, [range, &body] {
-    // Local copies, or every store of a byte would make the loop reload them.
-    const Body local = body;
-    const std::size_t last = range.last;
+[[gnu::always_inline]] inline void independent_loop(index_range range, const Body& body) {
+  // Local copies, or every store of a byte would make the loop reload them.
+  const Body local = body;
+  const std::size_t last = range.last;
 #if !defined(__clang__)
 #pragma GCC ivdep
 #endif
-    for (std::size_t i = range.first; i < last; ++i) {
-      local(i);
-    }
-  });
+  for (std::size_t i = range.first; i < last; ++i) {
+    local(i);
+  }
 }
 
 #if defined(__NVCC__)
 #pragma nv_diagnostic pop
 #endif
+
+/// `independent_loop`, with these instructions.
+template <std::invocable<std::size_t> Body>
+void for_each_in_vectors(instruction_set instructions, index_range range, const Body& body) {
+  vectorized(instructions, [range, &body] { independent_loop(range, body); });
+}
 
 /// `for_each_index` with such a body. Parts share no cache line of an aligned array.
 template <std::invocable<std::size_t> Body>

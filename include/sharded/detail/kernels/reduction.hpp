@@ -119,6 +119,10 @@ struct tree {
   static constexpr unsigned joined_level = Cursors::frame_bytes <= 16 ? 3 : 1;
   static constexpr std::size_t buffered_terms =
       std::bit_floor(std::clamp<std::size_t>(8192 / sizeof(Value), 2, 1024U >> joined_level));
+  /// The additions between the loads leave too few of them in flight to keep the memory busy, so
+  /// each few leaves first ask for some that lie further on.
+  static constexpr std::size_t prefetched_leaves = 64;
+  static constexpr std::size_t prefetch_distance = 512;
 
   [[nodiscard]] Value leaf(std::size_t i) const {
     typename Cursors::frame values;
@@ -147,11 +151,18 @@ struct tree {
     using real = typename reals::value_type;
     // NOLINTNEXTLINE(*-member-init): all that is read is written first.
     alignas(64) std::array<std::array<real, buffered_terms>, std::tuple_size_v<reals>> terms;
-    for_each_in_vectors(instructions, {0, count}, [&terms, first, at = *this](std::size_t i) {
+    const auto find_term = [&terms, first, at = *this](std::size_t i) {
       const reals leaves = host::components(at.template unrolled<joined_level>(
           first + (i << joined_level), [&at](std::size_t j) { return at.leaf(j); }));
       for (std::size_t k = 0; k < leaves.size(); ++k) {
         terms[k][i] = leaves[k];
+      }
+    };
+    vectorized(instructions, [&find_term, first, count, from = cursors] {
+      const std::size_t stretch = std::min<std::size_t>(count, prefetched_leaves >> joined_level);
+      for (std::size_t i = 0; i < count; i += stretch) {
+        from.template prefetch<prefetched_leaves>(first + (i << joined_level) + prefetch_distance);
+        independent_loop({i, i + stretch}, find_term);
       }
     });
     reals sums{};

@@ -226,7 +226,7 @@ inline constexpr std::size_t leaf_bytes<square_sum<T>> = sizeof(T);
 /// in registers.
 template <class Cursors, class Value>
 inline constexpr unsigned tree_rows = static_cast<unsigned>(std::bit_floor(
-    std::clamp<std::size_t>(160 / std::max(Cursors::frame_bytes, leaf_bytes<Value>), 1, 16)));
+    std::clamp<std::size_t>(160 / std::max(Cursors::row_bytes, leaf_bytes<Value>), 1, 16)));
 
 /// The levels that one pass climbs.
 template <class Cursors, class Value>
