@@ -37,6 +37,11 @@ struct column_chunk {
     std::ranges::copy(all.subspan(first, chunk.count), chunk.at.begin());
     return chunk;
   }
+
+  [[nodiscard]] bool has_strides() const {
+    return std::ranges::any_of(std::span(at).first(count),
+                               [](const column<T>& one) { return one.stride != 1; });
+  }
 };
 
 /// Adding it changes no value, so it fills up a subtree that is smaller than a kernel expects.
@@ -112,7 +117,9 @@ struct tile_dots {
 #if defined(__CUDACC__)
 inline constexpr unsigned tile_dots_threads = 128;
 
-/// A lane's rows of a subtree, which lie a warp apart.
+/// A lane's rows of a subtree, which lie a warp apart. In the usual case the subtree is a whole
+/// tile and no vector has a stride. Its loads need no tests, and so are all in flight together.
+template <bool IsUsual>
 struct lane_rows {
   static constexpr unsigned count = tile_rows / device::warp::lanes;
 
@@ -120,11 +127,12 @@ struct lane_rows {
   unsigned leaves;  ///< Of the subtree.
 
   [[nodiscard]] __device__ bool holds(unsigned row) const {
-    return (row * device::warp::lanes) + device::warp::lane() < leaves;
+    return IsUsual || (row * device::warp::lanes) + device::warp::lane() < leaves;
   }
 
   template <real_number T>
-  __device__ __forceinline__ void load(const column<T>& from, T (&values)[count]) const {
+  __device__ __forceinline__ void load(const column<T>& vector, T (&values)[count]) const {
+    const column<T> from{vector.data, IsUsual ? 1 : vector.stride};
 #pragma unroll
     for (unsigned row = 0; row < count; ++row) {
       values[row] = holds(row) ? from[first + (std::size_t{row} * device::warp::lanes)] : T{0};
@@ -150,26 +158,18 @@ struct lane_rows {
 };
 
 /// A warp keeps its rows of two vectors of y in registers while those of x pass by.
-template <real_number T>
-__global__ void __launch_bounds__(tile_dots_threads)
-    tile_dots_kernel(const __grid_constant__ tile_dots<T> job) {
-  const unsigned lane = device::warp::lane();
-  const std::size_t node =
-      ((std::size_t{blockIdx.x} * tile_dots_threads) + threadIdx.x) / device::warp::lanes;
-  if (node >= job.cover.size()) {
-    return;
-  }
-  const subtree mine = job.cover[node];
-  const lane_rows rows{mine.begin - job.cover.begin() + lane, 1U << mine.level};
+template <real_number T, bool IsUsual>
+__device__ __forceinline__ void find_dots(const tile_dots<T>& job, std::size_t node,
+                                          const lane_rows<IsUsual> rows) {
   for (unsigned b = 0; b < job.y.count; b += 2) {
     // An odd one out is taken twice.
     const unsigned second = b + 1 < job.y.count ? b + 1 : b;
-    T right[2][lane_rows::count];
+    T right[2][lane_rows<IsUsual>::count];
     rows.load(job.y.at[b], right[0]);
     rows.load(job.y.at[second], right[1]);
     for (unsigned a = 0; a < job.x.count; ++a) {
       const std::array<T, 2> dots = rows.dots(job.x.at[a], right);
-      if (lane == 0) {
+      if (device::warp::lane() == 0) {
         job.result(node, a, b) = dots[0];
         job.result(node, a, second) = dots[1];
       }
@@ -178,10 +178,27 @@ __global__ void __launch_bounds__(tile_dots_threads)
 }
 
 template <real_number T>
+__global__ void __launch_bounds__(tile_dots_threads)
+    tile_dots_kernel(const __grid_constant__ tile_dots<T> job, bool has_strides) {
+  const std::size_t node =
+      ((std::size_t{blockIdx.x} * tile_dots_threads) + threadIdx.x) / device::warp::lanes;
+  if (node >= job.cover.size()) {
+    return;
+  }
+  const subtree mine = job.cover[node];
+  const std::size_t first = mine.begin - job.cover.begin() + device::warp::lane();
+  if (mine.level == tile_level && !has_strides) {
+    find_dots(job, node, lane_rows<true>{first, tile_rows});
+  } else {
+    find_dots(job, node, lane_rows<false>{first, 1U << mine.level});
+  }
+}
+
+template <real_number T>
 void tile_dots<T>::on_device(const device_launch& launch) const {
   const std::size_t grid_size = ceil_div(cover.size() * device::warp::lanes, tile_dots_threads);
   tile_dots_kernel<<<static_cast<unsigned>(grid_size), tile_dots_threads, 0, launch.stream>>>(
-      *this);
+      *this, x.has_strides() || y.has_strides());
 }
 #endif
 
@@ -233,7 +250,8 @@ template <real_number T>
 struct join_nodes {
   subtree_table<T> table;  ///< With `dots` values in place of each.
   std::size_t dots;
-  T* results;  ///< Unless the table says what to keep.
+  T* results;         ///< Unless the table says what to keep.
+  std::size_t count;  ///< Of the dots to join.
 
   SHARDED_FN void operator()(std::size_t dot) const {
     using nodes = column<subtree_value<T>>;
@@ -251,7 +269,41 @@ struct join_nodes {
       }
     }
   }
+
+  [[nodiscard]] host_grid grid() const noexcept { return {.bytes = count * 64}; }
+  void on_host(const host_launch& launch) const { host::for_each_index(launch, count, *this); }
+#if defined(__CUDACC__)
+  void on_device(const device_launch& launch) const;
+#endif
 };
+
+#if defined(__CUDACC__)
+inline constexpr unsigned join_threads = 128;
+
+/// A block for each dot, and a thread for each node.
+template <real_number T>
+__global__ void __launch_bounds__(join_threads) join_kernel(const join_nodes<T> job) {
+  alignas(subtree_value<T>) __shared__ std::byte memory[join_threads * sizeof(subtree_value<T>)];
+  auto* const staged = reinterpret_cast<subtree_value<T>*>(memory);
+  if (threadIdx.x < job.table.count) {
+    const subtree_value<T>& node = job.table.nodes[(threadIdx.x * job.dots) + blockIdx.x];
+    staged[threadIdx.x] = {node.value, node.begin};
+  }
+  device::fold_table(staged, static_cast<unsigned>(job.table.count), {}, add_numbers{});
+  if (threadIdx.x == 0) {
+    job.results[blockIdx.x] = staged[0].value;
+  }
+}
+
+template <real_number T>
+void join_nodes<T>::on_device(const device_launch& launch) const {
+  if (table.kept == nullptr && table.count != 0 && table.count <= join_threads && count != 0) {
+    join_kernel<<<static_cast<unsigned>(count), join_threads, 0, launch.stream>>>(*this);
+  } else {
+    device::for_each_index(launch, count, *this);
+  }
+}
+#endif
 
 /// `y = beta * y + x * coefficients`, which point at those of these chunks.
 template <real_number T>
@@ -299,42 +351,61 @@ struct combination {
   }
 
 #if defined(__CUDACC__)
-  void on_device(const device_launch& launch) const { device::for_each_index(launch, rows, *this); }
-
-  /// One row, a few vectors of y at a time.
-  __device__ void operator()(std::size_t row) const {
-    constexpr unsigned outputs = 4;
-    const T factor = beta.get();
-    for (unsigned b = 0; b < y.count; b += outputs) {
-      T sums[outputs];
-#pragma unroll
-      for (unsigned k = 0; k < outputs; ++k) {
-        sums[k] = b + k < y.count ? start(factor, y.at[b + k], row) : T{0};
-      }
-#pragma unroll 8
-      for (unsigned a = 0; a < x.count; ++a) {
-        const T term = x.at[a][row];
-#pragma unroll
-        for (unsigned k = 0; k < outputs; ++k) {
-          if (b + k < y.count) {
-            sums[k] =
-                add_rounded(sums[k], multiply_rounded(term, coefficients[(a * y_width) + b + k]));
-          }
-        }
-      }
-#pragma unroll
-      for (unsigned k = 0; k < outputs; ++k) {
-        if (b + k < y.count) {
-          y.at[b + k][row] = sums[k];
-        }
-      }
-    }
-  }
+  void on_device(const device_launch& launch) const;
 #endif
 
   [[nodiscard]] SHARDED_FN static T start(T factor, const column<T>& old, std::size_t row) {
     return factor == 0 ? T{0} : multiply_rounded(factor, old[row]);
   }
 };
+
+#if defined(__CUDACC__)
+inline constexpr unsigned combination_threads = 256;
+
+/// A thread takes a row, and `Outputs` vectors of y at a time. The last stands in for any that are
+/// missing, so that the loop over x needs no test.
+template <unsigned Outputs, real_number T>
+__global__ void __launch_bounds__(combination_threads)
+    combination_kernel(const __grid_constant__ combination<T> job) {
+  constexpr std::size_t most = column_chunk<T>::capacity;
+  __shared__ T weights[most * most];
+  const unsigned width = (job.y.count + Outputs - 1) / Outputs * Outputs;
+  const auto output = [&](unsigned b) { return b < job.y.count ? b : job.y.count - 1; };
+  for (unsigned k = threadIdx.x; k < job.x.count * width; k += combination_threads) {
+    weights[k] = job.coefficients[(k / width * job.y_width) + output(k % width)];
+  }
+  __syncthreads();
+  const std::size_t row = (std::size_t{blockIdx.x} * combination_threads) + threadIdx.x;
+  const T factor = job.beta.get();
+  for (unsigned b = 0; b < width && row < job.rows; b += Outputs) {
+    T sums[Outputs];
+#pragma unroll
+    for (unsigned k = 0; k < Outputs; ++k) {
+      sums[k] = combination<T>::start(factor, job.y.at[output(b + k)], row);
+    }
+#pragma unroll 4
+    for (unsigned a = 0; a < job.x.count; ++a) {
+      const T term = job.x.at[a][row];
+#pragma unroll
+      for (unsigned k = 0; k < Outputs; ++k) {
+        sums[k] = add_rounded(sums[k], multiply_rounded(term, weights[(a * width) + b + k]));
+      }
+    }
+#pragma unroll
+    for (unsigned k = 0; k < Outputs; ++k) {
+      job.y.at[output(b + k)][row] = sums[k];
+    }
+  }
+}
+
+template <real_number T>
+void combination<T>::on_device(const device_launch& launch) const {
+  const auto grid_size = static_cast<unsigned>(ceil_div(rows, combination_threads));
+  const auto kernel = y.count <= 2 ? combination_kernel<2, T> : combination_kernel<4, T>;
+  if (grid_size != 0) {
+    kernel<<<grid_size, combination_threads, 0, launch.stream>>>(*this);
+  }
+}
+#endif
 
 }  // namespace sharded::detail::blocks

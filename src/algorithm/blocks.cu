@@ -143,9 +143,10 @@ class dots_call {
         const join_nodes<T> body{
             {table.as<node>(), table.bytes / node_bytes(), leaves, slot.as<node>()},
             dots_,
-            nullptr};
+            nullptr,
+            dots_};
         batch work = new_batch();
-        work.add(root_stream(*call_), make_index_entries(dots_, body)).updates(table).writes(slot);
+        work.add(root_stream(*call_), make_entries(body)).updates(table).writes(slot);
         work.run(blocking::no);
       }
     };
@@ -224,11 +225,11 @@ class dots_call {
     batch work = new_batch();
     for (std::size_t first = 0; const region& part : call_->results) {
       const std::size_t count = table.bytes / node_bytes();
-      const join_nodes<T> body{
-          {table.as<node>() + (count != 0 ? first : 0), count, {}, nullptr}, dots_, part.as<T>()};
-      work.add(root_stream(*call_), make_index_entries(part.bytes / sizeof(T), body))
-          .updates(table)
-          .writes(part);
+      const join_nodes<T> body{{table.as<node>() + (count != 0 ? first : 0), count, {}, nullptr},
+                               dots_,
+                               part.as<T>(),
+                               part.bytes / sizeof(T)};
+      work.add(root_stream(*call_), make_entries(body)).updates(table).writes(part);
       first += part.bytes / sizeof(T);
     }
     work.run(blocking::no);
