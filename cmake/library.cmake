@@ -6,7 +6,7 @@ find_package(ZLIB REQUIRED)
 
 add_library(sharded STATIC)
 add_library(sharded::sharded ALIAS sharded)
-set(sharded_layers core runtime comm array algorithm sparse solve io)
+set(sharded_layers core runtime comm array algorithm sparse amg solve io)
 list(TRANSFORM sharded_layers PREPEND src/)
 sharded_add_sources(sharded ${sharded_layers} backends)
 sharded_set_warnings(sharded)
@@ -21,7 +21,7 @@ target_compile_options(
           PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 # No product is fused into a sum, not even by inlining it into a caller's code at link time.
 target_compile_options(sharded PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-lto>"
-                                       $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-ffp-contract=off>)
+                                       "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;-Xcompiler=-ffp-contract=off>")
 target_compile_definitions(sharded PRIVATE SHARDED_NEVER_FUSES)
 target_link_libraries(sharded PUBLIC Threads::Threads PRIVATE ZLIB::ZLIB)
 # A row's loop is a few instructions, and a quarter slower where it straddles a cache line.

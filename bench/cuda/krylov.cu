@@ -205,8 +205,10 @@ double compare_method(const place_group& group, const std::string& name, const p
   const contender ours{
       "sharded",
       [&](std::size_t most) {
-        const solve_options<double> options{
-            .tolerance = 0, .max_iterations = most, .method = method};
+        const solve_options<double> options{.tolerance = 0,
+                                            .max_iterations = most,
+                                            .preconditioner = preconditioner_kind::jacobi,
+                                            .method = method};
         fill(group, x, 0, blocking::no);
         return solvers.try_emplace(most, options).first->second.solve(group, A, b, x).iterations;
       },

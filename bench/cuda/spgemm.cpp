@@ -1,5 +1,5 @@
-// A A by `spgemm` on one GPU, against cuSPARSE's SpGEMM, and `refresh_spgemm` against `spgemm`.
-// FP64.
+// A A by `spgemm` on one GPU, against the fastest of cuSPARSE's three SpGEMM algorithms that
+// succeeds, and `refresh_spgemm` against `spgemm`. FP64.
 //
 //   bench_spgemm [MATRIX...]     files or generators; by default three grids of a million rows
 //
@@ -34,7 +34,7 @@ class whole_gpu_square {
   }
 
   /// Blocks. With `result`, it also copies the product there.
-  void multiply(host_csr<double>* result = nullptr) const {
+  void multiply(cusparseSpGEMMAlg_t algorithm, host_csr<double>* result = nullptr) const {
     const auto rows = static_cast<std::size_t>(csr_.rows());
     const std::shared_ptr<void> offsets = allocate((rows + 1) * sizeof(std::int32_t));
     cusparseSpMatDescr_t c = nullptr;
@@ -50,17 +50,22 @@ class whole_gpu_square {
       const double zero = 0;
       check(function(csr_.handle(), CUSPARSE_OPERATION_NON_TRANSPOSE,
                      CUSPARSE_OPERATION_NON_TRANSPOSE, &one, a_.get(), a_.get(), &zero, c,
-                     CUDA_R_64F, CUSPARSE_SPGEMM_DEFAULT, plan, last...));
+                     CUDA_R_64F, algorithm, plan, last...));
     };
-    const auto call_with_workspace = [&](auto function) {
-      std::size_t bytes = 0;
-      call(function, &bytes, nullptr);
-      std::shared_ptr<void> workspace = allocate(bytes);
-      call(function, &bytes, workspace.get());
-      return workspace;
-    };
-    const std::shared_ptr<void> for_estimate = call_with_workspace(cusparseSpGEMM_workEstimation);
-    const std::shared_ptr<void> for_product = call_with_workspace(cusparseSpGEMM_compute);
+    std::size_t bytes = 0;
+    call(cusparseSpGEMM_workEstimation, &bytes, nullptr);
+    const std::shared_ptr<void> for_estimate = allocate(bytes);
+    call(cusparseSpGEMM_workEstimation, &bytes, for_estimate.get());
+    if (algorithm == CUSPARSE_SPGEMM_ALG1) {
+      call(cusparseSpGEMM_compute, &bytes, nullptr);
+    } else {
+      constexpr float chunk_fraction = 0.2F;
+      std::size_t own = 0;
+      call(cusparseSpGEMM_estimateMemory, chunk_fraction, &own, nullptr, nullptr);
+      call(cusparseSpGEMM_estimateMemory, chunk_fraction, &own, allocate(own).get(), &bytes);
+    }
+    const std::shared_ptr<void> for_product = allocate(bytes);
+    call(cusparseSpGEMM_compute, &bytes, for_product.get());
     std::int64_t side = 0;
     std::int64_t count = 0;
     check(cusparseSpMatGetSize(c, &side, &side, &count));
@@ -112,35 +117,62 @@ bool agree(const host_csr<double>& ours, const host_csr<double>& theirs) {
   return same;
 }
 
+struct baseline_time {
+  int algorithm = 0;
+  double microseconds = std::numeric_limits<double>::infinity();
+};
+
+/// Checks each algorithm's product against ours before it times it.
+baseline_time time_cusparse(const std::string& name, const host_csr<double>& A,
+                            const host_csr<double>& ours) {
+  const whole_gpu_square baseline(A);
+  baseline_time best;
+  for (int number = 0; const cusparseSpGEMMAlg_t algorithm :
+                       {CUSPARSE_SPGEMM_ALG1, CUSPARSE_SPGEMM_ALG2, CUSPARSE_SPGEMM_ALG3}) {
+    ++number;
+    host_csr<double> theirs;
+    try {
+      baseline.multiply(algorithm, &theirs);
+    } catch (const std::runtime_error& failure) {
+      std::cerr << name << ", ALG" << number << ": " << failure.what() << '\n';
+      static_cast<void>(cudaGetLastError());
+      continue;
+    }
+    if (!agree(ours, theirs)) {
+      throw std::runtime_error("the two products of " + name + " differ");
+    }
+    const double time = call_microseconds([&] { baseline.multiply(algorithm); }, 3);
+    best = time < best.microseconds ? baseline_time{number, time} : best;
+  }
+  if (best.algorithm == 0) {
+    throw std::runtime_error("cuSPARSE cannot square " + name);
+  }
+  return best;
+}
+
 bool run_spgemm(const std::vector<std::string>& names) {
   const place_group group = place_group::by_devices({0});
   std::cout << setting_of(group) << ". FP64; times in microseconds.\n"
             << std::fixed
-            << "\n| matrix | nonzeros of A A | cuSPARSE | spgemm | refresh | speedup | refresh "
-               "over spgemm |\n"
-               "|---|--:|--:|--:|--:|--:|--:|\n";
+            << "\n| matrix | nonzeros of A A | algorithm | cuSPARSE | spgemm | refresh | speedup | "
+               "refresh over spgemm |\n"
+               "|---|--:|--:|--:|--:|--:|--:|--:|\n";
   std::vector<double> products;
   std::vector<double> refreshes;
   for (const std::string& name : names) {
     const host_csr<double> host =
         name.starts_with("gen:") ? generate_matrix<double>(name) : read_matrix_market<double>(name);
-    const whole_gpu_square baseline(host);
     const sharded_csr<double> A(group, host);
     sharded_csr<double> C = spgemm(group, A, A);
     refresh_spgemm(group, A, A, C);
-    host_csr<double> expected;
-    baseline.multiply(&expected);
-    if (!agree(C.to_host(), expected)) {
-      throw std::runtime_error("the two products of " + name + " differ");
-    }
-    const double theirs = call_microseconds([&] { baseline.multiply(); }, 5);
+    const auto [algorithm, theirs] = time_cusparse(name, host, C.to_host());
     const double own = call_microseconds([&] { static_cast<void>(spgemm(group, A, A)); }, 5);
     const double again = call_microseconds([&] { refresh_spgemm(group, A, A, C); }, 5);
     products.push_back(theirs / own);
     refreshes.push_back(own / again);
-    std::cout << std::setprecision(0) << "| " << name << " | " << C.nnz() << " | " << theirs
-              << " | " << own << " | " << again << " | " << std::setprecision(2) << products.back()
-              << " | " << refreshes.back() << " |\n"
+    std::cout << std::setprecision(0) << "| " << name << " | " << C.nnz() << " | " << algorithm
+              << " | " << theirs << " | " << own << " | " << again << " | " << std::setprecision(2)
+              << products.back() << " | " << refreshes.back() << " |\n"
               << std::flush;
   }
   std::cout << '\n';

@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <ostream>
 #include <string>
+#include <vector>
 
 namespace sharded::bench {
 
@@ -17,7 +18,7 @@ namespace sharded::bench {
 struct gpu_setting {
   std::string card;
   int sms = 0;
-  std::array<std::size_t, 2> place_sms{};
+  std::vector<std::size_t> place_sms{};
   std::string driver;
   std::string driver_api;
   std::string cuda;
@@ -40,7 +41,7 @@ struct gpu_setting {
   return known ? text.data() : "unknown";
 }
 
-/// `group` has two places on one GPU.
+/// The places of `group` are on one GPU.
 [[nodiscard]] inline gpu_setting setting_of(const place_group& group) {
   const auto cuda = [](auto ask) {
     int version = 0;
@@ -54,9 +55,13 @@ struct gpu_setting {
   };
   int sms = 0;
   check(cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, group.place(0).device));
+  std::vector<std::size_t> place_sms(group.size());
+  for (std::size_t k = 0; k < group.size(); ++k) {
+    place_sms[k] = group.place(k).sm_count;
+  }
   return {.card = group.place(0).device_name,
           .sms = sms,
-          .place_sms = {group.place(0).sm_count, group.place(1).sm_count},
+          .place_sms = place_sms,
           .driver = driver_release(),
           .driver_api = cuda(cudaDriverGetVersion),
           .cuda = cuda(cudaRuntimeGetVersion),
@@ -65,9 +70,13 @@ struct gpu_setting {
 }
 
 inline std::ostream& operator<<(std::ostream& out, const gpu_setting& setting) {
-  return out << setting.card << ", places of " << setting.place_sms[0] << " and "
-             << setting.place_sms[1] << " SMs; driver " << setting.driver << ", CUDA "
-             << setting.cuda << ", cuSPARSE " << setting.cusparse;
+  out << setting.card << (setting.place_sms.size() == 1 ? ", one place of " : ", places of ");
+  for (const char* joint = ""; const std::size_t sms : setting.place_sms) {
+    out << joint << sms;
+    joint = " and ";
+  }
+  return out << " SMs; driver " << setting.driver << ", CUDA " << setting.cuda << ", cuSPARSE "
+             << setting.cusparse;
 }
 
 }  // namespace sharded::bench

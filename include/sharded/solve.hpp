@@ -2,6 +2,7 @@
 
 // Solvers and their operators.
 
+#include <sharded/solve/amg.hpp>
 #include <sharded/solve/linear_operator.hpp>
 #include <sharded/solve/options.hpp>
 #include <sharded/solve/solvers.hpp>

@@ -13,6 +13,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <initializer_list>
@@ -69,7 +70,8 @@ engine_kind parse_engine(std::string_view source, std::string_view text) {
 
 preconditioner_kind parse_preconditioner(std::string_view source, std::string_view text) {
   return one_of<preconditioner_kind>(source, text,
-                                     {{"auto", preconditioner_kind::jacobi},
+                                     {{"auto", preconditioner_kind::automatic},
+                                      {"amg", preconditioner_kind::amg},
                                       {"jacobi", preconditioner_kind::jacobi},
                                       {"none", preconditioner_kind::none}});
 }
@@ -85,6 +87,10 @@ solver_method parse_method(std::string_view source, std::string_view text) {
 
 std::size_t parse_restart(std::string_view source, std::string_view text) {
   return whole_number(source, text, 1, max_restart);
+}
+
+std::size_t parse_block_size(std::string_view source, std::string_view text) {
+  return whole_number(source, text, 1, max_block_size);
 }
 
 residual_norm parse_norm(std::string_view source, std::string_view text) {
@@ -201,8 +207,12 @@ void add_solve_options(CLI::App& app, request& wanted) {
              "plain skips the residual divided by the diagonal");
   add_option(app, "--max-iterations", "N", wanted.max_iterations, parse_iterations,
              "Else 10 per row, and at least 1000");
-  add_option(app, "--preconditioner", "auto|jacobi|none", wanted.preconditioner,
-             parse_preconditioner, "Else auto, which is jacobi");
+  add_option(app, "--preconditioner", "NAME", wanted.preconditioner, parse_preconditioner,
+             "auto, amg, jacobi or none; else auto");
+  add_option(app, "--near-null-space", "FILE", wanted.modes, parse_input,
+             "For multigrid: a column for each mode");
+  add_option(app, "--block-size", "K", wanted.block_size, parse_block_size,
+             "For multigrid: the unknowns of a node");
   add_matrix_options(app, wanted);
 }
 
@@ -235,12 +245,23 @@ void reconcile(request& wanted, std::size_t processes) {
     }
     wanted.places.count = parts;
   }
-  if (wanted.matrix == "-" && wanted.vector == "-") {
-    bad_usage("MATRIX and {} cannot both be standard input", wanted.vector_flag());
+  const std::array<std::pair<std::string_view, bool>, 4> inputs{
+      {{"MATRIX", wanted.matrix == "-"},
+       {wanted.vector_flag(), wanted.vector == "-"},
+       {"--x0", wanted.guess == "-"},
+       {"--near-null-space", wanted.modes == "-"}}};
+  for (std::string_view earlier; const auto& [name, is_standard_input] : inputs) {
+    if (is_standard_input && !earlier.empty()) {
+      bad_usage("{} and {} cannot both be standard input", earlier, name);
+    }
+    earlier = is_standard_input ? name : earlier;
   }
-  if (wanted.guess == "-" && (wanted.matrix == "-" || wanted.vector == "-")) {
-    bad_usage("{} and --x0 cannot both be standard input",
-              wanted.matrix == "-" ? "MATRIX" : "--rhs");
+  if ((wanted.modes || wanted.block_size != 1) &&
+      (wanted.preconditioner == preconditioner_kind::jacobi ||
+       wanted.preconditioner == preconditioner_kind::none)) {
+    bad_usage("{} is for multigrid, and --preconditioner is {}; leave one of them out",
+              wanted.modes ? "--near-null-space" : "--block-size",
+              to_string(wanted.preconditioner));
   }
   if (wanted.restart && wanted.method != solver_method::automatic &&
       wanted.method != solver_method::gmres) {

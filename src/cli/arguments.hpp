@@ -46,10 +46,12 @@ struct request {
   double absolute_tolerance = 0;
   residual_norm norm = residual_norm::both;
   std::optional<std::size_t> max_iterations{};
-  preconditioner_kind preconditioner = preconditioner_kind::jacobi;
+  preconditioner_kind preconditioner = preconditioner_kind::automatic;
   solver_method method = solver_method::automatic;
   std::optional<std::size_t> restart{};
   std::optional<std::string> guess{};  ///< The file of --x0.
+  std::optional<std::string> modes{};  ///< The file of --near-null-space.
+  std::size_t block_size = 1;
 
   [[nodiscard]] bool is_generated() const noexcept { return matrix.starts_with("gen:"); }
   [[nodiscard]] std::string_view vector_flag() const noexcept {

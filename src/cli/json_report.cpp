@@ -2,6 +2,7 @@
 
 #include "machine.hpp"
 #include "report.hpp"
+#include "verdict.hpp"
 #include "world.hpp"
 
 #include <nlohmann/json.hpp>
@@ -111,10 +112,21 @@ std::string processes_json(const request& wanted, const place_group& group,
   return line_of(object);
 }
 
-json solve_object(const solve_result& result) {
+void add_multigrid(json& object, const amg_summary& summary) {
+  object["levels"] = summary.levels.size();
+  object["operator_complexity"] = summary.operator_complexity();
+  object["coarsening_end"] = to_string(summary.end);
+  object["float_levels"] = summary.has_float_levels;
+  for (const amg_level& level : summary.levels) {
+    object["level_list"].push_back({{"rows", level.rows}, {"nnz", level.nnz}});
+  }
+}
+
+json solve_object(const request& wanted, const solve_result& result) {
   json object = {{"converged", result.converged()},
                  {"reason", to_string(result.reason)},
                  {"method", to_string(result.method)},
+                 {"preconditioner", to_string(preconditioner_of(result, wanted))},
                  {"failed_attempts", json::array()},
                  {"iterations", result.iterations},
                  {"restarts", result.restarts},
@@ -125,7 +137,8 @@ json solve_object(const solve_result& result) {
   for (const failed_attempt& attempt : result.failed_attempts) {
     object["failed_attempts"].push_back({{"method", to_string(attempt.method)},
                                          {"reason", to_string(attempt.reason)},
-                                         {"iterations", attempt.iterations}});
+                                         {"iterations", attempt.iterations},
+                                         {"used_multigrid", attempt.used_multigrid}});
   }
   for (const double residual : result.history) {
     object["history"].push_back(number(residual));
@@ -168,13 +181,14 @@ std::string spmv_json(const request& wanted, const place_group& group, const spm
 
 std::string solve_json(const request& wanted, const place_group& group,
                        const solve_record& result) {
+  const solve_result& first = result.solves.front().result;
   json object = run_object(wanted, group, result.engine);
   object.update({{"rows", result.rows},
                  {"cols", result.rows},
                  {"nnz", result.nnz},
                  {"split", result.cuts},
                  {"symmetric", result.symmetric},
-                 {"preconditioner", to_string(wanted.preconditioner)},
+                 {"preconditioner", to_string(preconditioner_of(first, wanted))},
                  {"tolerance", wanted.tolerance},
                  {"absolute_tolerance", wanted.absolute_tolerance},
                  {"norm", to_string(wanted.norm)},
@@ -186,13 +200,18 @@ std::string solve_json(const request& wanted, const place_group& group,
   }
   if (result.seconds) {
     object["seconds"] = *result.seconds;
+    object["setup_seconds"] = result.setup_seconds;
+    object["solve_seconds"] = *result.seconds - result.setup_seconds;
+  }
+  if (first.multigrid) {
+    add_multigrid(object, *first.multigrid);
   }
   add_processes(object, std::span(result.processes));
   if (result.solves.size() == 1) {
-    object.update(solve_object(result.solves.front().result));
+    object.update(solve_object(wanted, first));
   } else {
     for (const column_record& one : result.solves) {
-      object["solves"].push_back(solve_object(one.result));
+      object["solves"].push_back(solve_object(wanted, one.result));
     }
   }
   return line_of(object);

@@ -202,13 +202,14 @@ host_vectors read_given_vectors(const request& wanted, std::string_view flag,
                                 const progress_line& progress) {
   const bool is_solve = wanted.action == command::solve;
   const vector_check check{flag, path, length, is_solve};
+  const std::string_view name = flag == "--near-null-space" ? "the modes" : "x";
   read_options options{.expected_length = length};
   options.on_size = [&](const declared_size& size) { check.shape(size.shape); };
   options.on_progress = [&](std::size_t done, std::size_t declared) {
     if (declared == 0 && done > length) {
       check.count(done, " or more");
     }
-    show_reading(progress, flag == "--rhs" ? "b" : "x", done, declared != 0 ? declared : length);
+    show_reading(progress, flag == "--rhs" ? "b" : name, done, declared != 0 ? declared : length);
   };
   host_vectors vectors;
   if (is_solve) {

@@ -70,7 +70,7 @@ bool same_target(const std::string& a, const std::string& b) {
 
 void check_output(const request& wanted, std::string_view flag, const std::string& path) {
   for (const std::optional<std::string>& input :
-       {std::optional(wanted.matrix), wanted.vector, wanted.guess}) {
+       {std::optional(wanted.matrix), wanted.vector, wanted.guess, wanted.modes}) {
     if (input && is_input(path, *input)) {
       bad_usage("{}: {:?} is also an input, which would be lost; choose another name", flag, path);
     }

@@ -96,6 +96,7 @@ struct solve_record {
   std::vector<column_record> solves{};
   std::optional<double> error{};            ///< The greatest |x - 1|, if b is A times ones.
   std::optional<double> seconds{};          ///< Of the solves alone, unless they were simulated.
+  double setup_seconds = 0;                 ///< The part of that which built multigrid.
   std::string digest{};                     ///< Of x, row by row.
   std::vector<process_record> processes{};  ///< Empty for one. With several, the cuts are theirs.
 

@@ -115,6 +115,33 @@ host_vectors read_guesses(const request& wanted, std::size_t rows, std::size_t c
   });
 }
 
+/// Rank 0 gives all the modes.
+amg_options<double> read_multigrid_options(const request& wanted, std::size_t rows,
+                                           const progress_line& progress) {
+  const std::vector<double> by_rows = world::on_root([&] {
+    if (rows % wanted.block_size != 0) {
+      bad_usage("--block-size: {} does not divide the matrix's {} rows", wanted.block_size, rows);
+    }
+    const host_vectors modes = wanted.modes ? read_given_vectors(wanted, "--near-null-space",
+                                                                 *wanted.modes, rows, progress)
+                                            : host_vectors();
+    if (modes.size() > max_block_size) {
+      bad_usage("--near-null-space: {:?} has {} columns, and the limit is {}", *wanted.modes,
+                modes.size(), max_block_size);
+    }
+    std::vector<double> values(rows * modes.size());
+    for (std::size_t k = 0; k < values.size(); ++k) {
+      values[k] = modes[k % modes.size()][k / modes.size()];
+      if (!std::isfinite(values[k])) {
+        bad_usage("--near-null-space: {:?} holds {} in row {}; the modes must be finite",
+                  *wanted.modes, values[k], 1 + (k / modes.size()));
+      }
+    }
+    return values;
+  });
+  return {wanted.modes ? mode_block<double>(by_rows) : mode_block<double>(), wanted.block_size};
+}
+
 /// Nothing on the other ranks. The last stands for any further ones.
 std::span<const double> column_on_root(const host_vectors& vectors, std::size_t k) {
   return vectors.empty() ? std::span<const double>() : vectors[std::min(k, vectors.size() - 1)];
@@ -152,11 +179,12 @@ class solution_block {
 
 solve_record run_solve(const request& wanted, const place_group& group) {
   const progress_line progress;
-  const solve_options<double> options = solve_options_of(wanted, progress);
+  solve_options<double> options = solve_options_of(wanted, progress);
   placed_operands placed = place_operands(wanted, group, progress);
   const sharded_csr<double>& matrix = placed.matrix;
   const std::size_t columns = 1 + world::all_gather(placed.later_columns.size()).front();
   const host_vectors guesses = read_guesses(wanted, matrix.rows(), columns, progress);
+  options.multigrid = read_multigrid_options(wanted, matrix.rows(), progress);
   world::on_root([&] {
     warn_of(placed.analysis, wanted.method, !wanted.vector && matrix.rows() != 0, progress);
   });
@@ -184,6 +212,7 @@ solve_record run_solve(const request& wanted, const place_group& group) {
     const wall_clock::time_point start = wall_clock::now();
     solve_result result = solver.solve(group, matrix, b, x);
     time += wall_clock::now() - start;
+    record.setup_seconds += solver.setup_seconds();
     std::string verdict = describe_ending(result, wanted, placed.analysis,
                                           [&] { return first_inconsistent_row(group, matrix, b); });
     record.solves.push_back({std::move(result), std::move(verdict)});

@@ -321,15 +321,33 @@ std::string processes_text(const request& wanted, const place_group& group,
 std::string method_field(const request& wanted, const solve_record& record) {
   return field(
       "method",
-      fmt::format("{}, preconditioner {}, tolerance {}{}{}{}",
-                  record.solves.size() == 1 ? describe_methods(record.solves.front().result)
-                                            : "see each column",
-                  to_string(wanted.preconditioner), wanted.tolerance,
-                  wanted.norm == residual_norm::plain ? " on the plain residual" : "",
-                  wanted.absolute_tolerance > 0
-                      ? fmt::format(" or {} absolute", wanted.absolute_tolerance)
-                      : "",
-                  record.symmetric ? "" : "; the matrix is not symmetric"));
+      fmt::format(
+          "{}, preconditioner {}, tolerance {}{}{}{}",
+          record.solves.size() == 1 ? describe_methods(record.solves.front().result)
+                                    : "see each column",
+          to_string(preconditioner_of(record.solves.front().result, wanted)), wanted.tolerance,
+          wanted.norm == residual_norm::plain ? " on the plain residual" : "",
+          wanted.absolute_tolerance > 0 ? fmt::format(" or {} absolute", wanted.absolute_tolerance)
+                                        : "",
+          record.symmetric ? "" : "; the matrix is not symmetric"));
+}
+
+std::string multigrid_fields(const solve_record& record) {
+  const std::optional<amg_summary>& summary = record.solves.front().result.multigrid;
+  if (!summary) {
+    return "";
+  }
+  const std::size_t count = summary->levels.size();
+  std::string text = field(
+      "amg", fmt::format("{} level{} in {}, operator complexity {:.2f}; {}", count,
+                         count == 1 ? "" : "s", summary->has_float_levels ? "float" : "double",
+                         summary->operator_complexity(), describe_end(summary->end)));
+  text += "\nlevel           rows       nonzeros\n";
+  for (std::size_t l = 0; const amg_level& level : summary->levels) {
+    text += fmt::format("{:>5}  {:>13}  {:>13}\n", l++, with_commas(level.rows),
+                        with_commas(level.nnz));
+  }
+  return text;
 }
 
 std::string work_field(const solve_record& record) {
@@ -339,10 +357,16 @@ std::string work_field(const solve_record& record) {
     iterations += one.result.iterations;
     runs += 1 + one.result.restarts + one.result.failed_attempts.size();
   }
-  return field(
-      "work", fmt::format("{} iteration{}{}{}", with_commas(iterations), iterations == 1 ? "" : "s",
-                          runs == 1 ? "" : fmt::format(" in {} runs", runs),
-                          record.seconds ? fmt::format(", {:.1f} ms", *record.seconds * 1e3) : ""));
+  const bool shows_setup = record.seconds && record.solves.front().result.multigrid;
+  return (shows_setup ? field("set-up", fmt::format("{:.1f} ms", record.setup_seconds * 1e3))
+                      : "") +
+         field("work",
+               fmt::format(
+                   "{} iteration{}{}{}", with_commas(iterations), iterations == 1 ? "" : "s",
+                   runs == 1 ? "" : fmt::format(" in {} runs", runs),
+                   record.seconds
+                       ? fmt::format(", {:.1f} ms", (*record.seconds - record.setup_seconds) * 1e3)
+                       : ""));
 }
 
 std::string one_solve_text(const solve_record& record, const display& screen) {
@@ -408,7 +432,7 @@ std::string solve_text(const request& wanted, const place_group& group, const so
                        const display& screen) {
   std::string text = heading(wanted, group, {result.rows, result.rows}, result.nnz, result.engine);
   text += ranks_field(wanted, result.processes) + cuts_field(result.cuts);
-  text += method_field(wanted, result);
+  text += method_field(wanted, result) + multigrid_fields(result);
   if (!result.processes.empty()) {
     text += '\n' + process_table(result.processes);
   }

@@ -34,8 +34,7 @@ std::string describe_stagnation(const solve_result& result, const request& wante
   if (result.method != solver_method::cg && !met_rounding) {
     return fmt::format(
         "the residual has stopped falling: the matrix may be singular, with b outside its range, "
-        "or "
-        "need a stronger preconditioner; {}",
+        "or need a stronger preconditioner; {}",
         advice_after_stall(result, wanted, is_symmetric));
   }
   return fmt::format(
@@ -99,10 +98,37 @@ std::string_view title_of(solver_method method) noexcept {
 std::string describe_methods(const solve_result& result) {
   std::string text(title_of(result.method));
   for (std::string_view joint = " after "; const failed_attempt& attempt : result.failed_attempts) {
-    text += fmt::format("{}{} ({})", joint, title_of(attempt.method), to_string(attempt.reason));
+    text += fmt::format("{}{}{} ({})", joint, title_of(attempt.method),
+                        attempt.used_multigrid ? " with amg" : "", to_string(attempt.reason));
     joint = " and ";
   }
   return text;
+}
+
+preconditioner_kind preconditioner_of(const solve_result& result, const request& wanted) {
+  if (result.used_multigrid) {
+    return preconditioner_kind::amg;
+  }
+  return wanted.preconditioner == preconditioner_kind::none ? preconditioner_kind::none
+                                                            : preconditioner_kind::jacobi;
+}
+
+std::string_view describe_end(coarsening_end end) noexcept {
+  switch (end) {
+    case coarsening_end::small_enough:
+      return "the last level is solved directly";
+    case coarsening_end::weakly_coupled:
+      return "the rows of the last level are too weakly coupled to need another";
+    case coarsening_end::stalled:
+      return "another level would be hardly smaller";
+    case coarsening_end::too_dense:
+      return "another level would be too dense";
+    case coarsening_end::zero_diagonal:
+      return "a zero on the diagonal rules out coarser levels";
+    case coarsening_end::indefinite:
+      return "another level would be indefinite, and so is the matrix";
+  }
+  return "";
 }
 
 std::string describe_ending(const solve_result& result, const request& wanted,

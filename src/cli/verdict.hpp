@@ -23,6 +23,13 @@ namespace sharded::cli {
 /// Such as "GMRES, after BiCGSTAB (stagnation)".
 [[nodiscard]] std::string describe_methods(const solve_result& result);
 
+/// The one that the last method ran with.
+[[nodiscard]] preconditioner_kind preconditioner_of(const solve_result& result,
+                                                    const request& wanted);
+
+/// Why a hierarchy has no further level.
+[[nodiscard]] std::string_view describe_end(coarsening_end end) noexcept;
+
 /// `inconsistent_row` gives a row of zeros whose b is not zero. It is asked only if there is one.
 [[nodiscard]] std::string describe_ending(const solve_result& result, const request& wanted,
                                           const matrix_analysis& analysis,

@@ -50,9 +50,7 @@ void* allocator::allocate(stream_state& on, std::size_t bytes, std::size_t align
   const std::size_t place = on.place().value_or(0);
   forget_graph_memory_at(memory, bytes);
   live_[memory] = {.place = place, .bytes = bytes};
-  memory_usage& usage = usage_[place];
-  usage.bytes += bytes;
-  ++usage.allocations;
+  count_allocation(place, bytes);
   return memory;
 }
 
@@ -135,8 +133,7 @@ mapping allocator::map(std::span<const granule_run> shards, const origin& from) 
   const std::scoped_lock lock(mutex_);
   forget_graph_memory_at(range.data, bytes);
   for (const granule_run& run : range.runs) {
-    usage_[run.place].bytes += run.bytes;
-    ++usage_[run.place].allocations;
+    count_allocation(run.place, run.bytes);
   }
   return range;
 }
@@ -187,6 +184,17 @@ void allocator::unmap(const retired_range& retired) noexcept {
 memory_usage allocator::usage(std::size_t place) const {
   const std::scoped_lock lock(mutex_);
   return usage_[place];
+}
+
+std::size_t allocator::peak_bytes(std::size_t place) const {
+  const std::scoped_lock lock(mutex_);
+  return peaks_[place];
+}
+
+void allocator::count_allocation(std::size_t place, std::size_t bytes) noexcept {
+  usage_[place].bytes += bytes;
+  ++usage_[place].allocations;
+  peaks_[place] = std::max(peaks_[place], usage_[place].bytes);
 }
 
 }  // namespace sharded::detail

@@ -53,6 +53,7 @@ class allocator {
   void reclaim();
 
   [[nodiscard]] memory_usage usage(std::size_t place) const;
+  [[nodiscard]] std::size_t peak_bytes(std::size_t place) const;
 
  private:
   struct retired_range {
@@ -75,12 +76,15 @@ class allocator {
   void unmap(const retired_range& retired) noexcept;
   /// Called with the mutex held, for memory that has just been allocated.
   void forget_graph_memory_at(const void* memory, std::size_t bytes);
+  /// Likewise.
+  void count_allocation(std::size_t place, std::size_t bytes) noexcept;
   /// Takes a live allocation off the books.
   [[nodiscard]] std::optional<allocation> forget(void* memory);
 
   backend* backend_;
   mutable std::mutex mutex_;
   std::vector<memory_usage> usage_;
+  std::vector<std::size_t> peaks_ = std::vector<std::size_t>(usage_.size());
   std::unordered_map<void*, allocation> live_;
   /// Each launch allocates these again, so one is forgotten only when its address is reused.
   std::map<const std::byte*, allocation> in_graphs_;

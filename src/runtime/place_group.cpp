@@ -87,6 +87,11 @@ memory_usage place_group::memory_usage(std::size_t place) const {
   return state().memory().usage(place);
 }
 
+std::size_t place_group::peak_bytes(std::size_t place) const {
+  state().check_place("peak_bytes", place);
+  return state().memory().peak_bytes(place);
+}
+
 stream place_group::stream(std::size_t place, std::size_t color) const {
   state().check_place("stream", place);
   if (color >= max_stream_colors) {

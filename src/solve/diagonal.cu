@@ -6,6 +6,7 @@
 #include "solve/row_terms.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
 
 namespace sharded::detail {
@@ -104,6 +105,24 @@ struct term_and_its_square {
   template <sparse_value T>
   SHARDED_FN std::array<T, 2> operator()(T a, T b) const {
     return {multiply_rounded(a, b), square(multiply_rounded(a, b))};
+  }
+};
+
+struct classify_row_sum {
+  template <sparse_value T>
+  SHARDED_FN std::array<std::uint64_t, 4> operator()(T sum, T diagonal) const {
+    return {std::fabs(sum) < std::fabs(diagonal) / 100 ? 1U : 0U, diagonal > 0 ? 1U : 0U,
+            diagonal < 0 ? 1U : 0U, std::isfinite(sum) ? 0U : 1U};
+  }
+};
+
+struct hash_element {
+  template <sparse_value T>
+  SHARDED_FN std::array<std::uint64_t, 1> operator()(T value, std::size_t row) const {
+    unsigned_of_size<sizeof(T)> own = 0;
+    memcpy(&own, &value, sizeof(T));
+    const std::uint64_t bits = (own + (row * 0x9E3779B97F4A7C15U)) * 0xD6E8FEB86659FD93U;
+    return {(bits ^ (bits >> 32U)) * 0xD6E8FEB86659FD93U};
   }
 };
 
@@ -214,11 +233,32 @@ bool is_symmetric(located<place_group> group, const linear_operator<T>& A, opera
   const std::array<T, 2> one = bilinear_form(group, A, vectors, 1, 2, scale);
   const std::array<T, 2> other = bilinear_form(group, A, vectors, 2, 1, scale);
   // Entries that were summed in another order, or printed with 15 digits, pass.
-  constexpr T rounding = (std::same_as<T, double> ? 4500 : 100) * std::numeric_limits<T>::epsilon();
+  constexpr T of_sums = (std::same_as<T, double> ? 4500 : 100) * std::numeric_limits<T>::epsilon();
+  const T rounding = A.is_inexact() ? static_cast<T>(1e-3) : of_sums;
   const T size = std::sqrt(one[1] + other[1]);
   return std::isfinite(size) && std::fabs(one[0] - other[0]) <= rounding * size;
 }
 
+template <sparse_value T>
+row_sum_summary summarize_row_sums(located<place_group> group, const linear_operator<T>& A,
+                                   krylov_vectors<T>& vectors) {
+  A.diagonal(group, vectors.inverse_diagonal);
+  fill(group, vectors.p, T{1}, blocking::no);
+  A.apply(group, vectors.p, vectors.q);
+  const auto [nearly_zero, positive, negative, not_finite] = transform_sums(
+      group, zip(reads(vectors.q), reads(vectors.inverse_diagonal)), classify_row_sum{});
+  return {nearly_zero, positive != 0 && negative != 0, not_finite == 0};
+}
+
+template <sparse_value T>
+std::uint64_t digest_of_values(located<place_group> group, const linear_operator<T>& A,
+                               krylov_vectors<T>& vectors) {
+  probe(group, A, vectors, 0);
+  return transform_sums(group, zip(reads(vectors.q), global_index), hash_element{})[0];
+}
+
+SHARDED_INSTANTIATE(REAL, summarize_row_sums);
+SHARDED_INSTANTIATE(REAL, digest_of_values);
 SHARDED_INSTANTIATE(REAL, invert_diagonal);
 SHARDED_INSTANTIATE(REAL, is_symmetric);
 

@@ -2,6 +2,7 @@
 
 #include <sharded/solve/linear_operator.hpp>
 
+#include <cstddef>
 #include <cstdint>
 
 // What a solver learns of an operator from its diagonal and from a few products. The calls block,
@@ -55,5 +56,23 @@ enum class operator_role : std::uint8_t { system, preconditioner };
 template <sparse_value T>
 [[nodiscard]] bool is_symmetric(located<place_group> group, const linear_operator<T>& A,
                                 operator_role role, krylov_vectors<T>& vectors);
+
+struct row_sum_summary {
+  std::size_t nearly_zero;  ///< The rows whose sum is under a hundredth of their diagonal.
+  bool has_both_signs;      ///< On the diagonal.
+  bool are_finite;
+};
+
+/// For an operator that has a diagonal. It also overwrites the inverse diagonal.
+template <sparse_value T>
+[[nodiscard]] row_sum_summary summarize_row_sums(located<place_group> group,
+                                                 const linear_operator<T>& A,
+                                                 krylov_vectors<T>& vectors);
+
+/// A hash of one product, which changes with any value that is not lost in its rounding.
+template <sparse_value T>
+[[nodiscard]] std::uint64_t digest_of_values(located<place_group> group,
+                                             const linear_operator<T>& A,
+                                             krylov_vectors<T>& vectors);
 
 }  // namespace sharded::detail

@@ -23,6 +23,7 @@ struct krylov_problem {
   std::size_t patience = stall_watch::endless;  ///< Less, if another method can take over.
   std::size_t earlier_iterations = 0;           ///< Of other methods, for the reports of progress.
   bool distrusts_tiny_diagonal = false;
+  bool uses_multigrid = false;  ///< The solver's own.
 };
 
 /// The host's part of every method. It replays blocks of iterations until one stops, judges x by

@@ -22,6 +22,9 @@ std::size_t default_block_length(std::size_t rows, std::size_t nnz) {
   return std::clamp<std::size_t>(entries_per_block / (nnz + (8 * rows) + 1), 4, 16);
 }
 
+/// A multigrid cycle is some tens of kernels, so two iterations are as long as that.
+constexpr std::size_t cycles_per_block = 2;
+
 /// The same for blocks that make up a cycle, with little left over for the last.
 std::size_t block_length_in_cycle(std::size_t length, std::size_t cycle) {
   return ceil_div(cycle, std::max<std::size_t>(1, (cycle + (length / 2)) / length));
@@ -40,6 +43,7 @@ struct collective_options {
   solver_method method = solver_method::automatic;
   std::optional<std::size_t> restart{};
   bool flexible = false;
+  bool describes_multigrid = false;
 
   friend bool operator==(const collective_options&, const collective_options&) = default;
 };
@@ -58,7 +62,8 @@ collective_options collective_part(const solve_options<T>& options, solver_metho
           .has_diagonal = A.has_diagonal(),
           .method = method,
           .restart = options.restart,
-          .flexible = options.flexible};
+          .flexible = options.flexible,
+          .describes_multigrid = is_described(options.multigrid)};
 }
 
 template <sparse_value T>
@@ -115,6 +120,17 @@ solver_method krylov_solver<T>::wanted_method() const noexcept {
 }
 
 template <sparse_value T>
+multigrid_use krylov_solver<T>::wanted_multigrid() const noexcept {
+  const auto* const kind = std::get_if<preconditioner_kind>(&options_.preconditioner);
+  if (kind != nullptr && *kind == preconditioner_kind::automatic &&
+      named_ == solver_method::automatic) {
+    return multigrid_use::if_it_pays;
+  }
+  return kind != nullptr && *kind == preconditioner_kind::amg ? multigrid_use::always
+                                                              : multigrid_use::never;
+}
+
+template <sparse_value T>
 std::size_t krylov_solver<T>::restart() const noexcept {
   constexpr std::size_t usual = 30;
   // As the last resort, GMRES may read this many elements of its basis in a cycle.
@@ -138,6 +154,10 @@ void krylov_solver<T>::check_options() const {
       method != solver_method::gmres) {
     refuse(name_, options_.restart ? "restart" : "flexible", " is an option of GMRES, and ",
            to_string(method), " has no use for it");
+  }
+  if (is_described(options_.multigrid) && wanted_multigrid() == multigrid_use::never) {
+    refuse(name_, "the options of multigrid are set, and the solver builds none; give it ",
+           "preconditioner_kind::amg");
   }
   if (const std::size_t length = options_.restart.value_or(1);
       length == 0 || length > max_restart) {
@@ -176,6 +196,10 @@ void krylov_solver<T>::check_system(const place_group& group, const linear_opera
       refuse(name_, "the matrix is ", matrix->rows(), " x ", matrix->cols(), "; it must be square");
     }
     owners = nullptr;
+  }
+  if (matrix == nullptr &&
+      (wanted_multigrid() == multigrid_use::always || is_described(options_.multigrid))) {
+    refuse(name_, "multigrid needs the entries of a matrix, and the system is a function");
   }
   const std::size_t size = matrix != nullptr ? matrix->rows() : b.global_size();
   for (const auto& [name, vector] : {std::pair("b", &b), std::pair("x", &x)}) {
@@ -219,34 +243,43 @@ void krylov_solver<T>::make_vectors(located<place_group> group, const linear_ope
 
 template <sparse_value T>
 krylov_setup<T> krylov_solver<T>::setup_for(solver_method method,
-                                            const linear_operator<T>& A) const {
+                                            const krylov_problem<T>& problem) const {
+  const linear_operator<T>& A = *problem.matrix;
+  const std::optional<linear_operator<T>>& M =
+      problem.uses_multigrid ? multigrid_.preconditioner() : preconditioner_;
   const auto* const kind = std::get_if<preconditioner_kind>(&options_.preconditioner);
   const std::shared_ptr<const distribution>& owners = internals::raw(vectors_->x).owners();
   const std::size_t length =
-      default_block_length(vectors_->x.size(), A.matrix() != nullptr ? A.matrix()->nnz() : 0);
-  return {.preconditioner = preconditioner_,
-          .is_jacobi = kind != nullptr && *kind == preconditioner_kind::jacobi && A.has_diagonal(),
-          .may_capture = A.may_capture() && (!preconditioner_ || preconditioner_->may_capture()) &&
-                         (!owners || owners->streams().can_capture()),
-          .block_length = options_.block_length.value_or(
-              method == solver_method::gmres ? block_length_in_cycle(length, restart()) : length),
-          .restart = restart(),
-          .is_flexible = options_.flexible};
+      M && M->is_inexact()
+          ? cycles_per_block
+          : default_block_length(vectors_->x.size(), A.matrix() != nullptr ? A.matrix()->nnz() : 0);
+  return {
+      .preconditioner = M,
+      .is_jacobi = !M && kind != nullptr && *kind != preconditioner_kind::none && A.has_diagonal(),
+      .may_capture = A.may_capture() && (!M || M->may_capture()) &&
+                     (!owners || owners->streams().can_capture()),
+      .block_length = options_.block_length.value_or(
+          method == solver_method::gmres ? block_length_in_cycle(length, restart()) : length),
+      .restart = restart(),
+      .is_flexible = options_.flexible || (M && M->is_inexact())};
 }
 
 template <sparse_value T>
 solve_result krylov_solver<T>::run(located<place_group> group, solver_method method,
                                    const krylov_problem<T>& problem) {
   together(internals::raw(vectors_->x).owners().get(), [&] {
-    if (!driver_ || method_of_driver_ != method) {
+    if (!driver_ || method_of_driver_ != method ||
+        driver_uses_multigrid_ != problem.uses_multigrid) {
       driver_.reset();
-      const krylov_setup<T> setup = setup_for(method, *problem.matrix);
+      const krylov_setup<T> setup = setup_for(method, problem);
       driver_.emplace(group, setup, *vectors_, make_method(method, group, setup, *vectors_));
       method_of_driver_ = method;
+      driver_uses_multigrid_ = problem.uses_multigrid;
     }
   });
   solve_result result = driver_->solve(group, problem);
   result.method = method;
+  result.used_multigrid = problem.uses_multigrid;
   return result;
 }
 
@@ -276,6 +309,7 @@ solve_result krylov_solver<T>::solve(located<place_group> group, const linear_op
       if (!vectors_ || key_ != key) {
         driver_.reset();
         vectors_.reset();
+        multigrid_ = {};
         key_ = key;
         make_vectors(group, A, rhs);
       }
@@ -285,15 +319,17 @@ solve_result krylov_solver<T>::solve(located<place_group> group, const linear_op
   if (owners != nullptr) {
     owners->processes().check_same(collective_part(options_, method, A), name_, "their options");
   }
+  multigrid_.prepare(group, A, wanted_multigrid(), options_.multigrid, *vectors_,
+                     [this] { driver_.reset(); });
   const krylov_problem<T> problem{.matrix = &A,
                                   .options = &options_,
                                   .b = &b,
                                   .guess = &x,
                                   .max_iterations = options_.max_iterations.value_or(
-                                      std::max<std::size_t>(1000, 10 * b.size()))};
-  solve_result result = method == solver_method::automatic
-                            ? solve_automatically(group, *this, problem)
-                            : run(group, method, problem);
+                                      std::max<std::size_t>(1000, 10 * b.size())),
+                                  .uses_multigrid = multigrid_.preconditioner().has_value()};
+  solve_result result = solve_automatically(group, *this, problem);
+  result.multigrid = multigrid_.summary();
   if (result.reason != stop_reason::non_finite || result.iterations != 0) {
     copy(group, vectors_->x, x);
   }

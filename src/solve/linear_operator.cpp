@@ -57,6 +57,11 @@ bool linear_operator<T>::may_capture() const noexcept {
   return !functions_ || functions_->options.may_capture;
 }
 
+template <sparse_value T>
+bool linear_operator<T>::is_inexact() const noexcept {
+  return functions_ && functions_->options.is_inexact;
+}
+
 SHARDED_INSTANTIATE_CLASS(REAL, linear_operator);
 
 }  // namespace sharded

@@ -74,6 +74,11 @@ sparse_engine linear_solver<T>::engine() const noexcept {
 }
 
 template <sparse_value T>
+double linear_solver<T>::setup_seconds() const noexcept {
+  return solver_ ? solver_->multigrid().seconds() : 0;
+}
+
+template <sparse_value T>
 solve_result linear_solver<T>::run(located<place_group> group, const linear_operator<T>& A,
                                    const sharded_array<T>& b, sharded_array<T>& x) {
   if (!solver_) {

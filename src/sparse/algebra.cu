@@ -6,12 +6,14 @@
 #include "array/buffer.hpp"
 #include "core/element_types.hpp"
 #include "runtime/capture.hpp"
+#include "sparse/algebra_steps.hpp"
 #include "sparse/assembly.hpp"
 #include "sparse/building.hpp"
 #include "sparse/row_merge.hpp"
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -26,8 +28,8 @@ struct derivation {
   struct operand {
     std::shared_ptr<const pattern_token> pattern;
     std::unique_ptr<csr_state> merged;  ///< Stands in for a matrix whose rows do not ascend.
-    buffer<teams::shard_rows> shards{};
-    std::uint64_t revision = 0;  ///< Of the matrix that `shards` describes.
+    row_table table{};
+    std::uint64_t revision = 0;  ///< Of the matrix that `table` describes.
   };
 
   bool is_sum;
@@ -50,7 +52,7 @@ class merge_call {
         const eager_scope scope(
             internals::state(group), from.label,
             "an operand has been split anew, so call it once before the capture");
-        operand.shards = describe_shards(*used_[k]);
+        operand.table = row_table(*used_[k], from);
         operand.revision = used_[k]->revision();
       }
     }
@@ -61,45 +63,36 @@ class merge_call {
   [[nodiscard]] batch new_batch() const { return {internals::state(*group_), from_}; }
 
   [[nodiscard]] teams::merge_operands operands() const {
-    const auto rows_of = [this](std::size_t k) {
-      return teams::matrix_rows{kept_->operands[k].shards.data(),
-                                static_cast<unsigned>(used_[k]->shard_count()),
-                                static_cast<unsigned>(used_[k]->shape().value_type.size)};
-    };
-    return {rows_of(0), rows_of(1), kept_->is_sum};
+    return {kept_->operands[0].table.rows(), kept_->operands[1].table.rows(), kept_->is_sum};
+  }
+
+  /// The lanes that the terms of a row keep busy, if each is spread over them.
+  [[nodiscard]] std::size_t lanes_for_entries() const { return mean_length(right()); }
+
+  /// Fewer terms than this are merged, with a lane for one or two.
+  [[nodiscard]] std::size_t lanes_for_pattern() const {
+    constexpr std::size_t few_terms = 56;
+    const std::size_t terms = mean_length(left());
+    return kept_->is_sum || terms >= few_terms ? lanes_for_entries()
+                                               : std::max(terms * 3 / 4, lanes_for_entries() / 2);
   }
 
   /// Adds `count` teams on a shard's stream, which may read the indices of both operands.
   template <class Job>
-  step& add_teams(batch& work, const shard_matrix& shard, std::size_t count, const Job& job) const {
-    const std::size_t lanes =
-        ceil_div(right().values().size(), std::max<std::size_t>(right().shape().rows, 1));
-    step& task = work.add(shard.home, make_entries(teams::for_each_with_team<Job>{
-                                          count, lanes, shard.nnz * (lanes + 1), job}));
+  step& add_teams(batch& work, const shard_matrix& shard, std::size_t count, std::size_t lanes,
+                  const Job& job) const {
+    step& task =
+        work.add(shard.home, make_entries(teams::for_each_with_team<Job>{
+                                 count, lanes, shard.nnz * (lanes_for_entries() + 1), job}));
     for (std::size_t k = 0; k < used_.size(); ++k) {
-      task.reads(kept_->operands[k].shards.memory());
-      read_all(task, used_[k]->offsets());
-      read_all(task, used_[k]->colinds());
+      kept_->operands[k].table.declare_indices(task, *used_[k]);
     }
     return task;
   }
 
-  static void read_all(step& task, const raw_array& array) {
-    task.uses(array.regions(0, array.size()), access_mode::read);
-  }
-
  private:
-  [[nodiscard]] buffer<teams::shard_rows> describe_shards(const csr_state& matrix) const {
-    std::vector<teams::shard_rows> shards;
-    for (std::size_t i = 0; i < matrix.shard_count(); ++i) {
-      const shard_matrix shard = matrix.shard(i);
-      shards.push_back({shard.first_row + shard.rows,
-                        shard.offsets.as<const std::int32_t>() + shard.rows,
-                        shard.colinds.as<const std::int32_t>(), shard.values.data});
-    }
-    buffer<teams::shard_rows> table(matrix.shard(0).home, shards.size(), from_);
-    table.upload(shards, from_);
-    return table;
+  [[nodiscard]] static std::size_t mean_length(const csr_state& matrix) {
+    return ceil_div(matrix.values().size(), std::max<std::size_t>(matrix.shape().rows, 1));
   }
 
   const place_group* group_;
@@ -108,11 +101,12 @@ class merge_call {
   origin from_;
 };
 
-/// From the first counts: at least how many entries there are, and at most how many rows some
-/// team's hash table cannot hold.
+/// From the first counts: at least how many entries there are, how many rows are still to be
+/// counted, and at most how many are too long for some team.
 struct tally_counts {
-  SHARDED_FN std::array<std::int64_t, 2> operator()(std::int64_t count) const {
-    return {count < 0 ? -count : count, count < 0 || count > teams::least_capacity ? 1 : 0};
+  SHARDED_FN std::array<std::int64_t, 3> operator()(std::int64_t count) const {
+    return {count < 0 ? -count : count, count < 0 ? 1 : 0,
+            count < 0 || count > teams::least_capacity ? 1 : 0};
   }
 };
 
@@ -125,8 +119,9 @@ class pattern_pass {
 
   void find_short_rows() const {
     for_each_shard([&](batch& work, const shard_matrix& shard) {
-      const teams::hashed_pattern job{call_->operands(), output_of(shard)};
-      declare(call_->add_teams(work, shard, shard.rows, job), shard, access_mode::write);
+      const teams::short_row_pattern job{call_->operands(), output_of(shard)};
+      declare(call_->add_teams(work, shard, shard.rows, call_->lanes_for_pattern(), job), shard,
+              access_mode::write);
     });
   }
 
@@ -149,8 +144,9 @@ class pattern_pass {
       const buffer<std::uint32_t>& memory = bitmaps.emplace_back(shard.home, workers * words, from);
       const teams::bitmap_pattern job{call_->operands(), output_of(shard), shard.rows,
                                       workers,           memory.data(),    groups};
-      declare(call_->add_teams(work, shard, workers, job).writes(memory.memory()), shard,
-              access_mode::update);
+      declare(call_->add_teams(work, shard, workers, call_->lanes_for_pattern(), job)
+                  .writes(memory.memory()),
+              shard, access_mode::update);
     });
   }
 
@@ -191,23 +187,34 @@ class pattern_pass {
   const region* counts_;
 };
 
-std::unique_ptr<csr_state> find_pattern(located<place_group> group, const merge_call& call,
-                                        const csr_options& options, const origin& from) {
+/// Null if it would have more than `most_nonzeros`.
+std::unique_ptr<csr_state> find_pattern(
+    located<place_group> group, const merge_call& call, element_type value_type,
+    const csr_options& options, const origin& from,
+    std::size_t most_nonzeros = std::numeric_limits<std::size_t>::max()) {
   const std::size_t rows = call.left().shape().rows;
   sharded_array<std::int64_t> offsets = allocate_offsets(group, rows, options);
   fill(group, offsets.slice(rows, rows + 1), 0, blocking::no);
   const pattern_pass counting(call, call.left(), &internals::raw(offsets).at(0).memory);
   counting.find_short_rows();
-  const auto [least_nnz, long_rows] = transform_sums(group, zip(reads(offsets)), tally_counts{});
+  const auto [least_nnz, uncounted, long_rows] =
+      transform_sums(group, zip(reads(offsets)), tally_counts{});
+  if (std::cmp_greater(least_nnz, most_nonzeros)) {
+    return nullptr;
+  }
   if (static_cast<std::size_t>(least_nnz) > group->size() * max_sparse_index) {
     fail(error_code::too_large, from.label, "the result has at least ", least_nnz,
          " nonzeros, and each of the ", group->size(), " places holds at most ", max_sparse_index,
          "; use more places");
   }
-  counting.find_long_rows(static_cast<std::size_t>(long_rows), from);
+  counting.find_long_rows(static_cast<std::size_t>(uncounted), from);
   exclusive_sum(group, offsets, 0, blocking::no);
-  auto result = make_csr_state_on_places(*group, call.right().shape().cols, offsets,
-                                         call.left().shape().value_type, options, from);
+  if (uncounted != 0 &&
+      std::cmp_greater(offsets.slice(rows, rows + 1).to_host(from.where).front(), most_nonzeros)) {
+    return nullptr;
+  }
+  auto result = make_csr_state_on_places(*group, call.right().shape().cols, offsets, value_type,
+                                         options, from);
   const pattern_pass writing(call, *result, nullptr);
   writing.find_short_rows();
   writing.find_long_rows(static_cast<std::size_t>(long_rows), from);
@@ -217,6 +224,32 @@ std::unique_ptr<csr_state> find_pattern(located<place_group> group, const merge_
 /// What the terms of a sum are multiplied by.
 template <sparse_value T>
 using sum_factors = std::array<coefficient<T>, 2>;
+
+/// `scalars` is the memory of the factors.
+template <sparse_value T>
+void add_up_terms(const merge_call& call, sum_factors<T> factors, std::span<const region> scalars,
+                  const csr_state& result, blocking mode) {
+  batch work = call.new_batch();
+  for (std::size_t i = 0; i < result.shard_count(); ++i) {
+    if (const shard_matrix shard = result.shard(i); shard.nnz != 0) {
+      const teams::merged_values<T> job{call.operands(),
+                                        internals::state(factors[0]),
+                                        internals::state(factors[1]),
+                                        shard.first_row,
+                                        shard.offsets.as<const std::int32_t>(),
+                                        shard.colinds.as<const std::int32_t>(),
+                                        shard.values.as<T>()};
+      step& task = call.add_teams(work, shard, shard.rows, call.lanes_for_entries(), job);
+      row_table::declare_values(task, call.left());
+      row_table::declare_values(task, call.right());
+      task.uses(scalars, access_mode::read)
+          .reads(shard.offsets)
+          .reads(shard.colinds)
+          .writes(shard.values);
+    }
+  }
+  work.run(mode);
+}
 
 template <sparse_value T>
 void write_merged_values(const place_group& group, matrix_pair given, sum_factors<T> factors,
@@ -235,26 +268,7 @@ void write_merged_values(const place_group& group, matrix_pair given, sum_factor
       set_values_from_places<T>(*merged, given[k]->values(), blocking::no, from);
     }
   }
-  batch work = call.new_batch();
-  for (std::size_t i = 0; i < result.shard_count(); ++i) {
-    if (const shard_matrix shard = result.shard(i); shard.nnz != 0) {
-      const teams::merged_values<T> job{call.operands(),
-                                        internals::state(factors[0]),
-                                        internals::state(factors[1]),
-                                        shard.first_row,
-                                        shard.offsets.as<const std::int32_t>(),
-                                        shard.colinds.as<const std::int32_t>(),
-                                        shard.values.as<T>()};
-      step& task = call.add_teams(work, shard, shard.rows, job);
-      merge_call::read_all(task, call.left().values());
-      merge_call::read_all(task, call.right().values());
-      task.uses(scalars, access_mode::read)
-          .reads(shard.offsets)
-          .reads(shard.colinds)
-          .writes(shard.values);
-    }
-  }
-  work.run(mode);
+  add_up_terms<T>(call, factors, scalars, result, mode);
 }
 
 derivation::operand keep_operand(located<place_group> group, const csr_state& matrix,
@@ -296,7 +310,8 @@ sharded_csr<T> derive(located<place_group> group, bool is_sum, const sharded_csr
   for (std::size_t k = 0; k < given.size(); ++k) {
     kept->operands[k] = keep_operand(group, *given[k], from);
   }
-  auto result = find_pattern(group, merge_call(*group, *kept, given, from), options, from);
+  auto result = find_pattern(group, merge_call(*group, *kept, given, from), element_type::of<T>(),
+                             options, from);
   result->set_derived(std::move(kept));
   write_merged_values<T>(*group, given, factors, *result, blocking::yes, from);
   return internals::make<sharded_csr<T>>(std::move(result));
@@ -320,6 +335,26 @@ void refresh_derived(located<place_group> group, bool is_sum, const sharded_csr<
 }
 
 }  // namespace
+
+std::optional<csr_pattern> product_pattern(located<place_group> group, const csr_state& left,
+                                           const csr_state& right, const csr_options& options,
+                                           std::size_t most_nonzeros, const origin& from) {
+  derivation kept{.is_sum = false, .operands = {}};
+  const std::unique_ptr<csr_state> found =
+      find_pattern(group, merge_call(*group, kept, {&left, &right}, from),
+                   element_type::of<std::byte>(), options, from, most_nonzeros);
+  return found ? std::optional(found->indices()) : std::nullopt;
+}
+
+csr_state product_on(located<place_group> group, const csr_pattern& pattern, const csr_state& left,
+                     const csr_state& right, const origin& from) {
+  derivation kept{.is_sum = false, .operands = {}};
+  csr_state result(pattern, element_type::of<double>(), from);
+  add_up_terms<double>(merge_call(*group, kept, {&left, &right}, from), {1.0, 1.0}, {}, result,
+                       blocking::no);
+  return result;
+}
+
 }  // namespace detail
 
 template <sparse_value T>

@@ -126,6 +126,24 @@ csr_state::csr_state(const place_group& group, std::shared_ptr<const csr_shape> 
   }
 }
 
+csr_state::csr_state(const csr_pattern& pattern, element_type value_type, const origin& from)
+    : shape_(std::make_shared<const csr_shape>(csr_shape{.cols = pattern.cols,
+                                                         .value_type = value_type,
+                                                         .color = pattern.color,
+                                                         .rows = pattern.rows})),
+      boundaries_(pattern.boundaries),
+      offsets_(pattern.offsets),
+      colinds_(pattern.colinds),
+      values_(raw_array::allocate(colinds_.layout(), value_type, backing::separate, from)),
+      unverified_(shard_count()),
+      distinct_(shard_count()) {
+  set_columns_distinct(true);
+}
+
+csr_pattern csr_state::indices() const {
+  return {shape_->rows, shape_->cols, shape_->color, boundaries_, offsets_, colinds_};
+}
+
 std::size_t csr_state::first_row(std::size_t index) const noexcept {
   if (index == 0) {
     return 0;

@@ -33,6 +33,16 @@ struct csr_shape {
   std::size_t rows = offsets.size() - 1;
 };
 
+/// The indices of a matrix, in range and ascending in each row. Copies share them.
+struct csr_pattern {
+  std::size_t rows = 0;
+  std::size_t cols = 0;
+  std::size_t color = 0;
+  std::vector<std::size_t> boundaries{};
+  raw_array offsets{};
+  raw_array colinds{};
+};
+
 /// Its address is all that matters.
 struct pattern_token {};
 
@@ -54,6 +64,9 @@ class csr_state {
   csr_state(const place_group& group, std::shared_ptr<const csr_shape> shape,
             std::vector<std::size_t> boundaries, std::optional<adopted_csr> adopted,
             const origin& from, std::span<const std::int64_t> entry_cuts = {});
+
+  /// A matrix that shares those indices. The caller fills in its values.
+  csr_state(const csr_pattern& pattern, element_type value_type, const origin& from);
 
   /// The same matrix with these boundaries, copied from place to place. Adopted entries are shared
   /// instead, and nothing orders the two matrices' work on them: wait for one to use the other.
@@ -84,6 +97,9 @@ class csr_state {
   [[nodiscard]] const raw_array& offsets() const noexcept { return offsets_; }
   [[nodiscard]] const raw_array& colinds() const noexcept { return colinds_; }
   [[nodiscard]] const raw_array& values() const noexcept { return values_; }
+
+  /// Shares the memory of a matrix whose indices are as `csr_pattern` wants them.
+  [[nodiscard]] csr_pattern indices() const;
 
   /// The first entry's. They refuse a matrix without contiguous backing.
   [[nodiscard]] std::byte* contiguous_colinds() const;

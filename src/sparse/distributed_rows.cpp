@@ -281,6 +281,33 @@ void distributed_rows<T>::set_values(std::span<const T> values, std::source_loca
 }
 
 template <sparse_value T>
+host_csr<T> distributed_rows<T>::download(std::source_location where) const {
+  const host_csr<T> interior = own_.interior.to_host(where);
+  const host_csr<T> waiting = own_.waiting.to_host(where);
+  const auto first = static_cast<std::int64_t>(whole_.columns.own_first());
+  const std::span<const std::int32_t> own = own_.own_columns.rows();
+  const std::span<const std::int32_t> waiting_rows = own_.waiting_rows.rows();
+  host_csr<T> all{.rows = interior.rows, .cols = whole_.columns.total(), .offsets = {0}};
+  for (std::size_t row = 0, waited = 0; row < interior.rows; ++row) {
+    const bool waits = waited < waiting_rows.size() && std::cmp_equal(waiting_rows[waited], row);
+    const host_csr<T>& half = waits ? waiting : interior;
+    const std::size_t at = waits ? waited++ : row;
+    for (auto k = static_cast<std::size_t>(half.offsets[at]);
+         std::cmp_less(k, half.offsets[at + 1]); ++k) {
+      const auto local = static_cast<std::size_t>(half.colinds[k]);
+      std::int64_t column = first + half.colinds[k];
+      if (waits) {
+        column = local < own.size() ? first + own[local] : halo_.needed()[local - own.size()];
+      }
+      all.colinds.push_back(static_cast<std::int32_t>(column));
+      all.values.push_back(half.values[k]);
+    }
+    all.offsets.push_back(std::ssize(all.values));
+  }
+  return all;
+}
+
+template <sparse_value T>
 void distributed_rows<T>::drop_plans() {
   own_.interior.drop_plans();
   own_.waiting.drop_plans();

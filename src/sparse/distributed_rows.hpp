@@ -59,6 +59,8 @@ class distributed_rows {
   void for_rows(located<place_group> group, std::string_view name, const dense_operand& vector,
                 access_mode use, blocking mode, const half_call& call);
   void set_values(std::span<const T> values, std::source_location where);
+  /// This process's rows, with their global columns. Blocks.
+  [[nodiscard]] host_csr<T> download(std::source_location where) const;
   void drop_plans();
   void sync() const;
   void end_by_assignment() const noexcept;

@@ -107,7 +107,7 @@ SHARDED_INSTANTIATE_CLASS(REAL, row_list);
 template <sparse_value T>
 halo<T>::halo(const place_group& group, const distribution& columns,
               std::span<const std::int64_t> needed, const origin& from)
-    : columns_(columns), received_(needed.size()), stream_(group.stream(0)) {
+    : columns_(columns), needed_(needed.begin(), needed.end()), stream_(group.stream(0)) {
   const process_group& processes = columns.processes();
   std::vector<std::size_t> asked(processes.size());
   std::vector<std::int32_t> requests;

@@ -54,7 +54,8 @@ class halo {
        const origin& from);
 
   [[nodiscard]] std::size_t sent() const noexcept { return wanted_.size(); }
-  [[nodiscard]] std::size_t received() const noexcept { return received_; }
+  [[nodiscard]] std::size_t received() const noexcept { return needed_.size(); }
+  [[nodiscard]] std::span<const std::int64_t> needed() const noexcept { return needed_; }
   [[nodiscard]] std::size_t neighbors() const noexcept { return neighbors_.size(); }
 
   /// Gets the memory for a width, so that `exchange` allocates nothing.
@@ -76,7 +77,7 @@ class halo {
                                                      const origin& from) const;
 
   distribution columns_;
-  std::size_t received_;
+  std::vector<std::int64_t> needed_;
   std::vector<neighbor> neighbors_;
   /// Its own, so that a wait for the packing is no wait for a product.
   stream stream_;

@@ -2,8 +2,8 @@
 
 #include <sharded/array/device_scalar.hpp>
 #include <sharded/core/host_csr.hpp>
-#include <sharded/detail/kernels/sorted_runs.hpp>
 
+#include "sparse/row_table.hpp"
 #include "sparse/row_team.hpp"
 
 #include <algorithm>
@@ -14,43 +14,10 @@
 // ascend. A team takes the terms one after another and spreads each over its lanes. So only finding
 // the pattern needs atomics, and each entry's terms are added in order.
 //
-// The pattern is found twice, to count its columns and to write them: in a hash table if the team's
-// fast memory holds it, and otherwise in a bitmap. No list of the terms' entries is ever stored.
+// The pattern is found twice, to count its columns and to write them. A short row is merged from
+// its terms if they are few, and otherwise hashed in the team's fast memory. A long row takes a
+// bitmap. No list of the terms' entries is ever stored.
 namespace sharded::detail::teams {
-
-struct sparse_row {
-  const std::int32_t* columns;
-  const void* values;
-  std::uint32_t length;
-
-  /// The first entry in that column or a later one.
-  [[nodiscard]] SHARDED_FN std::uint32_t lower_bound(std::int64_t column) const {
-    return first_failing(0U, length, [&](std::uint32_t k) { return columns[k] < column; });
-  }
-};
-
-struct shard_rows {
-  std::size_t end_row;
-  const std::int32_t* offsets_end;  ///< At the last of them.
-  const std::int32_t* colinds;
-  const std::byte* values;
-};
-
-/// Any row of a matrix, through a table of its shards.
-struct matrix_rows {
-  const shard_rows* shards;
-  unsigned shard_count;
-  unsigned value_bytes;
-
-  [[nodiscard]] SHARDED_FN sparse_row operator[](std::size_t row) const {
-    const shard_rows& shard = shards[first_failing(
-        0U, shard_count - 1, [&](unsigned i) { return shards[i].end_row <= row; })];
-    const std::int32_t* const offsets = shard.offsets_end - (shard.end_row - row);
-    const auto first = static_cast<std::size_t>(offsets[0]);
-    return {shard.colinds + first, shard.values + (first * value_bytes),
-            static_cast<std::uint32_t>(offsets[1] - offsets[0])};
-  }
-};
 
 struct merge_operands {
   matrix_rows left;
@@ -80,7 +47,7 @@ class row_terms {
   /// What a term of a product is multiplied by.
   template <sparse_value T>
   [[nodiscard]] SHARDED_FN T factor(std::uint32_t t) const {
-    return static_cast<const T*>(own_.values)[t];
+    return own_.value<T>(t);
   }
 
   /// All lanes call `visit(t, row)` for each term in order, for as long as it returns true. Each
@@ -116,8 +83,8 @@ class row_terms {
 /// What a pass over the pattern writes, for the rows from `first_row`.
 struct pattern_output {
   std::size_t first_row;
-  /// Null in the second pass. A row that the hash table cannot hold first gets the negative of a
-  /// lower bound.
+  /// Null in the second pass. A row that is longer than a team's capacity first gets the negative
+  /// of a lower bound.
   std::int64_t* counts;
   const std::int32_t* offsets;  ///< These two are null in the first.
   std::int32_t* colinds;
@@ -128,7 +95,7 @@ struct pattern_output {
 };
 
 /// An index is a row. It leaves those that are too long to the next job.
-struct hashed_pattern {
+struct short_row_pattern {
   template <unsigned Capacity>
   struct fast_memory {
     std::int32_t table[2 * Capacity];
@@ -142,33 +109,94 @@ struct hashed_pattern {
   SHARDED_FN void operator()(const Team& team, std::size_t i,
                              fast_memory<Team::capacity>& memory) const {
     const row_terms terms(operands, out.first_row + i);
+    const bool has_few_terms = terms.size() <= 2 * Team::lanes;
     if (out.counts != nullptr) {
-      const std::int64_t count = count_columns(team, terms, memory);
+      const std::int64_t count =
+          has_few_terms ? merge(team, terms, nullptr) : count_columns(team, terms, memory);
       if (team.lane == 0) {
         out.counts[i] = count;
       }
     } else if (const std::uint32_t length = out.known_length(i); length <= Team::capacity) {
-      collect(team, terms, length, memory);
-      team.sync();
-      write_sorted(team, memory.found, length, out.colinds + out.offsets[i]);
+      std::int32_t* const sorted = out.colinds + out.offsets[i];
+      if (has_few_terms) {
+        merge(team, terms, sorted);
+      } else {
+        collect(team, terms, length, memory);
+        team.sync();
+        write_sorted(team, memory.found, length, sorted);
+      }
     }
   }
 
  private:
+  static constexpr std::int32_t past_the_end = max_sparse_index;
+
+  /// The columns of a term that are still to be merged.
+  struct term_cursor {
+    const std::int32_t* next;
+    std::uint32_t left;
+    std::int32_t column = -1;
+
+    SHARDED_FN void pass(std::int32_t merged) {
+      if (column == merged) {
+        column = left != 0 ? *next++ : past_the_end;
+        --left;
+      }
+    }
+  };
+
+  /// Each lane holds two terms, and each step takes the least column of any. Returns the count as
+  /// `pattern_output` wants it. `sorted` may be null.
+  template <row_team Team>
+  SHARDED_FN static std::int64_t merge(const Team& team, const row_terms& terms,
+                                       std::int32_t* sorted) {
+    const sparse_row low = terms[team.lane];
+    const sparse_row high = terms[team.lane + Team::lanes];
+    if (team.ballot(low.length > Team::capacity || high.length > Team::capacity) != 0) {
+      return -static_cast<std::int64_t>(lengths_of(team, terms).longest);
+    }
+    term_cursor one{low.columns, low.length};
+    term_cursor two{high.columns, high.length};
+    std::int32_t least = -1;
+    for (unsigned count = 0; count <= Team::capacity; count += Team::lanes) {
+      // Each lane keeps one of these columns, so that they are stored together.
+      std::int32_t kept = past_the_end;
+      for (unsigned k = 0; k < Team::lanes && least != past_the_end; ++k) {
+        one.pass(least);
+        two.pass(least);
+        least = team.least(one.column < two.column ? one.column : two.column);
+        kept = k == team.lane ? least : kept;
+      }
+      if (sorted != nullptr && kept != past_the_end) {
+        sorted[count + team.lane] = kept;
+      }
+      if (least == past_the_end) {
+        const std::int64_t all = count + count_bits(team.ballot(kept != past_the_end));
+        return all > Team::capacity ? -all : all;
+      }
+    }
+    return -std::int64_t{Team::capacity + 1};
+  }
+
   struct term_lengths {
     std::uint64_t total;
     std::uint64_t longest;
   };
 
   template <row_team Team>
-  SHARDED_FN static std::int64_t count_columns(const Team& team, const row_terms& terms,
-                                               fast_memory<Team::capacity>& memory) {
-    const term_lengths lengths = terms.reduce(
+  SHARDED_FN static term_lengths lengths_of(const Team& team, const row_terms& terms) {
+    return terms.reduce(
         team, term_lengths{0, 0},
         [](const sparse_row& row) { return term_lengths{row.length, row.length}; },
         [](const term_lengths& a, const term_lengths& b) {
           return term_lengths{a.total + b.total, a.longest < b.longest ? b.longest : a.longest};
         });
+  }
+
+  template <row_team Team>
+  SHARDED_FN static std::int64_t count_columns(const Team& team, const row_terms& terms,
+                                               fast_memory<Team::capacity>& memory) {
+    const term_lengths lengths = lengths_of(team, terms);
     if (lengths.longest > Team::capacity) {
       return -static_cast<std::int64_t>(lengths.longest);
     }
@@ -263,19 +291,25 @@ struct bitmap_pattern {
     std::uint32_t* const summary = bitmaps + (worker * groups * group_words);
     const bool is_counting = out.counts != nullptr;
     std::size_t uncleared = groups * group_words;
-    for (std::size_t i = worker; i < rows; i += workers) {
-      if (is_counting ? out.counts[i] >= 0 : out.known_length(i) <= Team::capacity) {
-        continue;
-      }
-      for (std::size_t word = team.lane; word < uncleared; word += Team::lanes) {
-        summary[word] = 0;
-      }
-      uncleared = 0;
-      const std::int64_t count = list_columns(team, row_terms(operands, out.first_row + i), summary,
-                                              is_counting ? nullptr : out.colinds + out.offsets[i]);
-      if (is_counting && team.lane == 0) {
-        out.counts[i] = count;
-      }
+    for (std::size_t first = worker; first < rows; first += workers * Team::lanes) {
+      // Most rows are not long, so each lane looks at another.
+      const std::size_t own = first + (team.lane * workers);
+      const unsigned long_rows =
+          team.ballot(own < rows &&
+                      (is_counting ? out.counts[own] < 0 : out.known_length(own) > Team::capacity));
+      for_each_bit(long_rows, 0, [&](std::int64_t lane) {
+        const std::size_t i = first + (static_cast<std::size_t>(lane) * workers);
+        for (std::size_t word = team.lane; word < uncleared; word += Team::lanes) {
+          summary[word] = 0;
+        }
+        uncleared = 0;
+        const std::int64_t count =
+            list_columns(team, row_terms(operands, out.first_row + i), summary,
+                         is_counting ? nullptr : out.colinds + out.offsets[i]);
+        if (is_counting && team.lane == 0) {
+          out.counts[i] = count;
+        }
+      });
     }
   }
 
@@ -424,8 +458,7 @@ struct merged_values {
       for (std::uint32_t k = team.lane; k < row.length; k += Team::lanes) {
         const std::uint32_t at = position_of(row.columns[k], columns, length);
         if (length != 0 && columns[at] == row.columns[k]) {
-          sums[at] =
-              add_rounded(sums[at], multiply_rounded(factor, static_cast<const T*>(row.values)[k]));
+          sums[at] = add_rounded(sums[at], multiply_rounded(factor, row.value<T>(k)));
         } else {
           report_edited_pattern();
         }

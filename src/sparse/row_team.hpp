@@ -25,6 +25,8 @@ concept row_team = requires(const Team team, std::int32_t* slot, std::uint32_t* 
   { team.shuffle(0U, 0U) } -> std::same_as<unsigned>;
   /// A bit for each lane.
   { team.ballot(true) } -> std::same_as<unsigned>;
+  /// Of the values of all lanes.
+  { team.least(0) } -> std::same_as<std::int32_t>;
   /// An atomic compare-and-swap, and an atomic or.
   { team.claim(slot, -1, 0) } -> std::same_as<std::int32_t>;
   team.set_bits(word, 1U);
@@ -41,6 +43,7 @@ struct one_thread {
     return value;
   }
   [[nodiscard]] SHARDED_FN static unsigned ballot(bool holds) { return holds ? 1 : 0; }
+  [[nodiscard]] SHARDED_FN static std::int32_t least(std::int32_t value) { return value; }
   SHARDED_FN static std::int32_t claim(std::int32_t* slot, std::int32_t empty, std::int32_t value) {
     const std::int32_t old = *slot;
     *slot = old == empty ? value : old;
@@ -100,6 +103,19 @@ struct part_of_warp {
   }
   [[nodiscard]] __device__ unsigned ballot(bool holds) const {
     return (__ballot_sync(mask(), holds ? 1 : 0) & mask()) >> first;
+  }
+  [[nodiscard]] __device__ std::int32_t least(std::int32_t value) const {
+#if __CUDA_ARCH__ >= 800
+    if constexpr (Lanes == device::warp::lanes) {
+      value = __reduce_min_sync(~0U, value);
+    } else
+#endif
+    {
+      for (int bit = Lanes / 2; bit != 0; bit /= 2) {
+        value = ::min(value, __shfl_xor_sync(mask(), value, bit));
+      }
+    }
+    return value;
   }
   __device__ static std::int32_t claim(std::int32_t* slot, std::int32_t empty, std::int32_t value) {
     return atomicCAS(slot, empty, value);

@@ -4,7 +4,7 @@
 
 #include "spec/model/cg.hpp"
 #include "tests/cli/shell.hpp"
-#include "tests/property/krylov_support.hpp"
+#include "tests/property/multigrid_support.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
 #include "tests/support/settings.hpp"
@@ -196,7 +196,41 @@ TEST_CASE("solve chooses a method, or takes one", "[CLI-61]") {
   CHECK(
       has(sh.output(solve_dense("1 2 2 1", "--rhs b")), "method   MINRES after CG (indefinite), "));
   CHECK(json::parse(sh.output(solve_dense("1 2 2 1", "--rhs b --json"))).at("failed_attempts") ==
-        json::parse(R"([{"method": "cg", "reason": "indefinite", "iterations": 1}])"));
+        json::parse(R"([{"method": "cg", "reason": "indefinite", "iterations": 1,
+                         "used_multigrid": false}])"));
+}
+
+TEST_CASE("solve shows its multigrid, and takes modes", "[CLI-63]") {
+  const shell sh;
+  const multigrid::structure beam = multigrid::truss(20, 3, 1);
+  const std::size_t rows = beam.stiffness.rows;
+  const std::vector<double> modes = rigid_body_modes(beam.coordinates, 3);
+  const std::vector<double> b = random_values<double>(rows, 1);
+  write_matrix_market(sh / "a", beam.stiffness);
+  write_matrix_market(sh / "b", b);
+  write_matrix_market(sh / "modes", modes, 6);
+  const json report = json::parse(sh.output(
+      "sharded solve a --rhs b --near-null-space modes --block-size 3 --json --out x $tested"));
+  const auto [result, x] =
+      solved(place_group::cpu(1), beam.stiffness, b, {.multigrid = {modes, 3}});
+  const amg_summary summary = result.multigrid.value_or(amg_summary());
+  CHECK(read_vector<double>(sh / "x") == x);
+  CHECK((report.at("preconditioner") == "amg" && report.at("levels") == 2));
+  CHECK(report.at("operator_complexity") == summary.operator_complexity());
+  CHECK(report.at("level_list").at(1).at("rows") == summary.levels.at(1).rows);
+
+  const std::string on_cpu = "sharded solve gen:poisson5:20 --backend cpu ";
+  const json timed = json::parse(sh.output(on_cpu + "--preconditioner amg --json"));
+  CHECK((timed.at("setup_seconds") > 0 && timed.at("solve_seconds") > 0));
+  const std::string text = sh.output(on_cpu + "--preconditioner amg");
+  CHECK((has(text, "2 levels in float, operator complexity 1.") && has(text, "\nset-up ")));
+  const json small = json::parse(sh.output(on_cpu + "--json"));
+  CHECK((small.at("preconditioner") == "jacobi" && !small.contains("levels")));
+
+  sh.check_fails(2, "sharded solve a --block-size 7", {"--block-size", "540 rows"});
+  sh.check_fails(2, "sharded solve a --block-size 3 --preconditioner none", {"for multigrid"});
+  sh.check_fails(2, on_cpu + "--near-null-space modes", {"--near-null-space", "400 rows"});
+  sh.check_fails(2, "sharded solve a --near-null-space modes --out modes", {"also an input"});
 }
 
 TEST_CASE("solve takes a guess, and several right-hand sides", "[CLI-62][IO-34]") {

@@ -14,6 +14,7 @@ ROWS = (
     "array",
     "algorithm",
     "sparse",
+    "amg",
     "solve",
     "io",
     "sharded",

@@ -16,6 +16,8 @@ namespace sharded::test::row_teams {
 namespace {
 
 using namespace detail::teams;
+using detail::matrix_rows;
+using detail::shard_rows;
 
 struct meeting_place {
   static constexpr unsigned lanes = 4;
@@ -43,6 +45,9 @@ struct thread_team {
   }
   [[nodiscard]] unsigned ballot(bool holds) const {
     return join_lanes(*this, holds ? 1U << lane : 0U, std::bit_or());
+  }
+  [[nodiscard]] std::int32_t least(std::int32_t value) const {
+    return join_lanes(*this, value, std::ranges::min);
   }
   static std::int32_t claim(std::int32_t* slot, std::int32_t empty, std::int32_t value) {
     std::atomic_ref(*slot).compare_exchange_strong(empty, value);
@@ -73,7 +78,7 @@ struct one_shard {
         shard{host.rows, &offsets.back(), host.colinds.data(),
               reinterpret_cast<const std::byte*>(host.values.data())} {}
 
-  [[nodiscard]] matrix_rows rows() const { return {&shard, 1, sizeof(double)}; }
+  [[nodiscard]] matrix_rows rows() const { return {shard, nullptr, 0, sizeof(double)}; }
 
   std::vector<std::int32_t> offsets;
   shard_rows shard;
@@ -88,7 +93,7 @@ host_csr<double> merge_with_team(const host_csr<double>& a, const host_csr<doubl
   constexpr std::size_t groups = 5;
   std::vector<std::uint32_t> bitmaps(2 * groups * bitmap_pattern::group_words, ~0U);
   const auto pass_over_pattern = [&](const pattern_output& out) {
-    run_team(a.rows, hashed_pattern{operands, out});
+    run_team(a.rows, short_row_pattern{operands, out});
     run_team(2, bitmap_pattern{operands, out, a.rows, 2, bitmaps.data(), groups});
   };
   host_csr<double> c{a.rows, b.cols, std::vector<std::int64_t>(a.rows + 1)};

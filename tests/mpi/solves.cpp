@@ -7,6 +7,7 @@
 
 #include <limits>
 #include <stdexcept>
+#include <tuple>
 
 namespace sharded::test {
 namespace {
@@ -56,6 +57,32 @@ void check_solve(trial& on) {
 TEST_CASE("a solve over processes has the bits of one", "[MPI-19]") {
   run_trials(7, check_solve<double>);
   run_trials(3, check_solve<float>);
+}
+
+TEST_CASE("multigrid over processes has the bits of one", "[AMG-12]") {
+  run_trials(3, [](trial& on) {
+    const host_csr<double> whole = generate_matrix<double>("gen:fem3:5");
+    const std::vector<double> b = random_values<double>(whole.rows, on.random());
+    const std::vector<std::size_t> starts = on.draw_starts(whole.rows);
+    std::vector<double> modes = random_values<double>(2 * whole.rows, on.random());
+    std::ranges::transform(modes, modes.begin(), [](double value) { return 4 + value; });
+    const auto solve_with_modes = [&](const sharded_csr<double>& A, const mode_block<double>& own,
+                                      const sharded_array<double>& rhs) {
+      amg<double> M(on.group, A, {own, 3});
+      M.refresh(on.group, A);
+      sharded_array<double> x = A.make_vector();
+      const solve_result result = solve(on.group, A, rhs, x, {.preconditioner = M});
+      return std::tuple(M.summary(), result, x.local().to_host());
+    };
+    auto expected =
+        solve_with_modes(sharded_csr<double>(on.group, whole), modes, upload(on.group, b));
+    std::get<2>(expected) = own_part(std::get<2>(expected), starts);
+    CHECK((std::get<0>(expected).levels.size() > 1 && std::get<1>(expected).converged()));
+    const distributed_csr<double> A(on.group, on.comm, own_rows(whole, starts));
+    const mode_block<double> own = on.index == 0 ? mode_block<double>(own_part(modes, starts, 2))
+                                                 : spread(on, modes, starts, 2);
+    CHECK(solve_with_modes(A, own, spread(on, b, starts)) == expected);
+  });
 }
 
 TEST_CASE("a flaw in one rank's rows ends the solve alike on all", "[MPI-19]") {

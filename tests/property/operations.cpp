@@ -176,6 +176,8 @@ TEST_CASE("a repeated operation allocates nothing", "[ALLOC-1]") {
                                             "sharded_csr::make_vector",
                                             "sum_duplicates",
                                             "spgemm",
+                                            "amg",
+                                            "amg::refresh",
                                             "add",
                                             "solve",
                                             "cg",

@@ -4,6 +4,7 @@
 #include <sharded/array/pinned_array.hpp>
 #include <sharded/array/replicated_array.hpp>
 #include <sharded/places/graph.hpp>
+#include <sharded/solve/amg.hpp>
 #include <sharded/sparse/sharded_csr.hpp>
 
 #include <cstdint>
@@ -57,6 +58,8 @@ struct operands {
   sharded_csr<double> column;
   sharded_csr<double> doubled;  ///< `assembled` plus itself.
   sharded_csr<double> product;  ///< `assembled` times `column`.
+  sharded_csr<double> star;     ///< A Laplacian that shrinks to one row.
+  amg<double> multigrid;        ///< Of that.
   stream side;                  ///< Pooled, and no container's.
   event earlier;
   graph other_graph;

@@ -164,7 +164,18 @@ void add_solvers(exercises& all) {
   all["linear_solver::solve"] = [solver = std::make_shared<cg_solver<double>>()](operands& o) {
     use(solver->solve(o.group, o.prepared, o.x, o.y));
   };
-  all["solve_result::converged"] = [](operands&) { use(cg_result().converged()); };
+  all["amg"] = [](operands& o) { use(amg<double>(o.group, o.star)); };
+  all["amg::refresh"] = [](operands& o) { o.multigrid.refresh(o.group, o.star); };
+  all["amg::apply"] = [](operands& o) { o.multigrid.apply(o.group, o.x, o.y); };
+  all["amg::level_matrix"] = [](operands& o) { use(o.multigrid.level_matrix(0)); };
+  all["amg::prolongator"] = [](operands& o) { use(o.multigrid.prolongator(0)); };
+  for (const char* name : {"solve_result::converged", "linear_solver::setup_seconds",
+                           "amg::summary", "amg_summary::operator_complexity"}) {
+    all[name] = [](operands& o) {
+      use(cg_result().converged(), linear_solver<double>().setup_seconds(),
+          o.multigrid.summary().operator_complexity());
+    };
+  }
 }
 
 }  // namespace

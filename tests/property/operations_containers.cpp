@@ -7,6 +7,7 @@
 #include <sharded/sparse/spmv.hpp>
 #include <sharded/sparse/transpose.hpp>
 
+#include "tests/property/multigrid_support.hpp"
 #include "tests/property/operations.hpp"
 #include "tests/support/data.hpp"
 #include "tests/support/matrices.hpp"
@@ -36,6 +37,8 @@ operands::operands(const place_group& two_places)
       column(group, host_csr<double>{1, 1, {0, 1}, {0}, {2}}),
       doubled(add(group, 1, assembled, 1, assembled)),
       product(spgemm(group, assembled, column)),
+      star(group, multigrid::star_graph(size)),
+      multigrid(group, star),
       side(group.stream(0, 2)),
       earlier(side.record()),
       other_graph(capture(group, [this] { marker.set(3); })),

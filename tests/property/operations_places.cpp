@@ -124,10 +124,11 @@ void add_places(exercises& all) {
   };
   all["place_group::make_stream"] = [](operands& o) { use(o.group.make_stream(1)); };
   all["place_group::lib_state"] = [](operands& o) { use(o.group.lib_state<int>(1)); };
-  for (const char* name : {"device_count", "backend", "size", "place", "places", "memory_usage"}) {
+  for (const char* name :
+       {"device_count", "backend", "size", "place", "places", "memory_usage", "peak_bytes"}) {
     all[std::string("place_group::") + name] = [](operands& o) {
       use(place_group::device_count(), o.group.backend(), o.group.size(), o.group.place(0),
-          o.group.places(), o.group.memory_usage(0));
+          o.group.places(), o.group.memory_usage(0), o.group.peak_bytes(0));
     };
   }
   all["place_scope"] = [](operands& o) { const place_scope scope(o.group, 1); };

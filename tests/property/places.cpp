@@ -231,6 +231,10 @@ TEST_CASE("a memory resource gives aligned memory of its place", "[MEM-1]") {
       resource.deallocate(on, memory, 100, alignment);
       resource.deallocate_sync(spacer, 8);
     }
+    const std::size_t held = group.memory_usage(1).bytes;
+    const std::size_t more = group.peak_bytes(1) + 1000;
+    resource.deallocate_sync(resource.allocate_sync(more), more);
+    CHECK(group.peak_bytes(1) == held + more);
     CHECK(resource.allocate(on, 0) == nullptr);
     CHECK(bytes_in_use(group) == before);
     CHECK(resource == place_memory_resource(group, 1));

@@ -206,6 +206,9 @@ class recording_backend final : public backend, public capture_backend, public c
     describe(accesses, {access_mode::write, request.to, request.bytes},
              request.kind == copy_kind::place_to_host);
     log_->findings.merge(program_->run(&stream, accesses));
+    if (request.kind != copy_kind::place_to_place) {
+      log_->largest_host_copy = std::max(log_->largest_host_copy, request.bytes);
+    }
     inner_->copy(stream, request, from);
   }
 

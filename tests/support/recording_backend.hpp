@@ -18,6 +18,7 @@ struct recording {
   std::optional<std::size_t> dropped_wait{};
   /// Whether a retired range was waiting to be unmapped when an allocation last failed.
   bool could_reclaim = false;
+  std::size_t largest_host_copy = 0;  ///< In bytes, in either direction.
 };
 
 /// Passes every call on to a simulator, and tells the oracle of it. For one thread; `into` must

@@ -71,6 +71,8 @@ class place_group {
   [[nodiscard]] std::span<const sharded::place> places() const;
   [[nodiscard]] const sharded::place& place(std::size_t index) const;
   [[nodiscard]] sharded::memory_usage memory_usage(std::size_t place) const;
+  /// The most that `memory_usage` has counted at once.
+  [[nodiscard]] std::size_t peak_bytes(std::size_t place) const;
 
   /// The place's pooled stream of this color, made on first use. Containers use color 0 unless
   /// told otherwise. Thread-safe.

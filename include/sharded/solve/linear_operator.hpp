@@ -21,6 +21,9 @@ struct operator_options {
   /// Whether a solver may record the function once and replay that. It finds out by itself if the
   /// function waits. Say no if it must run every time for another reason, such as a counter.
   bool may_capture = true;
+  /// Whether it is linear only up to the rounding of a float. As a preconditioner it then counts as
+  /// symmetric within that, and GMRES takes its flexible form.
+  bool is_inexact = false;
 };
 
 /// A square matrix as a solver sees it: something that can be applied to a vector. It serves as the
@@ -45,6 +48,7 @@ class linear_operator {
   void diagonal(located<place_group> group, sharded_array<T>& out) const;
 
   [[nodiscard]] bool may_capture() const noexcept;
+  [[nodiscard]] bool is_inexact() const noexcept;
   /// Null for a function.
   [[nodiscard]] const sharded_csr<T>* matrix() const noexcept { return matrix_; }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <sharded/amg/options.hpp>
 #include <sharded/solve/linear_operator.hpp>
 
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -29,10 +31,15 @@ enum class preconditioner_kind : std::uint8_t {
   /// Multiplies by the reciprocal of the diagonal. MINRES takes its magnitudes. All methods but CG
   /// replace a zero by a measure of the rest of its row.
   jacobi,
+  amg,  ///< The solver builds an `amg` for the matrix, and again if its values change.
+  /// For `solve` and `linear_solver`, multigrid where it pays, and Jacobi if that fails. For the
+  /// calls that are named for a method it is Jacobi.
+  automatic,
 };
 
 [[nodiscard]] constexpr std::string_view to_string(preconditioner_kind kind) noexcept {
-  return kind == preconditioner_kind::jacobi ? "jacobi" : "none";
+  constexpr std::array<std::string_view, 4> names{"none", "jacobi", "amg", "automatic"};
+  return names[static_cast<std::size_t>(kind)];
 }
 
 /// Which residuals must meet the tolerance.
@@ -66,7 +73,7 @@ struct solve_options {
   /// By default ten per row, and at least 1,000.
   std::optional<std::size_t> max_iterations{};
   std::variant<preconditioner_kind, preconditioner_function<T>, linear_operator<T>> preconditioner =
-      preconditioner_kind::jacobi;
+      preconditioner_kind::automatic;
   /// For a system that is given as a matrix.
   sparse_engine engine = native_engine();
   /// The iterations in one graph, which changes no result. By default 16, or down to 4 for a large
@@ -85,6 +92,8 @@ struct solve_options {
   bool flexible = false;
   /// For `solve` and `linear_solver`.
   solver_method method = solver_method::automatic;
+  /// For the multigrid that the solver builds. `solve` takes any such option as a wish for it.
+  amg_options<T> multigrid{};
 };
 
 template <sparse_value T>
@@ -125,6 +134,7 @@ struct failed_attempt {
   solver_method method;
   stop_reason reason;
   std::size_t iterations;
+  bool used_multigrid = false;
 
   friend bool operator==(const failed_attempt&, const failed_attempt&) = default;
 };
@@ -149,6 +159,9 @@ struct solve_result {
   solver_method method = solver_method::cg;  ///< The last that ran.
   /// Those before it, whose iterations the other fields include.
   std::vector<failed_attempt> failed_attempts{};
+  /// The hierarchy that the solver built, if it built one, and whether the last method used it.
+  std::optional<amg_summary> multigrid{};
+  bool used_multigrid = false;
 
   /// True only if x meets the tolerance or the absolute tolerance.
   [[nodiscard]] bool converged() const noexcept {

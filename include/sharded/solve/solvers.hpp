@@ -30,7 +30,7 @@ template <sparse_value T, system_of<T> System>
   if constexpr (std::derived_from<System, sharded_csr<T>>) {
     return {A, engine};
   } else {
-    return A;
+    return static_cast<const linear_operator<T>&>(A);
   }
 }
 
@@ -60,13 +60,16 @@ class linear_solver {
   ///
   /// It sets itself up again only for another method, or when A is not the matrix or the operator
   /// of the last solve, or has been split or planned anew. The values of A may be edited between
-  /// solves. If it throws, the solver can be used again. If b is spread over processes, the call is
-  /// collective.
+  /// solves, and a multigrid of its own is then built again. If it throws, the solver can be used
+  /// again. If b is spread over processes, the call is collective.
   template <detail::system_of<T> System = linear_operator<T>, detail::solution_of<T> X>
   [[nodiscard]] solve_result solve(located<place_group> group, const System& A,
                                    const sharded_array<T>& b, X&& x) {
     return run(group, detail::as_operator<T>(A, engine()), b, x);
   }
+
+  /// How much of the last solve went into building multigrid, by the host's clock.
+  [[nodiscard]] double setup_seconds() const noexcept;
 
  protected:
   linear_solver(solver_method method, solve_options<T> options);
@@ -112,7 +115,7 @@ class bicgstab_solver : public linear_solver<T> {
 // One solve, as by a new solver.
 
 /// Chooses CG, MINRES or BiCGSTAB from the symmetry and the diagonal of A, and goes on with another
-/// method if that one fails. The result says what ran.
+/// method if that one fails. It builds multigrid where that pays. The result says what ran.
 template <sparse_value T, detail::system_of<T> System = linear_operator<T>,
           detail::solution_of<T> X>
 [[nodiscard]] solve_result solve(located<place_group> group, const System& A,

@@ -96,6 +96,8 @@ TEST_CASE("processes solve as one does", "[CLI-25]") {
       sh, 3, "solve p.mtx --tile 3 --rhs b --preconditioner none --max-iterations 9", "$tested");
   CHECK(cut_short.ended.status == 1);
 
+  put_random(sh, "modes", 400);
+  check_as_one(sh, 3, "solve gen:poisson5:20 --near-null-space modes --block-size 2", "$tested");
   check_as_one(sh, 4, "solve gen:poisson7:5", "$tested --split 7,7,100");
 
   // The mirror image of the first odd entry is on another rank, and so is the zero diagonal entry.

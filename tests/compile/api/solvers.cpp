@@ -53,6 +53,29 @@ void operators(const place_group& group, const sharded_csr<double>& A, const dou
                    cg_solver<double>().solve(group, own, b, x));
 }
 
+void multigrid(const place_group& group, const sharded_csr<double>& A, const doubles& b,
+               doubles& x) {
+  const std::vector<double> modes = rigid_body_modes(std::vector<double>(), 3);
+  const amg_options<double> options{.near_null_space = modes, .block_size = max_block_size};
+  amg<double> M(group, A, options);
+  M = amg<double>(group, A, {.near_null_space = b});
+  M.refresh(group, A);
+  M.apply(group, b, x);
+  gives<host_csr<double>>(M.level_matrix(0), M.prolongator(0));
+  const amg_summary summary = M.summary();
+  gives<size_t>(summary.levels[0].rows, summary.levels[0].nnz);
+  gives<double>(summary.operator_complexity(), linear_solver<double>().setup_seconds());
+  using enum coarsening_end;
+  gives<coarsening_end>(summary.end, small_enough, weakly_coupled, stalled, too_dense,
+                        zero_diagonal, indefinite);
+  const solve_result result =
+      solve(group, A, b, x, {.preconditioner = preconditioner_kind::amg, .multigrid = options});
+  gives<cg_result>(cg(group, A, b, x, {.preconditioner = M}),
+                   cg(group, A, b, x, {.preconditioner = preconditioner_kind::automatic}));
+  gives<bool>(summary.has_float_levels, result.used_multigrid, result.multigrid == summary,
+              operator_options<double>{.is_inexact = true}.is_inexact);
+}
+
 void results(const cg_result& result) {
   using enum stop_reason;
   gives<stop_reason>(result.reason, converged, zero_rhs, max_iterations, stagnation, zero_diagonal,
