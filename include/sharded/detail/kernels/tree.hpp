@@ -132,19 +132,25 @@ struct subtree_table {
 template <class Nodes, class Join>
 [[nodiscard]] constexpr auto fold_subtrees(const Nodes& nodes, std::size_t count,
                                            const Join& join) {
-  const auto height_before = [&](std::size_t i) { return nodes[i].begin & (0 - nodes[i].begin); };
-  // The first `waiting` nodes are a stack whose borders have falling heights.
-  std::size_t waiting = 1;
-  for (std::size_t i = 1; i <= count; ++i) {
-    for (; waiting > 1 && (i == count || height_before(waiting - 1) < height_before(i));
-         --waiting) {
-      nodes[waiting - 2].value = join(nodes[waiting - 2].value, nodes[waiting - 1].value);
+  const auto height = [](std::size_t border) { return border & (0 - border); };
+  // The first `waiting` nodes are a stack whose borders have falling heights. The node after them
+  // stays out of memory, since g++ 13 would vectorize a loop that passes it on through there.
+  auto value = nodes[0].value;
+  std::size_t begin = nodes[0].begin;
+  for (std::size_t i = 1, waiting = 0;; ++i) {
+    while (waiting != 0 && (i == count || height(begin) < height(nodes[i].begin))) {
+      --waiting;
+      value = join(nodes[waiting].value, value);
+      begin = nodes[waiting].begin;
     }
-    if (i < count) {
-      nodes[waiting++] = nodes[i];
+    if (i == count) {
+      return value;
     }
+    nodes[waiting].value = value;
+    nodes[waiting++].begin = begin;
+    value = nodes[i].value;
+    begin = nodes[i].begin;
   }
-  return nodes[0].value;
 }
 
 // Sums of squares that neither overflow nor underflow, as spec/reductions.md defines them.
