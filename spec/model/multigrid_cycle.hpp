@@ -66,9 +66,9 @@ std::vector<T> cycle_in(const hierarchy& h, const std::vector<T>& r) {
     magnitudes[i] = std::abs(static_cast<double>(r[i]) * h.left[i]);
   }
   const int shift = 39 - std::ilogb(std::clamp(sum(magnitudes), 0x1p-900, 0x1p1000));
-  std::vector<Level> b;
+  std::vector<Level> b(r.size());
   for (std::size_t i = 0; i < r.size(); ++i) {
-    b.push_back(static_cast<Level>(std::ldexp(static_cast<double>(r[i]) * h.left[i], shift)));
+    b[i] = static_cast<Level>(std::ldexp(static_cast<double>(r[i]) * h.left[i], shift));
   }
   std::vector<T> z;
   for (const Level x : cycle_from(h, 0, b)) {

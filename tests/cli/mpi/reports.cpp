@@ -93,12 +93,14 @@ TEST_CASE("memory falls as processes are added", "[CLI-29]") {
 
 TEST_CASE("the symmetry check of scattered columns is not the peak of memory", "[CLI-29]") {
   const shell sh;
-  const double baseline = highest_peak(sh, 4, "spmv gen:random:16");
-  const double product = highest_peak(sh, 4, "spmv gen:random:100000") - baseline;
-  const double solve =
-      highest_peak(sh, 4, "solve gen:random:100000 --method cg --tol 2 --preconditioner none") -
-      baseline;
-  CAPTURE(baseline, product, solve);
+  // What a command takes for a tiny matrix is mostly its code, of which a solve runs more.
+  const auto growth = [&](const std::string& command) {
+    return highest_peak(sh, 4, command + " gen:random:100000") -
+           highest_peak(sh, 4, command + " gen:random:16");
+  };
+  const double product = growth("spmv");
+  const double solve = growth("solve --method cg --tol 2 --preconditioner none");
+  CAPTURE(product, solve);
   CHECK(solve < 1.7 * product);
 }
 
