@@ -119,6 +119,7 @@ void batch::leave_copies_in_flight(std::size_t element_alignment) noexcept {
 
 void batch::run(blocking mode) {
   std::vector<step> steps = std::exchange(steps_, {});
+  group_->poll_for_cancellation();
   for (const step& next : steps) {
     if (!next.copy_ && !group_->backend().can_run(next.task_)) {
       fail(error_code::no_device_code, next.task_.label, "the call at ", from_.where.file_name(),

@@ -32,6 +32,11 @@ class group_mutex {
     mutex_.unlock();
   }
 
+  [[nodiscard]] bool is_held_here() {
+    const std::unique_lock held(mutex_, std::try_to_lock);
+    return held.owns_lock() && depth_ != 0;
+  }
+
   /// The mutex is held. Other threads can take it meanwhile.
   template <std::predicate Condition>
   void wait_until(const Condition& holds) {

@@ -245,6 +245,12 @@ void group_state::throw_pending() {
   }
 }
 
+void group_state::poll_for_cancellation() {
+  if (cancellation_poll_ && !mutex_.is_held_here()) {
+    cancellation_poll_();
+  }
+}
+
 stream_list streams_for_release(group_state& group, const stream_list& homes, release_time time) {
   stream_list streams = homes;
   call_streams asked{.can_capture = capturable::no};

@@ -66,6 +66,10 @@ class group_state : public std::enable_shared_from_this<group_state> {
   void watch(std::function<void()> poll);
   void throw_pending();
 
+  void set_cancellation_poll(std::function<void()> poll) { cancellation_poll_ = std::move(poll); }
+  /// Runs it, unless this thread holds the lock.
+  void poll_for_cancellation();
+
  private:
   [[nodiscard]] stream_list pool() const;
   void make_first_colors();
@@ -87,6 +91,7 @@ class group_state : public std::enable_shared_from_this<group_state> {
   std::uint64_t fork_count_ = 0;
   std::exception_ptr deferred_;
   std::vector<std::function<void()>> polls_;
+  std::function<void()> cancellation_poll_;
 };
 
 /// The streams on which a `release_action` frees the memory of these homes, each ordered after its

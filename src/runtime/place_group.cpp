@@ -133,6 +133,10 @@ void place_group::check() const {
   state().throw_pending();
 }
 
+void place_group::set_cancellation_poll(std::function<void()> poll) const {
+  state().set_cancellation_poll(std::move(poll));
+}
+
 place_scope::place_scope(const place_group& group, std::size_t place)
     : group_(detail::internals::state(group).shared_from_this()) {
   group_->check_place("place_scope", place);

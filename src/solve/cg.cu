@@ -207,6 +207,13 @@ class cg_method final : public krylov_method<T> {
     descend(group, v, {.is_start = false}, record);
   }
 
+  [[nodiscard]] const sharded_array<T>* iterate_so_far(located<place_group> group,
+                                                       krylov_vectors<T>& v) override {
+    copy(group, v.x, v.q, blocking::no);
+    axpby(group, step_, v.p, T{1}, v.q, blocking::no);
+    return &v.q;
+  }
+
   void finish(located<place_group> group, krylov_vectors<T>& v, run_end end) override {
     if (end.last_counted) {
       axpby(group, step_, v.p, T{1}, v.x, blocking::no);

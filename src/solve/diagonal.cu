@@ -12,8 +12,6 @@
 namespace sharded::detail {
 namespace {
 
-/// A row is as large as its greatest element in this many probes.
-constexpr std::uint64_t size_probes = 3;
 /// A size that goes into the preconditioner is the mean of this many.
 constexpr std::uint64_t norm_probes = 16;
 
@@ -159,9 +157,9 @@ std::array<T, 2> bilinear_form(located<place_group> group, const linear_operator
 
 template <sparse_value T>
 void find_row_sizes(located<place_group> group, const linear_operator<T>& A, krylov_vectors<T>& v,
-                    sharded_array<T>& sizes) {
-  fill(group, sizes, T{0}, blocking::no);
-  for (std::uint64_t draw = 1; draw <= size_probes; ++draw) {
+                    sharded_array<T>& sizes, std::uint64_t probes) {
+  fill(group, sizes, probes != 0 ? T{0} : T{1}, blocking::no);
+  for (std::uint64_t draw = 1; draw <= probes; ++draw) {
     probe(group, A, v, draw);
     for_each(group, zip(updates(sizes), reads(v.q)), keep_greater_magnitude{}, blocking::no);
   }
@@ -173,11 +171,7 @@ bool replace_zeros(located<place_group> group, const linear_operator<T>& A, kryl
                    zero_diagonal_rule rule) {
   const bool is_schur = rule == zero_diagonal_rule::schur;
   const bool takes_tiny = rule != zero_diagonal_rule::row_size;
-  if (takes_tiny) {
-    find_row_sizes(group, A, v, v.r);
-  } else {
-    fill(group, v.r, T{1}, blocking::no);
-  }
+  find_row_sizes(group, A, v, v.r, takes_tiny ? size_probes : 0);
   const auto entries = [&] { return zip(updates(v.inverse_diagonal), reads(v.r)); };
   const auto replace_by_norms = [&](probe_scale of_diagonal) {
     fill(group, v.r, T{0}, blocking::no);
@@ -201,11 +195,11 @@ bool replace_zeros(located<place_group> group, const linear_operator<T>& A, kryl
 template <sparse_value T>
 diagonal_summary<T> invert_diagonal(located<place_group> group, const linear_operator<T>& A,
                                     const sharded_array<T>& b, krylov_vectors<T>& vectors,
-                                    zero_diagonal_rule rule) {
+                                    zero_diagonal_rule rule, std::uint64_t probes) {
   sharded_array<T>& inverse = vectors.inverse_diagonal;
   bool replaced_tiny = false;
   if (!A.has_diagonal()) {
-    find_row_sizes(group, A, vectors, inverse);
+    find_row_sizes(group, A, vectors, inverse, probes);
   } else {
     A.diagonal(group, inverse);
     replaced_tiny = rule != zero_diagonal_rule::none && replace_zeros(group, A, vectors, rule);

@@ -21,6 +21,8 @@ struct krylov_vectors {
 };
 
 inline constexpr double tiny_share = 1e-8;
+/// A row is as large as its greatest element in this many probes.
+inline constexpr std::uint64_t size_probes = 3;
 
 /// What stands in for a zero on the diagonal, in a row that has other entries.
 enum class zero_diagonal_rule : std::uint8_t {
@@ -41,13 +43,12 @@ struct diagonal_summary {
   T spread = 0;   ///< That over the least that is not zero.
 };
 
-/// Fills the inverse diagonal. An operator that has no diagonal gets the sizes of its rows.
+/// Fills the inverse diagonal. An operator that has no diagonal gets the sizes of its rows, from
+/// that many products, or with none ones.
 template <sparse_value T>
-[[nodiscard]] diagonal_summary<T> invert_diagonal(located<place_group> group,
-                                                  const linear_operator<T>& A,
-                                                  const sharded_array<T>& b,
-                                                  krylov_vectors<T>& vectors,
-                                                  zero_diagonal_rule rule);
+[[nodiscard]] diagonal_summary<T> invert_diagonal(
+    located<place_group> group, const linear_operator<T>& A, const sharded_array<T>& b,
+    krylov_vectors<T>& vectors, zero_diagonal_rule rule, std::uint64_t probes = size_probes);
 
 enum class operator_role : std::uint8_t { system, preconditioner };
 

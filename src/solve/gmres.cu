@@ -9,6 +9,7 @@
 #include "solve/krylov_method.hpp"
 
 #include <array>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -25,6 +26,8 @@
 //
 // At the end x gains a combination of the z_j. The flexible form keeps them. The other writes that
 // combination in terms of V, and applies M once more.
+//
+// On the left it is the same method for M A and M r, with no weights and no other preconditioner.
 namespace sharded::detail::gmres_steps {
 namespace {
 
@@ -103,7 +106,8 @@ class method final : public krylov_method<T> {
   method(located<place_group> group, const krylov_setup<T>& setup, const krylov_vectors<T>& v)
       : custom_(setup.preconditioner),
         restart_(setup.restart),
-        keeps_z_(setup.is_flexible && custom_),
+        is_left_(setup.is_left),
+        keeps_z_(setup.is_flexible && custom_ && !is_left_),
         u_{vector_like(group, v.x), vector_like(group, v.x)},
         lists_(zeros(group, hessenberg<T>::list_count * (restart_ + 2))),
         triangle_(zeros(group, packed_column(restart_))),
@@ -131,11 +135,15 @@ class method final : public krylov_method<T> {
              sharded_array<iteration_record> record) override {
     run_limits<T> limits = run.limits;
     limits.norm_b = limits.scaled_norm_b = run.weighted_unit;
-    monitor_.set({limits, run.watch}, group.where());
+    unscale_ = run.unscale;
     factors_.set(run.factors, group.where());
     stop_.lower(group.where());
-    unscale_ = run.unscale;
-    weigh(group, v, v.r, u_[0]);
+    if (is_left_) {
+      limits = start_on_left(group, v, run);
+    } else {
+      weigh(group, v, v.r, u_[0]);
+    }
+    monitor_.set({limits, run.watch}, group.where());
     dot_into(group, u_[0], u_[0], squares_of_u_);
     take(group, small_step<T>::kind::begin, 0, &record);
   }
@@ -147,8 +155,13 @@ class method final : public krylov_method<T> {
     sharded_array<T>& z = keeps_z_ ? z_[j] : v.p;
     const std::span<const sharded_array<T>> earlier = std::span(basis_).first(j);
     precondition(group, v, u, z);
-    A.apply(group, z, v.q);
-    weigh(group, v, v.q, v.q);
+    if (is_left_) {
+      A.apply(group, z, v.r);
+      custom_->apply(group, v.r, v.q);
+    } else {
+      A.apply(group, z, v.q);
+      weigh(group, v, v.q, v.q);
+    }
     block_dots_into(group, {earlier, u}, {u, v.q}, dots_.slice(0, 2 * (j + 1)));
     take(group, small_step<T>::kind::orthogonalize, j, &record);
     block_combine(group, {earlier, u, v.q}, coefficients_.slice(0, 2 * (j + 2)), T{0},
@@ -179,6 +192,24 @@ class method final : public krylov_method<T> {
     return array;
   }
 
+  /// Sets u to M r, normalized. The run must lower that by as much as r has to fall. Blocks.
+  [[nodiscard]] run_limits<T> start_on_left(located<place_group> group, krylov_vectors<T>& v,
+                                            const run_start<T>& run) {
+    custom_->apply(group, v.r, v.q);
+    const T size = norm2(group, v.q);
+    const bool vanishes = size < std::numeric_limits<T>::min();
+    axpby(group, vanishes ? T{0} : 1 / size, v.q, T{0}, u_[0], blocking::no);
+    unscale_ *= size;
+    run_limits<T> limits = run.limits;
+    if (!vanishes) {
+      const T gain = size / norm2(group, v.r);
+      limits.norm_b = limits.scaled_norm_b = limits.norm_b / run.scales.plain / size;
+      limits.target *= gain;
+      limits.absolute_target *= gain;
+    }
+    return limits;
+  }
+
   void weigh(located<place_group> group, const krylov_vectors<T>& v, const sharded_array<T>& in,
              sharded_array<T>& out) const {
     for_each(group, zip(writes(out), reads(in), reads(v.inverse_diagonal), reads(factors_)),
@@ -187,6 +218,10 @@ class method final : public krylov_method<T> {
 
   void precondition(located<place_group> group, krylov_vectors<T>& v, const sharded_array<T>& u,
                     sharded_array<T>& z) const {
+    if (is_left_) {
+      axpby(group, scale_of_u_, u, T{0}, z, blocking::no);
+      return;
+    }
     for_each(group,
              zip(writes(custom_ ? v.r : z), reads(u), reads(v.inverse_diagonal), reads(factors_),
                  reads(scale_of_u_)),
@@ -234,6 +269,7 @@ class method final : public krylov_method<T> {
 
   std::optional<linear_operator<T>> custom_;
   std::size_t restart_;
+  bool is_left_;
   bool keeps_z_;
   T unscale_ = 1;
   std::vector<sharded_array<T>> basis_;  ///< These two grow with the steps that a solve takes.

@@ -64,6 +64,11 @@ class krylov_driver<T>::attempt {
       if (ended == stop_reason::converged) {
         best_ = best_so_far;  // The recurrence may have claimed more than any x had.
       }
+      // M r says little of r, so should r be too large, the next cycle asks for more.
+      if (ended == stop_reason::converged && driver_->setup_.is_left) {
+        ended = result_.iterations != first ? stop_reason::max_iterations : stop_reason::stagnation;
+        tightening_ /= 4;
+      }
       residual = criterion_->measure();
     }
     last_ = {result_.iterations, residual};
@@ -144,7 +149,7 @@ class krylov_driver<T>::attempt {
 
   /// Zero takes the place of a guess that would cost half the digits of b.
   [[nodiscard]] true_residual<T> measure_guess() const {
-    const true_residual<T> residual = criterion_->measure();
+    const true_residual<T> residual = criterion_->measure_guess();
     const auto far = static_cast<double>(1 / std::sqrt(std::numeric_limits<T>::epsilon()));
     if (residual.attained <= far || !std::isfinite(residual.largest_x) || defect_of_jacobi()) {
       return residual;
@@ -194,7 +199,8 @@ class krylov_driver<T>::attempt {
     if (!(ended_cycle || broke_down) || result_.iterations >= problem_.max_iterations) {
       return ended;
     }
-    if (idle_runs_ >= most_idle_runs || result_.iterations >= watch_.deadline) {
+    const bool may_idle = ended_cycle && problem_.options->runs_to_limit;
+    if ((idle_runs_ >= most_idle_runs && !may_idle) || result_.iterations >= watch_.deadline) {
       return broke_down ? ended : stop_reason::stagnation;
     }
     return std::nullopt;
@@ -206,10 +212,13 @@ class krylov_driver<T>::attempt {
     const residual_weights<T> weights = criterion_->weights_for(start, exponent);
     const T largest = criterion_->diagonal().largest;
     const int size = std::isnormal(largest) && !setup.preconditioner ? std::ilogb(largest) : 0;
+    run_limits<T> limits = criterion_->limits_for(start, exponent, result_.iterations, limit);
+    limits.target *= tightening_;
+    limits.absolute_target *= tightening_;
     return {
         .unscale = std::ldexp(T{1}, -exponent),
         .scales = criterion_->scales_for(start, exponent),
-        .limits = criterion_->limits_for(start, exponent, result_.iterations, limit),
+        .limits = limits,
         .watch = watch_,
         .factors = {.plain_weight = weights.plain,
                     .scaled_weight = weights.scaled,
@@ -238,7 +247,8 @@ class krylov_driver<T>::attempt {
       }
       copy(group_, driver_->log_, driver_->last_log_, blocking::no);
       // The next block keeps the device busy while the host waits for this one.
-      is_launched = driver_->setup_.may_capture && outlasts_block(before, now, limit);
+      is_launched = driver_->setup_.may_capture && !problem_.options->on_iteration &&
+                    outlasts_block(before, now, limit);
       if (is_launched) {
         launch_block(launched++);
       }
@@ -248,6 +258,11 @@ class krylov_driver<T>::attempt {
         now = note_record(record).value_or(now);
         if (record.stopped) {
           method.finish(group_, vectors, {result_.iterations - first, counts});
+        }
+        if (counts && reports_progress_ && problem_.options->on_iteration) {
+          report_iteration(record.stopped ? &vectors.x : method.iterate_so_far(group_, vectors));
+        }
+        if (record.stopped) {
           return record.reason;
         }
       }
@@ -283,6 +298,13 @@ class krylov_driver<T>::attempt {
     });
   }
 
+  void report_iteration(const sharded_array<T>* x) const {
+    together(internals::raw(driver_->vectors_->x).owners().get(), [&] {
+      problem_.options->on_iteration(
+          {problem_.earlier_iterations + result_.iterations, result_.history.back(), x});
+    });
+  }
+
   /// `count` have been launched in this run.
   void launch_block(std::size_t count) {
     const std::size_t index = count % driver_->blocks_.size();
@@ -307,6 +329,7 @@ class krylov_driver<T>::attempt {
   bool reports_progress_;
   stall_watch watch_;  ///< As the device has it.
   T largest_of_guess_ = 0;
+  T tightening_ = 1;  ///< What the targets of a run are multiplied by.
   solve_result result_;
   measured_iterate last_;
   iterate_quality best_;
@@ -342,8 +365,11 @@ solve_result krylov_driver<T>::solve(located<place_group> group, const krylov_pr
       problem.distrusts_tiny_diagonal && traits_.zero_diagonal == zero_diagonal_rule::row_size
           ? zero_diagonal_rule::row_size_also_for_tiny
           : traits_.zero_diagonal;
+  // Beside a preconditioner and the plain norm, only CG's test for a null space needs row sizes.
+  const bool needs_sizes = !setup_.preconditioner || problem.options->norm != residual_norm::plain;
+  const std::uint64_t few_probes = traits_.needs_definite ? 1 : 0;
   const stopping_criterion<T> criterion(group, *problem.matrix, *problem.b, *problem.options,
-                                        *vectors_, rule);
+                                        *vectors_, rule, needs_sizes ? size_probes : few_probes);
   if (criterion.is_rhs_zero()) {
     fill(group, vectors_->x, T{0}, blocking::no);
   }
@@ -371,8 +397,13 @@ solve_result krylov_driver<T>::solve(located<place_group> group, const krylov_pr
     static_cast<void>(again.solve());
     return again.last();
   };
-  const bool has_answer =
-      result.converged() || (result.reason == stop_reason::non_finite && result.iterations == 0);
+  const bool keeps_last = problem.options->runs_to_limit &&
+                          (result.reason == stop_reason::max_iterations ||
+                           (!traits_.needs_definite &&
+                            first.last().residual.attained == best_measured_.residual.attained &&
+                            std::isfinite(first.last().residual.attained)));
+  const bool has_answer = result.converged() || keeps_last ||
+                          (result.reason == stop_reason::non_finite && result.iterations == 0);
   const measured_iterate answer =
       has_answer ? first.last() : go_back(group, first, result.history, repeat_until);
   result.relative_residual = answer.residual.relative;
@@ -433,6 +464,7 @@ void krylov_driver<T>::prepare_block(located<place_group> group, const linear_op
   if (!setup_.may_capture) {
     return;
   }
+  method_->plan(group, A);
   if (setup_.preconditioner && index == 0 && !traits_.plans_preconditioner) {
     setup_.preconditioner->apply(group, vectors_->r, vectors_->p);
   }
@@ -446,6 +478,9 @@ void krylov_driver<T>::prepare_block(located<place_group> group, const linear_op
 template <sparse_value T>
 void krylov_driver<T>::enqueue_block(located<place_group> group, const linear_operator<T>& A,
                                      std::size_t index) {
+  if (method_->iterate_block(group, A, *vectors_, log_)) {
+    return;
+  }
   const std::size_t first = index * log_.size();
   for (std::size_t k = 0; first + k < end_of_block(index); ++k) {
     method_->iterate(group, A, *vectors_, first + k, log_.slice(k, k + 1));

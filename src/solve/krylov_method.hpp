@@ -18,8 +18,9 @@ struct krylov_setup {
   bool is_jacobi;
   bool may_capture;
   std::size_t block_length;
-  std::size_t restart;  ///< These two are for GMRES.
+  std::size_t restart;  ///< These three are for GMRES.
   bool is_flexible;
+  bool is_left;
 };
 
 /// Gives up on a residual that has not halved for `patience` iterations, and for half as many as it
@@ -140,6 +141,16 @@ class krylov_method {
   virtual void reserve(located<place_group> /*group*/, const krylov_vectors<T>& /*vectors*/,
                        std::size_t /*steps*/) {}
 
+  /// Comes before a block is first enqueued, and outside any capture. It may block.
+  virtual void plan(located<place_group> /*group*/, const linear_operator<T>& /*A*/) {}
+  /// An iteration for each element of the log, if it has a faster way than one at a time.
+  [[nodiscard]] virtual bool iterate_block(located<place_group> /*group*/,
+                                           const linear_operator<T>& /*A*/,
+                                           krylov_vectors<T>& /*vectors*/,
+                                           sharded_array<iteration_record>& /*log*/) {
+    return false;
+  }
+
   /// Begins from x and its residual r.
   virtual void start(located<place_group> group, krylov_vectors<T>& vectors,
                      const run_start<T>& run, sharded_array<iteration_record> record) = 0;
@@ -147,6 +158,11 @@ class krylov_method {
   virtual void iterate(located<place_group> group, const linear_operator<T>& A,
                        krylov_vectors<T>& vectors, std::size_t step,
                        sharded_array<iteration_record> record) = 0;
+  /// The iterate between two iterations, which may be put in q. Null if the method has none.
+  [[nodiscard]] virtual const sharded_array<T>* iterate_so_far(located<place_group> /*group*/,
+                                                               krylov_vectors<T>& vectors) {
+    return traits().cycle == 0 ? &vectors.x : nullptr;
+  }
   /// Brings x up to date.
   virtual void finish(located<place_group> /*group*/, krylov_vectors<T>& /*vectors*/,
                       run_end /*end*/) {}

@@ -44,6 +44,9 @@ struct collective_options {
   std::optional<std::size_t> restart{};
   bool flexible = false;
   bool describes_multigrid = false;
+  bool reports_iterations = false;
+  preconditioner_side side = preconditioner_side::right;
+  bool runs_to_limit = false;
 
   friend bool operator==(const collective_options&, const collective_options&) = default;
 };
@@ -63,7 +66,10 @@ collective_options collective_part(const solve_options<T>& options, solver_metho
           .method = method,
           .restart = options.restart,
           .flexible = options.flexible,
-          .describes_multigrid = is_described(options.multigrid)};
+          .describes_multigrid = is_described(options.multigrid),
+          .reports_iterations = static_cast<bool>(options.on_iteration),
+          .side = options.side,
+          .runs_to_limit = options.runs_to_limit};
 }
 
 template <sparse_value T>
@@ -154,6 +160,16 @@ void krylov_solver<T>::check_options() const {
       method != solver_method::gmres) {
     refuse(name_, options_.restart ? "restart" : "flexible", " is an option of GMRES, and ",
            to_string(method), " has no use for it");
+  }
+  const auto* const kind = std::get_if<preconditioner_kind>(&options_.preconditioner);
+  if (options_.side == preconditioner_side::left &&
+      (method != solver_method::gmres || options_.flexible ||
+       options_.norm != residual_norm::plain ||
+       (kind != nullptr &&
+        (*kind == preconditioner_kind::jacobi || *kind == preconditioner_kind::automatic)))) {
+    refuse(name_,
+           "the side is left, which needs GMRES that is not flexible, residual_norm::plain, ",
+           "and a preconditioner that is neither Jacobi nor automatic");
   }
   if (is_described(options_.multigrid) && wanted_multigrid() == multigrid_use::never) {
     refuse(name_, "the options of multigrid are set, and the solver builds none; give it ",
@@ -253,15 +269,17 @@ krylov_setup<T> krylov_solver<T>::setup_for(solver_method method,
       M && M->is_inexact()
           ? cycles_per_block
           : default_block_length(vectors_->x.size(), A.matrix() != nullptr ? A.matrix()->nnz() : 0);
+  const std::size_t block_length = options_.block_length.value_or(
+      method == solver_method::gmres ? block_length_in_cycle(length, restart()) : length);
   return {
       .preconditioner = M,
       .is_jacobi = !M && kind != nullptr && *kind != preconditioner_kind::none && A.has_diagonal(),
       .may_capture = A.may_capture() && (!M || M->may_capture()) &&
                      (!owners || owners->streams().can_capture()),
-      .block_length = options_.block_length.value_or(
-          method == solver_method::gmres ? block_length_in_cycle(length, restart()) : length),
+      .block_length = options_.on_iteration ? 1 : block_length,
       .restart = restart(),
-      .is_flexible = options_.flexible || (M && M->is_inexact())};
+      .is_flexible = options_.flexible || (M && M->is_inexact()),
+      .is_left = M && options_.side == preconditioner_side::left};
 }
 
 template <sparse_value T>

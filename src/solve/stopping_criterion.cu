@@ -101,16 +101,18 @@ template <sparse_value T>
 stopping_criterion<T>::stopping_criterion(located<place_group> group, const linear_operator<T>& A,
                                           const sharded_array<T>& b,
                                           const solve_options<T>& options,
-                                          krylov_vectors<T>& vectors, zero_diagonal_rule rule)
+                                          krylov_vectors<T>& vectors, zero_diagonal_rule rule,
+                                          std::uint64_t probes)
     : group_(group),
       matrix_(&A),
       b_(&b),
       options_(&options),
       vectors_(&vectors),
-      diagonal_(invert_diagonal(group, A, b, vectors, rule)) {
+      diagonal_(invert_diagonal(group, A, b, vectors, rule, probes)) {
   fill(group, vectors.q, T{0}, blocking::no);
   const true_residual<T> of_zero = subtract_product();
   is_rhs_zero_ = of_zero.plain.root == 0;
+  is_guess_zero_ = of_zero.largest_x == 0;
   norm_b_ = is_rhs_zero_ ? wide_norm<T>() : of_zero.plain;
   scaled_norm_b_ = of_zero.scaled.root == 0 ? wide_norm<T>() : of_zero.scaled;
   if (static_cast<double>(diagonal_.spread) > hiding_ratio && options.norm == residual_norm::both &&
@@ -228,6 +230,20 @@ template <sparse_value T>
 true_residual<T> stopping_criterion<T>::measure() const {
   copy(group_, vectors_->x, vectors_->p, blocking::no);
   matrix_->apply(group_, vectors_->p, vectors_->q);
+  return judge_product();
+}
+
+template <sparse_value T>
+true_residual<T> stopping_criterion<T>::measure_guess() const {
+  if (!is_guess_zero_ || matrix_->may_capture()) {
+    return measure();
+  }
+  fill(group_, vectors_->q, T{0}, blocking::no);
+  return judge_product();
+}
+
+template <sparse_value T>
+true_residual<T> stopping_criterion<T>::judge_product() const {
   true_residual<T> found = subtract_product();
   found.relative = norm_ratio(found.plain, norm_b_);
   found.scaled_relative = norm_ratio(found.scaled, scaled_norm_b_);

@@ -103,13 +103,16 @@ class stopping_criterion {
   /// Fills the inverse diagonal and measures b. It reads x, and overwrites r, p and q.
   stopping_criterion(located<place_group> group, const linear_operator<T>& A,
                      const sharded_array<T>& b, const solve_options<T>& options,
-                     krylov_vectors<T>& vectors, zero_diagonal_rule rule);
+                     krylov_vectors<T>& vectors, zero_diagonal_rule rule, std::uint64_t probes);
 
   [[nodiscard]] const diagonal_summary<T>& diagonal() const noexcept { return diagonal_; }
   [[nodiscard]] bool is_rhs_zero() const noexcept { return is_rhs_zero_; }
 
   /// Sets r = b - A x, and overwrites p and q.
   [[nodiscard]] true_residual<T> measure() const;
+  /// The same before x has changed, or with x zero. A function that runs eagerly may be costly, and
+  /// is not applied to a guess of zero.
+  [[nodiscard]] true_residual<T> measure_guess() const;
   [[nodiscard]] bool is_met_by(const true_residual<T>& residual) const noexcept;
 
   /// How many times larger such an element of x is than those of the scaled b.
@@ -141,6 +144,8 @@ class stopping_criterion {
   [[nodiscard]] T unmet_norm(T share) const;
   /// Sets q to a product that is as large as the rounding errors of A x, over epsilon.
   void apply_to_perturbed_x(std::uint64_t draw) const;
+  /// `measure`, given q = A x.
+  [[nodiscard]] true_residual<T> judge_product() const;
   /// Sets r = b - q, and leaves the relative fields unset.
   [[nodiscard]] true_residual<T> subtract_product() const;
   [[nodiscard]] bool is_rounding(const wide_norm<T>& scaled) const;
@@ -153,6 +158,7 @@ class stopping_criterion {
   krylov_vectors<T>* vectors_;
   diagonal_summary<T> diagonal_;
   bool is_rhs_zero_ = false;
+  bool is_guess_zero_ = false;
   T hidden_norm_b_ = 0;  ///< Zero if no equations are hidden.
   /// Zero unless ties hide them. Else the least tolerance that the rounding of the ties allows.
   double limit_of_ties_ = 0;

@@ -312,6 +312,12 @@ void* sharded_csr<T>::find_state(std::size_t shard, std::type_index type,
 }
 
 template <sparse_value T>
+bool sharded_csr<T>::has_canonical_format(site where) const {
+  state().learn_order({.label = "has_canonical_format", .where = where});
+  return state().columns_distinct();
+}
+
+template <sparse_value T>
 bool sharded_csr<T>::is_contiguous() const {
   return state().shape().kind == backing::contiguous;
 }

@@ -122,6 +122,11 @@ TEST_CASE("sum_duplicates sorts rows and merges repeats", "[ASM-3]") {
         sharded_csr<double> merged =
             sum_duplicates(group, plain, draw_csr_options(group, host.rows));
         PROPERTY_ASSERT(holds(merged, model::sum_duplicates(host)));
+        PROPERTY_ASSERT(merged.has_canonical_format());
+        for (int look = 0; look < 2; ++look, plain.drop_plans()) {
+          PROPERTY_ASSERT(plain.has_canonical_format() ==
+                          (model::sum_duplicates(host).colinds == host.colinds));
+        }
         host.values = random_values<double>(host.nnz(), draw_seed());
         for (sharded_csr<double>* matrix : {&plain, &merged}) {
           matrix->set_values(draw_array(group, host.values));

@@ -232,13 +232,15 @@ void add_matrices(exercises& all) {
   }
   member("drop_plans") = [](operands& o) { o.prepared.drop_plans(); };
   add_fork_and_join(all, "sharded_csr", &operands::prepared);
-  for (const char* name : {"rows", "cols", "nnz", "host_offsets", "boundaries", "revision", "shard",
-                           "shard_count", "is_contiguous", "contiguous_values",
-                           "contiguous_colinds", "row_layout", "time_balanced_boundaries"}) {
+  for (const char* name :
+       {"rows", "cols", "nnz", "host_offsets", "boundaries", "revision", "shard", "shard_count",
+        "has_canonical_format", "is_contiguous", "contiguous_values", "contiguous_colinds",
+        "row_layout", "time_balanced_boundaries"}) {
     member(name) = [](operands& o) {
       const sharded_csr<double>& A = o.prepared;
-      use(A.revision(), A.rows(), A.cols(), A.nnz(), A.shard(0), A.shard_count(), A.is_contiguous(),
-          A.contiguous_values(), A.contiguous_colinds(), A.row_layout(),
+      use(A.revision(), A.rows(), A.cols(), A.nnz(), A.shard(0), A.shard_count(),
+          A.has_canonical_format(), A.is_contiguous(), A.contiguous_values(),
+          A.contiguous_colinds(), A.row_layout(),
           sharded_csr<double>::time_balanced_boundaries(A.host_offsets(), A.boundaries(), {1, 2}));
     };
   }

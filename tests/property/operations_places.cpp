@@ -131,6 +131,9 @@ void add_places(exercises& all) {
           o.group.places(), o.group.memory_usage(0), o.group.peak_bytes(0));
     };
   }
+  all["place_group::set_cancellation_poll"] = [](operands& o) {
+    o.group.set_cancellation_poll({});
+  };
   all["place_scope"] = [](operands& o) { const place_scope scope(o.group, 1); };
   all["located::where"] = [](operands& o) { use(located(o.group).where()); };
 }

@@ -97,6 +97,11 @@ class place_group {
   /// destructor, or bad offsets in a segmented reduction that did not block.
   void check() const;
 
+  /// Lets long calls be cancelled. The calling thread runs `poll` between a call's steps, with no
+  /// lock held, and what that throws ends the call as any failure does. It must be quick. Set it
+  /// while no other thread uses the group; an empty function removes it.
+  void set_cancellation_poll(std::function<void()> poll) const;
+
   /// This group's one `State` for the place, made by `factory()` on first use and destroyed with
   /// the group. The factory may use the group. If it throws, the next call tries again.
   /// Thread-safe.

@@ -54,6 +54,21 @@ enum class residual_norm : std::uint8_t {
   return norm == residual_norm::both ? "both" : "plain";
 }
 
+/// Where GMRES applies a preconditioner M.
+enum class preconditioner_side : std::uint8_t {
+  right,  ///< It minimizes the residual r.
+  left,   ///< It minimizes M r, and its history is |M r| / |b|. The tolerance is still on r.
+};
+
+/// What `on_iteration` is told.
+template <sparse_value T>
+struct iteration_report {
+  std::size_t iterations;
+  double relative_residual;  ///< As in the history.
+  /// Valid during the call. GMRES forms x only at the end of a cycle, so within one this is null.
+  const sharded_array<T>* x;
+};
+
 /// Writes z = M r, where M is near the inverse of the matrix, and for CG and MINRES symmetric and
 /// definite. It is called as a `linear_operator`'s function is, but across processes it gets each
 /// one's own part of r and z. It may run for up to two blocks after the stop.
@@ -94,6 +109,15 @@ struct solve_options {
   solver_method method = solver_method::automatic;
   /// For the multigrid that the solver builds. `solve` takes any such option as a wish for it.
   amg_options<T> multigrid{};
+  /// Called after every iteration, which makes the host wait for each. What it throws ends the
+  /// solve, and x is then as it was.
+  std::function<void(const iteration_report<T>&)> on_iteration{};
+  /// The left needs GMRES that is not flexible, the plain norm, and a preconditioner that is
+  /// neither Jacobi nor automatic.
+  preconditioner_side side = preconditioner_side::right;
+  /// GMRES goes on however little its cycles gain, and a solve that reaches the limit of iterations
+  /// returns its last x instead of its best.
+  bool runs_to_limit = false;
 };
 
 template <sparse_value T>

@@ -200,6 +200,10 @@ class sharded_csr {
     return lib_state<State>(shard, [] { return State(); });
   }
 
+  /// Whether the columns of each row ascend, so that none repeats. It blocks if they have not been
+  /// looked at since `drop_plans`.
+  [[nodiscard]] bool has_canonical_format(site where = site::current()) const;
+
   [[nodiscard]] bool is_contiguous() const;
   /// The caller's entry k is at index k. They refuse a matrix without contiguous backing.
   [[nodiscard]] T* contiguous_values();

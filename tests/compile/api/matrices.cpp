@@ -47,7 +47,7 @@ void using_matrices(const place_group& group, matrix& A, const matrix& fixed, co
       fixed.boundaries(), matrix::time_balanced_boundaries(fixed.host_offsets(), {1}, {0.5, 0.25}));
   gives<std::uint64_t>(fixed.revision());
   gives<int>(fixed.lib_state<int>(0), fixed.lib_state<int>(0, [] { return 1; }));
-  gives<bool>(fixed.is_contiguous());
+  gives<bool>(fixed.is_contiguous(), fixed.has_canonical_format());
   gives<doubles>(fixed.make_row_partitioned(), fixed.make_row_partitioned(2, backing::separate));
   gives<std::vector<shard_spec>>(fixed.row_layout(), fixed.row_layout(2));
   gives<host_csr<double>>(fixed.to_host());

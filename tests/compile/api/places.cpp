@@ -43,6 +43,7 @@ void asking_groups(const place_group& group) {
   gives<std::string>(first.device_name);
   gives<std::string_view>(to_string(group.backend()), to_string(first.kind));
   gives<std::size_t>(group.peak_bytes(0));
+  group.set_cancellation_poll([] {});
   const memory_usage usage = group.memory_usage(0);
   gives<size_t>(group.size(), first.sm_count, usage.bytes, usage.allocations);
   gives<bool>(first == group.place(1), usage == memory_usage{});

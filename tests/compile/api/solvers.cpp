@@ -30,6 +30,13 @@ void other_methods(const place_group& group, const sharded_csr<double>& A, const
   const gmres_options<double> options{.tolerance = 1e-6, .restart = max_restart, .flexible = true};
   gives<gmres_result>(gmres(group, A, b, x, options),
                       gmres_solver<double>(options).solve(group, A, b, x));
+  const auto watch = [](const iteration_report<double>& report) {
+    gives<const doubles*>(report.x);
+  };
+  gives<gmres_result>(
+      gmres(group, A, b, x,
+            {.on_iteration = watch, .side = preconditioner_side::left, .runs_to_limit = true}));
+  gives<preconditioner_side>(preconditioner_side::right);
   gives<minres_result>(minres(group, A, b, x, minres_options<double>{}),
                        minres_solver<double>().solve(group, A, b, x));
   gives<bicgstab_result>(bicgstab(group, A, b, x, bicgstab_options<double>{}),
