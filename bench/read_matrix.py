@@ -101,7 +101,7 @@ def shuffle_entries(file: Path) -> None:
 
 
 def against_scipy(program: str, file: Path) -> Row:
-    import scipy.io  # type: ignore[import-untyped]
+    import scipy.io
 
     ours, theirs = [], []
     for _ in range(RUNS):

@@ -21,12 +21,12 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import scipy.io  # type: ignore[import-untyped]
-import scipy.sparse as sp  # type: ignore[import-untyped]
+import scipy.io
+import scipy.sparse as sp
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import reverse_cuthill_mckee  # type: ignore[import-untyped]
-from scipy.spatial import Delaunay, cKDTree  # type: ignore[import-untyped]
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+from scipy.spatial import Delaunay, cKDTree
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]

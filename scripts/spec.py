@@ -59,7 +59,8 @@ def read_requirements(root: Path) -> Iterator[Requirement]:
 
 def read_citations(root: Path) -> Iterator[tuple[str, str]]:
     """Each id that a file of tests cites, with that file."""
-    for path in sorted([*root.glob("tests/**/*"), *root.glob("examples/*")]):
+    patterns = ("tests/**/*", "python/tests/**/*", "examples/*")
+    for path in sorted(path for pattern in patterns for path in root.glob(pattern)):
         file = path.relative_to(root).as_posix()
         if path.suffix in (".cpp", ".cu", ".py") and not file.startswith("tests/scripts/"):
             code = re.sub(r"(?m)^\s*(//|#)(?! Spec:).*", "", path.read_text("utf-8"))

@@ -125,6 +125,22 @@ function(sharded_add_example name program source)
   endforeach()
 endfunction()
 
+# One file of the Python package's tests, which pytest runs.
+function(sharded_add_pytest file interpreter)
+  set(directory ${source_dir}/python/tests)
+  file(STRINGS ${directory}/${file} tags REGEX "^# Spec: ")
+  string(REPLACE "# Spec: " "" tags "${tags}")
+  if(file MATCHES "^gpu/")
+    list(FILTER targets INCLUDE REGEX gpu)
+  endif()
+  foreach(target IN LISTS targets)
+    set(test "python/${file}: it passes ${tags} (${target})")
+    add_test("${test}" ${interpreter} -m pytest -q ${directory}/${file})
+    sharded_describe("${test}" "${target};python" SHARDED_BACKEND=${backend_of_${target}}
+                     SHARDED_BUILD_DIR=${binary_dir} PYTHONPATH=${binary_dir}/python:${directory})
+  endforeach()
+endfunction()
+
 function(sharded_add_python_tests suite)
   set(command ${python} ${source_dir}/tests/support/unittest_case.py ${source_dir}/tests/${suite})
   set(ENV{SHARDED_BUILD_DIR} ${binary_dir})

@@ -43,6 +43,29 @@ quietly() {
   output=$("$@" 2>&1) || die "$output"
 }
 
+# A Python that can build and test the package: python3, or else a virtual environment made for it.
+python_for_package() {
+  local python venv=$root/build/python
+  for python in python3 "$venv/bin/python"; do
+    "$python" -c "import ${python_needs[0]}$(printf ', %s' "${python_needs[@]:1}")" 2>/dev/null &&
+      command -v "$python" && return
+  done
+  python3 -c 'import ensurepip' 2>/dev/null || install_with_apt python3-venv:
+  quietly python3 -m venv "$venv"
+  quietly "$venv/bin/pip" install --no-compile "${python_needs[@]}"
+  echo "$venv/bin/python"
+}
+
+# Adds to the named array the options of CMake that build the Python package.
+add_python_package() {
+  local -n list=$1
+  local python headers
+  python=$(python_for_package) || exit
+  headers=$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
+  require "python3-dev:$headers/Python.h"
+  list+=(-DSHARDED_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$python")
+}
+
 # configure PRESET [CMAKE ARGUMENTS]
 configure() {
   local options=(--preset "$@")

@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # Finds what a script needs, and installs only what is missing.
 #
-# A need is PACKAGE:PROBE. The probe is a header if it ends in .h or .hpp, else a program or the
-# absolute path of a file.
+# A need is PACKAGE:PROBE. The probe is the absolute path of a file, a header if it ends in .h or
+# .hpp, or else a program.
 # Alternatives are separated by |, the preferred one first.
 
 # shellcheck disable=SC2034  # the scripts that source this file choose among the lists
@@ -14,6 +14,7 @@ test_needs=(
   python3:python3 'libcatch2-dev|catch2:catch2/catch_test_macros.hpp|catch2/catch.hpp'
   librapidcheck-dev:rapidcheck.h
 )
+python_needs=(numpy nanobind pytest scipy)
 mpi_needs=(openmpi-bin:mpirun 'libopenmpi-dev:mpi/mpi.h|mpi.h')
 clang_needs=(
   clang-19:clang++-19 libomp-19-dev:/usr/lib/llvm-19/lib/libomp.so
@@ -45,7 +46,7 @@ has_header() {
 }
 
 is_header() {
-  [[ $1 == *.h || $1 == *.hpp ]]
+  [[ $1 != /* && ($1 == *.h || $1 == *.hpp) ]]
 }
 
 is_met() {

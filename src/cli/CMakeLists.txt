@@ -1,8 +1,16 @@
 # The sharded command.
 
-find_package(CLI11 REQUIRED)
-find_package(fmt 9 REQUIRED)
-find_package(nlohmann_json REQUIRED)
+# pip cannot install these, and the Python package must not fail for want of them.
+if(NOT SKBUILD)
+  set(need REQUIRED)
+endif()
+find_package(CLI11 ${need})
+find_package(fmt 9 ${need})
+find_package(nlohmann_json ${need})
+if(NOT (CLI11_FOUND AND fmt_FOUND AND nlohmann_json_FOUND))
+  install(PROGRAMS not_built.sh DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME sharded)
+  return()
+endif()
 
 sharded_add_program(sharded_command)
 sharded_add_sources(sharded_command .)
@@ -15,4 +23,7 @@ target_link_libraries(sharded_command PRIVATE CLI11::CLI11 fmt::fmt-header-only
 set_source_files_properties(arguments.cpp json_report.cpp PROPERTIES COMPILE_OPTIONS -O0)
 if(SHARDED_ENABLE_MPI)
   target_link_libraries(sharded_command PRIVATE sharded::mpi)
+endif()
+if(SKBUILD)
+  install(TARGETS sharded_command DESTINATION ${SKBUILD_SCRIPTS_DIR})
 endif()

@@ -61,6 +61,18 @@ class Consumer(unittest.TestCase):
             tools += same_as_build("CMAKE_CUDA_ARCHITECTURES")
         return ["cmake", "-S", self.project, "-B", self.build, *tools, *options]
 
+    def publish(self, directory: str) -> str:
+        """The URL of a repository with the working tree, and with `directory` in it."""
+        repository = self.scratch / "repository"
+        (repository / directory).mkdir(parents=True)
+        (repository / directory / "keep").touch()
+        git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email="]
+        self.assert_runs(*git, "init", "--initial-branch=main")
+        self.assert_runs(*git, f"--work-tree={ROOT}", "add", "--all")
+        self.assert_runs(*git, "add", directory)
+        self.assert_runs(*git, "commit", "--no-gpg-sign", "--no-verify", "--message=All of it")
+        return repository.as_uri()
+
     def assert_main_job(self, program: str) -> None:
         compiler = "nvcc" if program == "callable" and enabled("CUDA") else "host"
         self.assertRegex(

@@ -9,7 +9,7 @@ from toolchain import ROOT
 
 COMPILED = ("cpp", "cuda")
 _PLAIN = ("", "text")
-_LANGUAGES = (*COMPILED, *_PLAIN, "cmake", "sh", "json", "yaml", "mermaid")
+_LANGUAGES = (*COMPILED, *_PLAIN, "cmake", "python", "sh", "json", "yaml", "mermaid")
 
 # In a list or a quotation too, where each line has the margin of the first.
 _FENCE = re.compile(r"(?P<margin>[ >]*(?:[-*+] +|\d+\. +)?)(?P<fence>`{3,}|~{3,})(?P<info>[^`]*)")

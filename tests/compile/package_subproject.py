@@ -34,18 +34,6 @@ class Subproject(Consumer):
         for library in BUILD.glob("libsharded*.a"):
             (directory / library.name).symlink_to(library.resolve())
 
-    def publish(self, directory: str) -> str:
-        """The URL of a repository with the working tree, and with `directory` in it."""
-        repository = self.scratch / "repository"
-        (repository / directory).mkdir(parents=True)
-        (repository / directory / "keep").touch()
-        git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email="]
-        self.assert_runs(*git, "init", "--initial-branch=main")
-        self.assert_runs(*git, f"--work-tree={ROOT}", "add", "--all")
-        self.assert_runs(*git, "add", directory)
-        self.assert_runs(*git, "commit", "--no-gpg-sign", "--no-verify", "--message=All of it")
-        return repository.as_uri()
-
     def hide_dependencies(self) -> list[str]:
         """Makes an error of each such #include, and returns the options that hide the packages."""
         for file in code_under(*LIBRARY, "tests", "bench"):
