@@ -5,7 +5,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(sharded_python NB_SUPPRESS_WARNINGS bindings/module.cpp)
+nanobind_add_module(sharded_python NB_SUPPRESS_WARNINGS)
+# The lint reads these commands, and nanobind's own sources are not ours.
+set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 sharded_add_sources(sharded_python bindings)
 sharded_set_warnings(sharded_python)
 target_compile_definitions(sharded_python PRIVATE SHARDED_VERSION="${PROJECT_VERSION}")

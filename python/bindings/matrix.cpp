@@ -21,9 +21,9 @@ namespace {
 
 using shape = std::pair<std::size_t, std::size_t>;
 
-/// The offsets have 64 bits, and the column indices 32.
-python_matrix from_csr(const python_group& group, shape size, const input& values,
-                       const input& colinds, const input& offsets) {
+/// The offsets have 64 bits, and the column indices 32. Also says whether it had to sort them.
+std::pair<python_matrix, bool> from_csr(const python_group& group, shape size, const input& values,
+                                        const input& colinds, const input& offsets) {
   return with_value_type(values, [&]<class T>(T) {
     const place_group& places = group.places();
     const auto [rows, cols] = size;
@@ -38,8 +38,9 @@ python_matrix from_csr(const python_group& group, shape size, const input& value
             ? sharded_csr<T>(places, rows, cols, starts.all, columns, entries)
             : sharded_csr<T>::from_device(places, rows, cols, entries.size(), starts.all.data(),
                                           columns.data(), entries.data(), places.stream(0));
-    return python_matrix(group,
-                         A.has_canonical_format() ? std::move(A) : sum_duplicates(places, A));
+    const bool must_sort = !A.has_canonical_format();
+    return std::pair(python_matrix(group, must_sort ? sum_duplicates(places, A) : std::move(A)),
+                     must_sort);
   });
 }
 

@@ -137,7 +137,8 @@ class CuPy(Kind):
         return sys.modules["cupy"]
 
     def dtype_of(self, array: Array) -> DType:
-        return np.dtype(array.dtype)
+        dtype: DType = array.dtype
+        return dtype
 
     def to_numpy(self, array: Array) -> npt.NDArray[Any]:
         return np.asarray(array.get())
@@ -208,6 +209,8 @@ class Torch(Kind):
         return self.torch.utils.dlpack.to_dlpack(array)
 
     def device_scope(self) -> contextlib.AbstractContextManager[object]:
+        if self.gpu is None:
+            return super().device_scope()
         scope: contextlib.AbstractContextManager[object] = self.torch.cuda.device(self.gpu)
         return scope
 
@@ -249,6 +252,12 @@ def kind_of(array: Array) -> Kind:
     if hasattr(array, "__array_namespace__"):
         return Namespace(module=array.__array_namespace__())
     return NUMPY
+
+
+def refuse_gradient(array: Array, name: str) -> None:
+    """Autograd would take the result for a constant."""
+    if getattr(array, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
+        raise ValueError(f"{name} requires a gradient; use sharded.torch, or detach it")
 
 
 def value_type(array: Array, name: str) -> DType:

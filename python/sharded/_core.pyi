@@ -29,7 +29,7 @@ class Matrix:
     @staticmethod
     def from_csr(
         group: Group, shape: tuple[int, int], values: object, colinds: object, offsets: object, /
-    ) -> Matrix: ...
+    ) -> tuple[Matrix, bool]: ...
     @staticmethod
     def from_triplets(
         group: Group, shape: tuple[int, int], values: object, i: object, j: object, /

@@ -6,7 +6,7 @@ import importlib
 import numbers
 import os
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -25,6 +25,7 @@ from sharded._arrays import (
     cupy_kind,
     kind_of,
     real_type,
+    refuse_gradient,
     torch_kind,
     value_type,
     wider,
@@ -47,6 +48,10 @@ class Rebalanced:
     """False on the simulator, whose times are modelled."""
 
 
+_Order = Literal["stored", "source", "lost"]
+"""That of the values for `set_values`. A copy does not know the order of its original's source."""
+
+
 @dataclasses.dataclass
 class _Storage:
     """What a matrix shares with its transpose."""
@@ -54,6 +59,7 @@ class _Storage:
     matrix: _core.Matrix
     kind: Kind
     """That of the arrays which it was made from."""
+    order: _Order = "stored"
     copies: dict[tuple[bool, DType], _core.Matrix] = dataclasses.field(default_factory=dict)
     """Transposed or in another type, made on first use."""
     version: int = 0
@@ -91,6 +97,7 @@ class csr_array(Operator):
         shape = None if shape is None else checked_shape(shape)
         if not isinstance(group, Group | None):
             raise TypeError(f"the group is a {type(group).__name__}; give a sharded.Group")
+        order = source._order_of_copy() if isinstance(source, csr_array) else "stored"
         if isinstance(source, csr_array) and group in (None, source.group):
             group, kind, own = source.group, source._storage.kind, wanted or source.dtype
             matrix = source._call(lambda of: of.scaled(1, own == FLOAT64))
@@ -107,10 +114,11 @@ class csr_array(Operator):
             entries = entries_of(source, shape)
             kind, given = kind_of(entries.values), value_type(entries.values, "the matrix")
             group, own = group or default_group(kind.gpu), wanted or given
-            matrix = entries.place(group, own)
+            matrix, is_reordered = entries.place(group, own)
+            order = "source" if is_reordered else order
         if shape not in (None, matrix.shape):
             raise ValueError(f"the matrix has the shape {matrix.shape}, not {shape}")
-        self._become(group, own, _Storage(matrix, kind), is_transposed=False)
+        self._become(group, own, _Storage(matrix, kind, order), is_transposed=False)
 
     @property
     def nnz(self) -> int:
@@ -140,6 +148,7 @@ class csr_array(Operator):
             return csr_array(x, group=self.group) @ self
         if isinstance(x, LinearOperator | numbers.Number):
             return NotImplemented
+        refuse_gradient(x, "x")
         kind = self.group._kind_for(kind_of(x))
         return kind_of(x).take((self.T @ _reversed(kind.take(x))).swapaxes(0, -1))
 
@@ -198,8 +207,15 @@ class csr_array(Operator):
 
         Give one for each entry of the source, in its order, repeats included. For SciPy's CSR, CSC,
         COO and BSR that is `source.data`. For a dense source, a file or a computed matrix, it is
-        the order of `to_scipy().data`.
+        the order of `to_scipy().data`. A transpose refuses, and so does a copy of a matrix whose
+        source had to be sorted.
         """
+        if self._is_transposed:
+            raise ValueError("a transpose follows its matrix; set the values of that")
+        if self._storage.order == "lost":
+            raise ValueError(
+                "this copy does not know the order of the source's values; make it from the source"
+            )
         kind = self.group._kind_for(kind_of(values))
         value_type(values, "the array of values")
         storage = self._storage
@@ -232,8 +248,11 @@ class csr_array(Operator):
     def __deepcopy__(self, memo: object) -> "csr_array":
         return self.copy()
 
-    def __reduce__(self) -> tuple[type["csr_array"], tuple[Matrix]]:
-        return csr_array, (self.to_scipy(),)
+    def __reduce__(self) -> tuple[type["csr_array"], tuple[Matrix], _Order]:
+        return csr_array, (self.to_scipy(),), self._order_of_copy()
+
+    def __setstate__(self, order: _Order) -> None:
+        self._storage.order = order
 
     def astype(self, dtype: npt.DTypeLike) -> "csr_array":
         """A copy in float32 or float64."""
@@ -274,6 +293,9 @@ class csr_array(Operator):
         self._storage = storage
         self._is_transposed = is_transposed
         self._nnz = storage.matrix.nnz
+
+    def _order_of_copy(self) -> _Order:
+        return "stored" if self._is_transposed or self._storage.order == "stored" else "lost"
 
     def _core_in(self, dtype: DType) -> _core.Matrix:
         """The group's lock is held."""

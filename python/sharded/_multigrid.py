@@ -16,7 +16,8 @@ from sharded._sources import Matrix
 class amg(Operator):
     """Smoothed-aggregation multigrid, as a preconditioner. `M @ r` runs one V-cycle.
 
-    It is a SciPy `LinearOperator`, so SciPy's own solvers take it too.
+    It is a SciPy `LinearOperator`, so SciPy's own solvers take it too, but for `bicg` and `qmr`,
+    which need its transpose.
 
     Parameters
     ----------
@@ -73,6 +74,11 @@ class amg(Operator):
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a multigrid hierarchy cannot be pickled; build it again from its matrix")
+
+    def _rmatvec(self, x: Array) -> NoReturn:
+        raise NotImplementedError("a multigrid cycle has no transpose; use sharded.amg(A.T)")
+
+    _rmatmat = _rmatvec
 
     def _hierarchy(self) -> _core.Hierarchy:
         return self.group._run(NUMPY, self._core.hierarchy)

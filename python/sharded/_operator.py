@@ -4,7 +4,7 @@ import numbers
 
 from scipy.sparse.linalg import LinearOperator
 
-from sharded._arrays import Array, DType, Kind, kind_of, value_type, wider
+from sharded._arrays import Array, DType, Kind, kind_of, refuse_gradient, value_type, wider
 from sharded._group import Group
 from sharded._sources import Shape
 
@@ -28,6 +28,7 @@ class Operator(LinearOperator):  # type: ignore[misc]
         """The product with a vector or with a block of them, as the same kind of array."""
         if isinstance(x, LinearOperator | numbers.Number):
             return super().dot(x)
+        refuse_gradient(x, "x")
         given = kind_of(x)
         kind = self._group._kind_for(given)
         dtype = wider(self.dtype, value_type(x, "x"))

@@ -31,7 +31,11 @@ _CAUSES = {
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class SolveResult:
-    """The answer of `solve`. For a block b, the fields but x are those of its worst column."""
+    """The answer of `solve`.
+
+    For a block b it has the most iterations of any column, and otherwise describes the column with
+    the largest residual, among those that failed if any did.
+    """
 
     x: Array = dataclasses.field(repr=False)
     """The same kind of array as b, with the same shape."""
@@ -140,13 +144,13 @@ def solve(
     if system.b.ndim == 2 and system.b.shape[1] == 0:
         raise ValueError("b has no columns; give at least one right-hand side")
     x, columns = system.solve(x0, settings, None if callback is None else report, B)
-    worst = max((each for each, _ in columns), key=lambda of: (not of.converged, of.iterations))
+    worst = max((each for each, _ in columns), key=_badness)
     result = SolveResult(
         x=x,
         converged=worst.converged,
         reason=worst.reason,
         method=worst.method.name,
-        iterations=worst.iterations,
+        iterations=max(each.iterations for each, _ in columns),
         relative_residual=worst.relative_residual,
         attained_tolerance=worst.attained_tolerance,
         used_multigrid=worst.used_multigrid,
@@ -156,6 +160,10 @@ def solve(
     if check and not result.converged:
         raise NotConvergedError(result)
     return result
+
+
+def _badness(result: _core.Result) -> tuple[bool, float]:
+    return not result.converged, np.nan_to_num(result.attained_tolerance, nan=np.inf)
 
 
 def _choice(choices: type[_Choice], text: str, name: str) -> _Choice:

@@ -27,25 +27,28 @@ class Entries:
     columns: Array
     rows: Array = None
     offsets: Array = None
+    is_sorted: bool = False
+    """Whether the triplets are known to ascend."""
 
-    def place(self, group: Group, dtype: DType) -> _core.Matrix:
+    def place(self, group: Group, dtype: DType) -> tuple[_core.Matrix, bool]:
+        """The matrix, and whether it may hold the entries in another order."""
         kind = group._kind_for(kind_of(self.values))
         values = _flat(kind.take(self.values, dtype), "the values")
         columns = _indices(kind, self.columns, "the column indices")
-        if self.offsets is not None:
-            if len(self.offsets) != self.shape[0] + 1:
-                raise ValueError(
-                    f"there are {len(self.offsets)} row offsets for {self.shape[0]} rows; there "
-                    "must be one more"
-                )
-            offsets = kind.take(_indices(kind, self.offsets, "the row offsets"), INT64)
-            build, arrays = _core.Matrix.from_csr, (_narrowed(kind, columns), offsets)
-        else:
-            arrays = _indices(kind, self.rows, "the row indices"), columns
-            if arrays[0].dtype != columns.dtype:
-                arrays = kind.take(arrays[0], INT64), kind.take(columns, INT64)
-            build = _core.Matrix.from_triplets
-        return group._run(kind, functools.partial(build, group._core, self.shape), values, *arrays)
+        if self.offsets is None:
+            rows = _indices(kind, self.rows, "the row indices")
+            if rows.dtype != columns.dtype:
+                rows, columns = kind.take(rows, INT64), kind.take(columns, INT64)
+            assemble = functools.partial(_core.Matrix.from_triplets, group._core, self.shape)
+            return group._run(kind, assemble, values, rows, columns), not self.is_sorted
+        if len(self.offsets) != self.shape[0] + 1:
+            raise ValueError(
+                f"there are {len(self.offsets)} row offsets for {self.shape[0]} rows; there must "
+                "be one more"
+            )
+        offsets = kind.take(_indices(kind, self.offsets, "the row offsets"), INT64)
+        copy = functools.partial(_core.Matrix.from_csr, group._core, self.shape)
+        return group._run(kind, copy, values, _narrowed(kind, columns), offsets)
 
 
 def _flat(array: Array, name: str) -> Array:
@@ -64,7 +67,9 @@ def _indices(kind: Kind, array: Array, name: str) -> Array:
 
 def _narrowed(kind: Kind, columns: Array) -> Array:
     if kind.dtype_of(columns) != INT32 and len(columns) != 0:
-        for index in (int(columns.min()), int(columns.max())):
+        with kind.device_scope():
+            extremes = int(columns.min()), int(columns.max())
+        for index in extremes:
             if not 0 <= index <= np.iinfo(INT32).max:
                 raise ValueError(f"the column index {index} is out of range")
     return kind.take(columns, INT32)
@@ -97,14 +102,16 @@ def entries_of(source: Matrix, shape: Shape | None) -> Entries:
     if _is_of_torch(source):
         return _of_torch(source)
     if is_sparse(source):
-        return _of_sparse(source)
+        with kind_of(getattr(source, "data", None)).device_scope():
+            return _of_sparse(source)
     kind = _own_kind(source)
     dense = kind.take(source)
     if kind.dtype_of(dense).kind == "O":
         raise TypeError(f"a {type(source).__name__} is not a matrix of numbers")
     own_shape = checked_shape(dense.shape)
-    rows, columns = kind.nonzero(dense)
-    return Entries(own_shape, dense[rows, columns], columns, rows)
+    with kind.device_scope():
+        rows, columns = kind.nonzero(dense)
+        return Entries(own_shape, dense[rows, columns], columns, rows, is_sorted=True)
 
 
 def _own_kind(array: Array) -> Kind:
@@ -147,7 +154,8 @@ def _of_tuple(source: tuple[Any, ...], shape: Shape | None) -> Entries:
         array = _indices(_own_kind(indices), indices, "the indices")
         if len(array) == 0:
             raise ValueError("there are no entries to tell the shape; give shape=")
-        return max(int(array.max()) + 1, 0)
+        with kind_of(array).device_scope():
+            return max(int(array.max()) + 1, 0)
 
     match source:
         case (int() | np.integer(), int() | np.integer()):

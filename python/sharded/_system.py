@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 
 from sharded import _core
-from sharded._arrays import FLOAT32, Array, Kind, kind_of, real_type, value_type, wider
+from sharded._arrays import (
+    FLOAT32,
+    Array,
+    Kind,
+    kind_of,
+    real_type,
+    refuse_gradient,
+    value_type,
+    wider,
+)
 from sharded._group import Group, default_group
 from sharded._matrix import as_matrix, csr_array
 from sharded._multigrid import amg, by_rows, checked_count, modes_of
@@ -45,6 +54,7 @@ class System:
     """A, M and b on one group and in one type. M is an operator, or the library's choice."""
 
     def __init__(self, A: Matrix, M: Matrix, b: Array, group: Group | None = None) -> None:
+        refuse_gradient(b, "b")
         self.given = kind_of(b)
         dtype = value_type(b, "b")
         group = group or next((each.group for each in (A, M) if isinstance(each, Operator)), None)
@@ -62,6 +72,8 @@ class System:
         self.rows: int = self.b.shape[0]
         for name, operator in (("A", self.A), ("M", self.M)):
             shape = tuple(getattr(operator, "shape", (self.rows, self.rows)))
+            if len(shape) != 2:
+                raise ValueError(f"{name} has the shape {shape}; expected 2-D")
             if shape != (self.rows, self.rows):
                 raise ValueError(
                     f"{name} has the shape {shape} and b {tuple(self.b.shape)}; {name} must be "
@@ -90,7 +102,8 @@ class System:
             settings.is_like_scipy,
         )
         b = by_rows(self.kind, self.b, self.dtype)
-        x = self._guess(x0, tuple(b.shape))
+        with self.kind.device_scope():
+            x = self._guess(x0, tuple(b.shape))
 
         def report(residual: float, iterate: _core.Vector | None) -> None:
             assert on_iteration is not None

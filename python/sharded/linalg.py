@@ -92,7 +92,7 @@ def minres(
             _check_symmetry(system, system.M, "non-symmetric preconditioner")
     if shift != 0:
         system.A = _shifted(system, shift)
-    limit = 5 * system.rows if maxiter is None else maxiter
+    limit = 5 * system.rows if maxiter is None else int(maxiter)
     report = _each_x(callback)
     if show:
         print(f"minres: {system.rows} rows, shift {shift:g}, rtol {rtol:g}, maxiter {limit}")
@@ -159,7 +159,8 @@ def _run(
     if isinstance(x0, str):
         if x0 != "Mb":
             raise ValueError(f"x0 is {x0!r}; give a vector or 'Mb'")
-        x0 = system.given.take(system.kind.copy(system.b))
+        with system.kind.device_scope():
+            x0 = system.given.take(system.kind.copy(system.b))
         if not isinstance(system.M, _core.Preconditioner):
             x0 = function_of(system.M)(x0)
     x, [(result, _)] = system.solve(x0, dataclasses.replace(settings, is_like_scipy=True), report)
@@ -196,7 +197,7 @@ def _shifted(system: System, shift: float) -> csr_array | Function:
     if isinstance(system.A, csr_array):
         return system.A - shift * scipy.sparse.identity(system.rows, system.dtype, "csr")  # type: ignore[no-any-return]
     function = function_of(system.A)
-    return lambda x: function(x).reshape(x.shape) - shift * x
+    return lambda x: system.given.take(function(x)).reshape(x.shape) - shift * x
 
 
 def _check_symmetry(system: System, operator: Matrix, message: str) -> None:

@@ -164,6 +164,22 @@ def test_new_values_are_in_the_order_of_the_source(source):
     assert_array_equal(transposed @ ones, source.T @ ones)
 
 
+def test_new_values_are_refused_where_their_order_is_unclear():
+    for source in (
+        sp.coo_array((VALUES, (ROWS, COLUMNS))),
+        sp.csr_array((VALUES, COLUMNS, OFFSETS)),
+    ):
+        A = csr_array(source)
+        for other in (A.T, A.copy().copy(), A.astype("f4"), pickle.loads(pickle.dumps(A))):
+            with pytest.raises(ValueError, match=r"a transpose|this copy"):
+                other.set_values(np.zeros(A.nnz))
+    for source in (WIDE, WIDE.toarray()):
+        for other in (csr_array(source).copy(), csr_array(source).T.copy()):
+            doubled = 2 * other.to_scipy()
+            other.set_values(doubled.data)
+            assert_same(other, doubled)
+
+
 def test_a_rebalance_changes_no_result():
     A = csr_array("gen:two-region:16384", group=sharded.Group(places=2))
     x = np.random.default_rng(0).random(A.shape[1])

@@ -18,7 +18,7 @@ ENDLESS = "sharded.linalg.gmres([[0, 1], [-1, 0]], [1, 0], restart=1, maxiter=10
 def test_a_long_call_lets_threads_run_and_answers_ctrl_c():
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
-        eval(ENDLESS)
+        sharded.linalg.gmres([[0, 1], [-1, 0]], [1, 0], restart=1, maxiter=10**15)
     assert sharded.solve(grid(5), np.ones(25)).converged
 
 

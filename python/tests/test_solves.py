@@ -62,6 +62,13 @@ def test_types_and_blocks():
     assert sharded.solve(GRID, B[:, None]).x.shape == (400, 1)
 
 
+def test_a_block_reports_its_worst_column():
+    block = np.column_stack([(-1.0) ** np.arange(400), np.ones(400), B])
+    result = sharded.solve(GRID, block, maxiter=3, check=False)
+    residuals = [residual(GRID, x, b) for x, b in zip(result.x.T, block.T, strict=True)]
+    assert result.relative_residual == pytest.approx(max(residuals))
+
+
 def test_a_failure_raises_with_its_result():
     with pytest.raises(sharded.NotConvergedError, match="raise maxiter") as raised:
         sharded.solve(GRID, B, maxiter=3)
@@ -94,6 +101,8 @@ def test_multigrid():
     for solver in sharded.linalg.__all__:
         x, info = getattr(sharded.linalg, solver)(GRID, B, M=M, rtol=1e-10, maxiter=25)
         assert info == 0 and residual(GRID, x, B) <= 1e-10
+    with pytest.raises(NotImplementedError, match="no transpose"):
+        spla.bicg(GRID, B, M=M)
     before = M @ B
     M.refresh(4 * GRID)
     assert_allclose(M @ B, before / 4)

@@ -92,7 +92,7 @@ TEST_CASE("an operator or a preconditioner that cannot be captured runs eagerly"
     hidden_matrix system(group, generate_matrix<double>("gen:poisson5:6"));
     const model::cg_outcome<double> expected = modelled(system.host, system.b);
     CHECK(matches(system.solve(system.with_diagonal(system.product(), false)), expected));
-    CHECK(system.products == expected.iterations() + 2);
+    CHECK(system.products == expected.iterations() + 1);
 
     const auto on_host = [](const model::preconditioner<double>& function) {
       return [function](const place_group& /*on*/, const doubles& in, doubles& out) {

@@ -41,6 +41,8 @@ class Setup(Sandbox):
         for tool in ("bash", "cat", "chmod", "dirname", "env", "mkdir", "nproc", "readlink", "rm"):
             (self.root / "path" / tool).symlink_to(str(shutil.which(tool)))
         (self.root / "path/python3").symlink_to(sys.executable)
+        for module in ("nanobind", "numpy", "pytest", "scipy"):
+            self.write(f"modules/{module}.py", "")
 
     def script(self, name: str, *arguments: str, absent: str = "") -> tuple[int, str]:
         """Runs a script. Its standard output goes to self.printed, its calls to self.calls."""
@@ -48,7 +50,8 @@ class Setup(Sandbox):
         done = subprocess.run(
             [self.root / "project/scripts" / name, *arguments],
             cwd=self.root,
-            env={"PATH": str(self.root / "path"), "CALLS": str(calls), "ABSENT": absent},
+            env={"PATH": str(self.root / "path"), "CALLS": str(calls), "ABSENT": absent}
+            | {"PYTHONPATH": str(self.root / "modules")},
             input="the input",
             capture_output=True,
             text=True,
@@ -106,6 +109,12 @@ class Setup(Sandbox):
         self.assertIn("--no-install-recommends openmpi-bin libopenmpi-dev\n", self.calls)
         self.assertIn("--preset sim -DSHARDED_ENABLE_MPI=ON", self.calls)
 
+    def test_the_tests_include_the_python_package_and_the_command_does_not(self) -> None:
+        self.script("test")
+        self.assertIn(f"PYTHON=ON -DPython_EXECUTABLE={self.root}/path/python3\n", self.calls)
+        self.script("run")
+        self.assertNotIn("PYTHON", self.calls)
+
     def test_root_installs_without_sudo(self) -> None:
         self.write_program("path/id", "echo 0")
         self.script("run", absent="zlib.h")
@@ -157,7 +166,7 @@ class Setup(Sandbox):
         presets = '{"testPresets": [{"name": "new", "configurePreset": "sim"}]}'
         self.write("project/CMakePresets.json", presets)
         self.assert_passes(self.script("test", "--backend", "new"))
-        self.assertRegex(self.calls, "--preset sim\n.*/build/sim .*\nctest --preset new ")
+        self.assertRegex(self.calls, "--preset sim .*\n.*/build/sim .*\nctest --preset new ")
 
     def test_cmake_refuses_an_unknown_backend(self) -> None:
         (self.root / "path/cmake").unlink()

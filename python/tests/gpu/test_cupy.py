@@ -108,6 +108,7 @@ def test_products_follow_a_slow_producer_with_no_wait_or_copy(library, is_side_s
         x = library.from_dlpack(cp.asarray(whole_numbers(90000)))
         values = library.from_dlpack(cp.asarray(source.data))
         cp.cuda.Device().synchronize()
+        x += 0
         # Planning waits, and so do loading a kernel and growing a pool.
         warm = [produce_and_consume() for _ in range(3)]
         spare = [library.empty_like(each) for each in [x] * 9 + [values] * 3]

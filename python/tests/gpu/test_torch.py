@@ -38,7 +38,7 @@ def test_results_are_tensors_for_any_layout(device):
     top = block[:18]
     views = [block[::2], block[::2, 1], top.T.contiguous().T, block[0, 0].expand(18)]
     negated = (1j * top).conj().imag
-    for x in [*views, negated, top.short(), top.bfloat16(), top > 0, top.clone().requires_grad_()]:
+    for x in [*views, negated, top.short(), top.bfloat16(), top > 0]:
         y = A @ x
         assert (y.device, y.dtype) == (x.device, torch.float64)
         assert_array_equal(y.cpu().numpy(), WIDE @ x.double().numpy(force=True))
@@ -97,3 +97,12 @@ def test_a_matrix_of_ours_passes_gradients_to_the_vector(device):
     A.set_values(np.ones(A.nnz))
     with pytest.raises(RuntimeError, match="set_values"):
         y.sum().backward()
+
+
+def test_a_gradient_is_never_dropped_in_silence(device):
+    A, x = sharded.csr_array(np.eye(2)), torch.ones(2, device=device, requires_grad=True)
+    for call in (lambda: A @ x, lambda: A.__rmatmul__(x), lambda: sharded.solve(A, x).x):
+        with pytest.raises(ValueError, match="requires a gradient"):
+            call()
+        with torch.no_grad():
+            assert call().tolist() == [1, 1]
