@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <functional>
 #include <numeric>
 #include <set>
 #include <utility>
@@ -16,6 +17,8 @@ namespace sharded::detail::gpu {
 namespace {
 
 constexpr std::size_t pool_alignment = 256;
+/// A range is not told the type of its elements.
+constexpr std::size_t range_alignment = std::size_t{1} << 16U;
 
 /// For compute-sanitizer's initcheck, which loses track of several copies into one mapping.
 bool zeroes_mappings() {
@@ -41,6 +44,11 @@ CUmemAllocationProp properties_of(const place& where) {
   properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
   properties.location = driver_location(where);
   return properties;
+}
+
+std::size_t bytes_of(std::span<const granule_run> runs) {
+  return std::transform_reduce(runs.begin(), runs.end(), std::size_t{0}, std::plus(),
+                               std::mem_fn(&granule_run::bytes));
 }
 
 /// The unit in which the place's memory can be mapped.
@@ -142,11 +150,21 @@ class mapped_range {
 
 gpu_memory::gpu_memory(std::span<const gpu_place> places, std::vector<int> devices)
     : places_(places), devices_(std::move(devices)) {
+  if (devices_.size() == 1 && !std::ranges::any_of(places, [](const gpu_place& where) {
+        return where.description().domain.has_value();
+      })) {
+    const place whole{.kind = place_kind::device, .device = devices_.front()};
+    range_stream_ = range_place_.emplace(whole, sm_set{}, devices_).make_stream();
+  }
   const std::scoped_lock lock(all_memory().mutex);
   all_memory().members.insert(this);
 }
 
 gpu_memory::~gpu_memory() {
+  if (range_place_) {
+    const unsafe_call_scope scope(range_place_->primary());
+    ignore(cudaStreamDestroy(range_stream_));
+  }
   const std::scoped_lock lock(all_memory().mutex);
   all_memory().members.erase(this);
 }
@@ -155,6 +173,9 @@ void gpu_memory::trim() {
   frees_.await();
   for (const gpu_place& place : places_) {
     ignore(cudaMemPoolTrimTo(place.pool(), 0));
+  }
+  if (range_place_) {
+    ignore(cudaMemPoolTrimTo(range_place_->pool(), 0));
   }
 }
 
@@ -228,10 +249,17 @@ std::size_t gpu_memory::granularity() const {
 }
 
 void* gpu_memory::map(std::span<const granule_run> runs, std::string_view call) {
-  std::size_t total = 0;
-  for (const granule_run& run : runs) {
-    total += run.bytes;
+  if (!range_place_) {
+    return map_each_run(runs, call);
   }
+  void* const memory =
+      allocate(*range_place_, range_stream_, bytes_of(runs), range_alignment, call);
+  check(cudaStreamSynchronize(range_stream_), call, "cudaStreamSynchronize");
+  return memory;
+}
+
+void* gpu_memory::map_each_run(std::span<const granule_run> runs, std::string_view call) {
+  const std::size_t total = bytes_of(runs);
   return with_trim([&] {
     auto range = std::make_unique<mapped_range>(total, call);
     for (const granule_run& run : runs) {
@@ -251,7 +279,11 @@ void* gpu_memory::map(std::span<const granule_run> runs, std::string_view call) 
 
 void gpu_memory::unmap(void* memory) {
   const std::scoped_lock lock(mutex_);
-  ranges_.erase(memory);
+  if (ranges_.erase(memory) == 0) {
+    const auto entry = padded_.extract(memory);
+    ignore(cudaFreeAsync(entry ? entry.mapped().allocation : memory, range_stream_));
+    ignore(cudaStreamSynchronize(range_stream_));
+  }
 }
 
 pinned_block::pinned_block(CUcontext primary, std::size_t bytes, std::string_view call)

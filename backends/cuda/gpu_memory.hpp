@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -49,6 +50,9 @@ class gpu_memory {
   [[nodiscard]] std::size_t granularity() const;
   [[nodiscard]] void* map(std::span<const granule_run> runs, std::string_view call);
   void unmap(void* memory);
+  /// `map` where the places' memories differ. Where they do not, that takes a range from a pool,
+  /// which is many times faster.
+  [[nodiscard]] void* map_each_run(std::span<const granule_run> runs, std::string_view call);
 
  private:
   struct padded {
@@ -69,6 +73,10 @@ class gpu_memory {
   std::mutex mutex_;
   std::map<void*, padded> padded_;  ///< By over-aligned address.
   std::map<void*, std::unique_ptr<mapped_range>> ranges_;
+  /// Ranges have a pool and a stream of their own. In a place's pool, the driver could make one
+  /// wait for memory that a kernel still uses.
+  std::optional<gpu_place> range_place_;
+  cudaStream_t range_stream_ = nullptr;
 };
 
 class pinned_block final : public host_block {
