@@ -154,7 +154,7 @@ struct find_strong_links {
 }
 
 /// The greatest key within one link. Keys only fall or become `root`, so two results are final.
-struct spread_keys {
+struct spread_keys : by_short_rows {
   bool is_first_round;
 
   SHARDED_FN void operator()(std::size_t node, const link_rows& links, const std::uint32_t* keys,
@@ -165,7 +165,7 @@ struct spread_keys {
   }
 };
 
-struct decide_roots {
+struct decide_roots : by_short_rows {
   SHARDED_FN void operator()(std::size_t node, const link_rows& links, const std::uint32_t* nearby,
                              std::uint32_t* keys) const {
     if (const std::uint32_t key = keys[node]; key != root && key != not_a_root) {
@@ -198,7 +198,7 @@ struct unnumber_others {
 };
 
 /// A node with no aggregate takes that of its strongest link which has one, or of the first such.
-struct join_neighbor {
+struct join_neighbor : by_short_rows {
   SHARDED_FN void operator()(std::size_t node, const link_rows& links,
                              const own_rows<const float>& weights, const std::int32_t* before,
                              std::int32_t* after) const {
@@ -251,7 +251,8 @@ std::size_t find_roots(const setup_call& call, const index_split& nodes, const c
   constexpr std::size_t rounds_per_count = 4;
   const auto nearby = nodes.allocate<std::uint32_t>(call);
   for (std::size_t round = 1;; ++round) {
-    for_each_in(call, nodes, spread_keys{round == 1}, rows_of<std::int32_t>(links), all_of(keys),
+    for_each_in(call, nodes, spread_keys{{}, round == 1}, rows_of<std::int32_t>(links),
+                all_of(keys),
                 own_part(nearby, round == 1 ? access_mode::write : access_mode::update));
     for_each_in(call, nodes, decide_roots{}, rows_of<std::int32_t>(links), all_of(nearby),
                 own_part(keys, access_mode::update));

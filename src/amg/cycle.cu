@@ -102,12 +102,18 @@ struct multiply_by_inverse {
   std::size_t n;
 
   SHARDED_FN void operator()(std::size_t i, const double* inverse, const Level* b, Level* x) const {
+    // A GPU's thread would otherwise wait for each load in turn.
+    constexpr std::size_t batch = 32;
     double sum = 0;
-#if defined(__CUDA_ARCH__)
-#pragma unroll 16
-#endif
-    for (std::size_t j = 0; j < n; ++j) {
-      sum += inverse[(j * n) + i] * static_cast<double>(b[j]);
+    for (std::size_t first = 0; first < n; first += batch) {
+      std::array<double, batch> terms;  // NOLINT(*-member-init)
+      for (std::size_t k = 0; k < batch; ++k) {
+        const std::size_t j = first + k < n ? first + k : first;
+        terms[k] = inverse[(j * n) + i] * static_cast<double>(b[j]);
+      }
+      for (std::size_t k = 0; k < batch; ++k) {
+        sum += first + k < n ? terms[k] : -0.0;
+      }
     }
     x[i] = static_cast<Level>(sum);
   }

@@ -28,6 +28,8 @@ struct fill_in_dense {
 
 /// One step. A team writes a row, and each finds the pivot for itself.
 struct eliminate {
+  static constexpr unsigned least_lanes = 8;
+
   template <unsigned Capacity>
   struct fast_memory {};
 

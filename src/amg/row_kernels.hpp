@@ -7,7 +7,10 @@
 #include "sparse/building.hpp"
 #include "sparse/row_table.hpp"
 
+#include <algorithm>
 #include <array>
+#include <bit>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -123,21 +126,34 @@ template <class Value = double>
 }
 
 /// Every row of a matrix, as a `matrix_rows`.
-class any_row_of {
- public:
-  any_row_of(const setup_call& call, const csr_state& matrix)
-      : matrix_(&matrix), table_(matrix, call.from) {}
+struct any_row_of {
+  any_row_of(const setup_call& call, const csr_state& of) : matrix(&of), table(of, call.from) {}
 
   [[nodiscard]] matrix_rows bind(step& task, const shard_part& /*part*/) const {
-    table_.declare_indices(task, *matrix_);
-    row_table::declare_values(task, *matrix_);
-    return table_.rows();
+    table.declare_indices(task, *matrix);
+    row_table::declare_values(task, *matrix);
+    return table.rows();
   }
 
- private:
-  const csr_state* matrix_;
-  row_table table_;
+  const csr_state* matrix;
+  row_table table;
 };
+
+/// The entries of a row that one thread takes: `first`, and then every `stride`th.
+struct entry_lane {
+  unsigned first;
+  unsigned stride;
+};
+
+/// A body whose entries do not depend on each other derives from this, and gets an `entry_lane`
+/// after its row. A GPU then gives each row several threads, which read and write side by side.
+struct by_entries {};
+
+template <class Body>
+concept takes_entries = std::derived_from<Body, by_entries>;
+
+/// Marks a body that walks only the first few entries of each row.
+struct by_short_rows {};
 
 template <class Body, class Positions, class... Views>
 struct bound_body;
@@ -146,25 +162,69 @@ template <class Body, std::size_t... Position, class... Views>
 struct bound_body<Body, std::index_sequence<Position...>, Views...> : indexed<Position, Views>... {
   Body body;
   std::size_t first;
+  unsigned lane_bits = 0;
 
   SHARDED_FN void operator()(std::size_t i) const {
-    body(first + i, indexed<Position, Views>::item...);
+    if constexpr (takes_entries<Body>) {
+      const auto lane = static_cast<unsigned>(i) & ((1U << lane_bits) - 1);
+      body(first + (i >> lane_bits), entry_lane{lane, 1U << lane_bits},
+           indexed<Position, Views>::item...);
+    } else {
+      body(first + i, indexed<Position, Views>::item...);
+    }
   }
 };
+
+/// One shard's part of `for_each_in`.
+template <class Bound>
+struct row_kernel : index_kernel<Bound> {
+  std::size_t row_length;  ///< The mean of those that the body walks.
+
+#if defined(__CUDACC__)
+  void on_device(const device_launch& launch) const {
+    Bound bound = this->body;
+    if constexpr (takes_entries<decltype(bound.body)>) {
+      bound.lane_bits =
+          static_cast<unsigned>(std::bit_width(std::clamp<std::size_t>(row_length, 1, 32))) - 1;
+      device::for_each_index(launch, this->count << bound.lane_bits, bound);
+    } else {
+      // Each thread needs its own lines of the L1 cache for as long as it walks them.
+      const std::size_t few_blocks = (row_length > 12 ? 2 : 4) * launch.sm_count;
+      device::for_each_index(launch, this->count, bound,
+                             row_length > 4 ? few_blocks : device::max_index_blocks);
+    }
+  }
+#endif
+};
+
+/// Zero unless the operand is a matrix.
+template <class Operand>
+[[nodiscard]] std::size_t row_length_of(const Operand& operand) noexcept {
+  if constexpr (requires { operand.matrix->shape(); }) {
+    const csr_state& matrix = *operand.matrix;
+    return matrix.colinds().size() / std::max<std::size_t>(matrix.shape().rows, 1);
+  }
+  return 0;
+}
 
 /// Only enqueues.
 template <class Body, class... Operands>
 void for_each_in(const setup_call& call, const index_split& split, const Body& body,
                  const Operands&... operands) {
+  // The first matrix is the one whose rows the body walks.
+  std::size_t row_length = 0;  // NOLINT(misc-const-correctness)
+  if constexpr (!std::derived_from<Body, by_short_rows>) {
+    static_cast<void>((((row_length = row_length_of(operands)) != 0) || ...));
+  }
   batch work(internals::state(*call.group), call.from);
   for (shard_part part{0, 0, 0, split.size()}; const placed_shard& shard : split.shards()) {
     part.last = part.first + shard.size;
     if (shard.size != 0) {
       step& task = work.add(shard.home);
-      const bound_body<Body, std::index_sequence_for<Operands...>,
-                       decltype(operands.bind(task, part))...>
-          bound{{operands.bind(task, part)}..., body, part.first};
-      task.runs(make_index_entries(shard.size, bound));
+      using bound = bound_body<Body, std::index_sequence_for<Operands...>,
+                               decltype(operands.bind(task, part))...>;
+      task.runs(make_entries(row_kernel<bound>{
+          {shard.size, {{operands.bind(task, part)}..., body, part.first}}, row_length}));
     }
     part = {part.index + 1, part.last, part.last, part.all};
   }

@@ -11,22 +11,34 @@
 namespace sharded::detail::multigrid {
 namespace {
 
-/// Copies a row, and finds the scale that makes its diagonal 1 in magnitude. The terms count the
-/// rows that have other columns, that are not finite, and whose diagonal is zero or negative.
 template <sparse_value T>
-struct import_row {
+struct copy_row : by_entries {
+  SHARDED_FN void operator()(std::size_t i, entry_lane lane, const matrix_rows& given,
+                             const own_rows<double>& matrix) const {
+    const sparse_row source = given[i];
+    const auto row = matrix[i];
+    for (std::uint32_t k = lane.first; k < row.length; k += lane.stride) {
+      row.values[k] = k < source.length ? static_cast<double>(source.value<T>(k)) : 0;
+    }
+  }
+};
+
+/// Checks a row that was copied, and finds the scale that makes its diagonal 1 in magnitude. The
+/// terms count the rows that have other columns, that are not finite, and whose diagonal is zero or
+/// negative.
+struct check_row {
   SHARDED_FN row_terms operator()(std::size_t i, const matrix_rows& given,
-                                  const own_rows<double>& matrix, double* unit) const {
+                                  const matrix_view& matrix, double* unit) const {
     const sparse_row source = given[i];
     const auto row = matrix[i];
     bool differs = source.length != row.length;
     bool is_finite = true;
     double largest = 0;
     double diagonal = 0;
-    for (std::uint32_t k = 0; k < row.length; ++k) {
-      differs = differs || source.columns[k] != row.columns[k];
-      const double value = differs ? 0 : static_cast<double>(source.value<T>(k));
-      row.values[k] = value;
+    const std::size_t length = differs ? 0 : row.length;
+    for (std::size_t k = 0; k < length; ++k) {
+      differs |= source.columns[k] != row.columns[k];
+      const double value = row.values[k];
       is_finite = is_finite && std::isfinite(value);
       largest = std::fmax(largest, std::fabs(value));
       diagonal = row.column(k) == i ? value : diagonal;
@@ -116,14 +128,14 @@ struct find_l1_scale {
   }
 };
 
-struct scale_row {
+struct scale_row : by_entries {
   scaled_side side;
 
-  SHARDED_FN void operator()(std::size_t i, const own_rows<double>& matrix,
+  SHARDED_FN void operator()(std::size_t i, entry_lane lane, const own_rows<double>& matrix,
                              const double* scales) const {
     const auto row = matrix[i];
     const double own = side != scaled_side::columns ? scales[i] : 1;
-    for (std::size_t k = 0; k < row.length; ++k) {
+    for (std::size_t k = lane.first; k < row.length; k += lane.stride) {
       row.values[k] = row.values[k] * own * (side != scaled_side::rows ? scales[row.column(k)] : 1);
     }
   }
@@ -293,12 +305,14 @@ fine_level scale_fine_level(const setup_call& call, const csr_state& given,
   csr_state matrix(pattern, element_type::of<double>(), call.from);
   const index_split rows(matrix);
   const sharded_array<double> unit = rows.allocate<double>(call);
-  const auto import = [&](const auto& body) {
-    return sum_over(call, rows, body, any_row_of(call, given), own_values(matrix), own_part(unit));
-  };
+  const any_row_of source(call, given);
+  if (given.shape().value_type.size == sizeof(float)) {
+    for_each_in(call, rows, copy_row<float>{}, source, own_values(matrix));
+  } else {
+    for_each_in(call, rows, copy_row<double>{}, source, own_values(matrix));
+  }
   const auto [other_patterns, not_finite, zeros, negatives] =
-      given.shape().value_type.size == sizeof(float) ? import(import_row<float>{})
-                                                     : import(import_row<double>{});
+      sum_over(call, rows, check_row{}, source, rows_of(matrix), own_part(unit));
   if (other_patterns != 0) {
     refuse(call.from.label, "the matrix has other columns than the one that the hierarchy was ",
            "built from; build a new one");
@@ -366,8 +380,8 @@ std::optional<sharded_array<double>> scale_coarse_level(const setup_call& call, 
 
 void scale_matrix(const setup_call& call, const csr_state& matrix, scaled_side side,
                   const sharded_array<double>& scales) {
-  for_each_in(call, index_split(matrix), scale_row{side}, own_values(matrix, access_mode::update),
-              all_of(scales));
+  for_each_in(call, index_split(matrix), scale_row{{}, side},
+              own_values(matrix, access_mode::update), all_of(scales));
 }
 
 void isolate_dominant_rows(const setup_call& call, level& fine) {

@@ -50,7 +50,7 @@ class aggregate_list {  // NOLINT(*-member-init): all that is read is written fi
     return true;
   }
 
-  /// Visits `own`, and those that have at least that part of the largest share.
+  /// Visits those but `own` that have at least that part of the largest share.
   template <class Visit>
   SHARDED_FN void visit_large(std::int32_t own, double part, const Visit& visit) const {
     double largest = 0;
@@ -58,7 +58,7 @@ class aggregate_list {  // NOLINT(*-member-init): all that is read is written fi
       largest = std::fmax(largest, std::fabs(shares_[k]));
     }
     for (std::size_t k = 0; k < size_; ++k) {
-      if (aggregates_[k] == own || std::fabs(shares_[k]) >= part * largest) {
+      if (aggregates_[k] != own && std::fabs(shares_[k]) >= part * largest) {
         visit(aggregates_[k]);
       }
     }
@@ -70,36 +70,18 @@ class aggregate_list {  // NOLINT(*-member-init): all that is read is written fi
   std::array<double, capacity> shares_;
 };
 
-/// Counts the columns of a row of P, or writes them. A row that reaches too many aggregates, as a
-/// dense one does, keeps only its own.
-struct choose_columns {
+/// Counts the columns of a row of P, and lists its aggregates but the row's own. A row that reaches
+/// too many, as a dense one does, keeps only its own.
+struct choose_aggregates {
   block_shape shape;
   double step;
   double kept_part;
 
   SHARDED_FN void operator()(std::size_t i, const matrix_view& matrix, const std::int32_t* of_node,
-                             const double* modes, std::int64_t* counts) const {
-    std::size_t count = 0;
-    for_each_aggregate(i, matrix, of_node, modes, [&](std::int32_t /*aggregate*/) { ++count; });
-    counts[i] = static_cast<std::int64_t>(count * shape.modes);
-  }
-
-  SHARDED_FN void operator()(std::size_t i, const matrix_view& matrix, const std::int32_t* of_node,
-                             const double* modes, const new_pattern_view& pattern) const {
-    std::int32_t* next = pattern[i].columns;
-    const auto width = static_cast<std::int32_t>(shape.modes);
-    for_each_aggregate(i, matrix, of_node, modes, [&](std::int32_t aggregate) {
-      for (std::int32_t m = 0; m < width; ++m) {
-        *next++ = (aggregate * width) + m;
-      }
-    });
-  }
-
-  template <class Visit>
-  SHARDED_FN void for_each_aggregate(std::size_t i, const matrix_view& matrix,
-                                     const std::int32_t* of_node, const double* modes,
-                                     const Visit& visit) const {
+                             const double* modes, const own_rows<std::int32_t>& others,
+                             std::int64_t* counts) const {
     const std::int32_t own = of_node[shape.node_of(i)];
+    counts[i] = own != no_aggregate ? static_cast<std::int64_t>(shape.modes) : 0;
     if (own == no_aggregate) {
       return;
     }
@@ -110,18 +92,43 @@ struct choose_columns {
       const std::int32_t other = of_node[shape.node_of(row.column(k))];
       if (other != no_aggregate &&
           !reached.add(other, -step * row.values[k] * modes[row.column(k) * shape.modes])) {
-        visit(own);
         return;
       }
     }
-    reached.visit_large(own, kept_part, visit);
+    std::int32_t* const listed = others[i].values;
+    std::size_t count = 0;
+    reached.visit_large(own, kept_part, [&](std::int32_t other) { listed[count++] = other; });
+    counts[i] = static_cast<std::int64_t>((count + 1) * shape.modes);
   }
 };
 
-struct write_row_of_entries {
-  SHARDED_FN void operator()(std::size_t i, const own_rows<std::int32_t>& entries) const {
+struct write_columns : by_entries {
+  block_shape shape;
+
+  SHARDED_FN void operator()(std::size_t i, entry_lane lane, const new_pattern_view& pattern,
+                             const std::int32_t* of_node,
+                             const own_rows<const std::int32_t>& others) const {
+    const auto width = static_cast<std::uint32_t>(shape.modes);
+    const std::int32_t own = of_node[shape.node_of(i)];
+    const std::int32_t* const listed = others[i].values;
+    const auto row = pattern[i];
+    for (std::uint32_t k = lane.first; k < row.length; k += lane.stride) {
+      // The list ascends, and `own` is merged into it.
+      const std::uint32_t nth = k / width;
+      const bool is_before = k + width < row.length && listed[nth] < own;
+      const bool is_after = nth != 0 && listed[nth - 1] > own;
+      const std::int32_t aggregate = is_before || is_after ? listed[is_after ? nth - 1 : nth] : own;
+      row.columns[k] =
+          (aggregate * static_cast<std::int32_t>(width)) + static_cast<std::int32_t>(k % width);
+    }
+  }
+};
+
+struct write_row_of_entries : by_entries {
+  SHARDED_FN void operator()(std::size_t i, entry_lane lane,
+                             const own_rows<std::int32_t>& entries) const {
     const auto row = entries[i];
-    for (std::size_t k = 0; k < row.length; ++k) {
+    for (std::size_t k = lane.first; k < row.length; k += lane.stride) {
       row.values[k] = static_cast<std::int32_t>(i);
     }
   }
@@ -138,11 +145,11 @@ struct entries_before_column {
   }
 };
 
-struct look_up_mirrored {
-  SHARDED_FN void operator()(std::size_t i, const matrix_rows& matrix,
-                             const own_rows<double>& transposed) const {
+struct look_up_mirrored : by_entries {
+  SHARDED_FN void operator()(std::size_t i, entry_lane lane, const own_rows<double>& transposed,
+                             const matrix_rows& matrix) const {
     const auto row = transposed[i];
-    for (std::size_t k = 0; k < row.length; ++k) {
+    for (std::size_t k = lane.first; k < row.length; k += lane.stride) {
       const sparse_row source = matrix[row.column(k)];
       row.values[k] = source.value_in_column<double>(i);
     }
@@ -150,11 +157,11 @@ struct look_up_mirrored {
 };
 
 /// Gives each entry of the transpose the greater pull of itself and its mirror.
-struct keep_lower_value {
-  SHARDED_FN void operator()(std::size_t i, const matrix_view& matrix,
+struct keep_lower_value : by_entries {
+  SHARDED_FN void operator()(std::size_t i, entry_lane lane, const matrix_view& matrix,
                              const own_rows<double>& transposed) const {
     const auto row = transposed[i];
-    for (std::size_t k = 0; k < row.length; ++k) {
+    for (std::size_t k = lane.first; k < row.length; k += lane.stride) {
       row.values[k] = std::fmin(row.values[k], matrix[i].values[k]);
     }
   }
@@ -329,8 +336,8 @@ double smoothing_step(const level& fine) noexcept {
 csr_pattern prolongator_pattern(const setup_call& call, const level& fine, const aggregates& groups,
                                 double kept_part) {
   const index_split rows(fine.matrix);
-  const choose_columns choose{shape_of(fine), smoothing_step(fine),
-                              fine.mode_count == 1 ? kept_part : 0};
+  const choose_aggregates choose{shape_of(fine), smoothing_step(fine),
+                                 fine.mode_count == 1 ? kept_part : 0};
   // The pattern must serve R too, which reaches downstream where P reaches upstream.
   std::optional<csr_state> both_ways;
   if (!fine.is_symmetric) {
@@ -338,14 +345,17 @@ csr_pattern prolongator_pattern(const setup_call& call, const level& fine, const
     for_each_in(call, rows, keep_lower_value{}, rows_of(fine.matrix),
                 own_values(*both_ways, access_mode::update));
   }
-  const auto pass = [&](const auto& output) {
-    for_each_in(call, rows, choose, rows_of(both_ways ? *both_ways : fine.matrix),
-                all_of(groups.of_node), all_of(fine.modes), output);
-  };
+  const csr_state others(fine.matrix.indices(), element_type::of<std::int32_t>(), call.from);
   csr_pattern made = pattern_from_counts(
       call, rows, groups.count * fine.mode_count, fine.matrix.shape().color,
-      [&](const sharded_array<std::int64_t>& counts) { pass(own_part(counts)); });
-  pass(own_columns(without_values(call, made)));
+      [&](const sharded_array<std::int64_t>& counts) {
+        for_each_in(call, rows, choose, rows_of(both_ways ? *both_ways : fine.matrix),
+                    all_of(groups.of_node), all_of(fine.modes), own_values<std::int32_t>(others),
+                    own_part(counts));
+      });
+  for_each_in(call, rows, write_columns{{}, shape_of(fine)},
+              own_columns(without_values(call, made)), all_of(groups.of_node),
+              rows_of<std::int32_t>(others));
   return made;
 }
 
@@ -372,8 +382,8 @@ csr_pattern transposed_pattern(const setup_call& call, const csr_pattern& patter
 csr_state transpose_on(const setup_call& call, const csr_pattern& pattern,
                        const csr_state& matrix) {
   csr_state transposed(pattern, element_type::of<double>(), call.from);
-  for_each_in(call, index_split(transposed), look_up_mirrored{}, any_row_of(call, matrix),
-              own_values(transposed));
+  for_each_in(call, index_split(transposed), look_up_mirrored{}, own_values(transposed),
+              any_row_of(call, matrix));
   return transposed;
 }
 

@@ -69,12 +69,19 @@ class merge_call {
   /// The lanes that the terms of a row keep busy, if each is spread over them.
   [[nodiscard]] std::size_t lanes_for_entries() const { return mean_length(right()); }
 
+  /// Short terms are added faster by few lanes, whose fast memory must still hold most rows.
+  [[nodiscard]] std::size_t lanes_for_values(const csr_state& result) const {
+    const std::size_t busy = lanes_for_entries() <= 10 ? 4 : lanes_for_entries();
+    return std::max({busy, mean_length(result) / 10, spare_lanes()});
+  }
+
   /// Fewer terms than this are merged, with a lane for one or two.
   [[nodiscard]] std::size_t lanes_for_pattern() const {
     constexpr std::size_t few_terms = 56;
     const std::size_t terms = mean_length(left());
-    return kept_->is_sum || terms >= few_terms ? lanes_for_entries()
-                                               : std::max(terms * 3 / 4, lanes_for_entries() / 2);
+    return std::max(spare_lanes(), kept_->is_sum || terms >= few_terms
+                                       ? lanes_for_entries()
+                                       : std::max(terms * 3 / 4, lanes_for_entries() / 2));
   }
 
   /// Adds `count` teams on a shard's stream, which may read the indices of both operands.
@@ -91,6 +98,12 @@ class merge_call {
   }
 
  private:
+  /// Where the rows are too few to fill a GPU, more lanes cost nothing and hold longer rows.
+  [[nodiscard]] std::size_t spare_lanes() const {
+    constexpr std::size_t threads = std::size_t{1} << 19U;
+    return threads / std::max<std::size_t>(left().shape().rows, 1);
+  }
+
   [[nodiscard]] static std::size_t mean_length(const csr_state& matrix) {
     return ceil_div(matrix.values().size(), std::max<std::size_t>(matrix.shape().rows, 1));
   }
@@ -239,7 +252,7 @@ void add_up_terms(const merge_call& call, sum_factors<T> factors, std::span<cons
                                         shard.offsets.as<const std::int32_t>(),
                                         shard.colinds.as<const std::int32_t>(),
                                         shard.values.as<T>()};
-      step& task = call.add_teams(work, shard, shard.rows, call.lanes_for_entries(), job);
+      step& task = call.add_teams(work, shard, shard.rows, call.lanes_for_values(result), job);
       row_table::declare_values(task, call.left());
       row_table::declare_values(task, call.right());
       task.uses(scalars, access_mode::read)

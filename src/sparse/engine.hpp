@@ -66,6 +66,11 @@ class product_plan {
   product_plan& operator=(const product_plan&) = delete;
   virtual ~product_plan() = default;
 
+  /// A new plan is ready once this has returned false. Each call may wait for the last one's
+  /// kernels, so the plans of all shards take turns, and their places work side by side.
+  // NOLINTNEXTLINE(portability-template-virtual-member-function)
+  [[nodiscard]] virtual bool continue_planning() { return false; }
+
   /// Gives the step its entries, its cost and the plan's own memory. The caller has declared the
   /// matrix and the arguments. The host entry may run after the plan has been destroyed.
   virtual void multiply(step& work, const product_arguments<T>& arguments) = 0;

@@ -12,6 +12,9 @@
 
 #include <bit>
 #include <map>
+#include <optional>
+#include <utility>
+#include <vector>
 
 namespace sharded::detail {
 namespace {
@@ -20,22 +23,51 @@ namespace {
 template <sparse_value T>
 using plans_by_shape = std::map<product_shape, std::unique_ptr<product_plan<T>>>;
 
+/// Finds a product's plans, and makes those that the matrix lacks. It gets them only when all are
+/// ready.
 template <sparse_value T>
-product_plan<T>& plan_for(const csr_state& matrix, std::size_t index, const engine& kernels,
-                          const plan_request& request) {
-  const auto none = [] { return plans_by_shape<T>(); };
-  std::unique_ptr<product_plan<T>>& plan = matrix.plans().get<plans_by_shape<T>>(
-      index, std::bit_cast<std::size_t>(&kernels), none)[request.shape];
-  if (!plan) {
-    const eager_scope scope(
-        internals::state(*request.group), request.from.label,
-        "it has no plan yet, so call prepare (prepare_spmm for an SpMM) with the same arguments "
-        "before the capture");
-    matrix.verify_columns(index, request.from);
-    plan = kernels.plan(request, T{});
+class planner {
+ public:
+  planner(const csr_state& matrix, const engine& kernels) noexcept
+      : matrix_(&matrix), kernels_(&kernels) {}
+
+  [[nodiscard]] product_plan<T>& plan_for(const plan_request& request) {
+    const auto none = [] { return plans_by_shape<T>(); };
+    std::unique_ptr<product_plan<T>>& kept = matrix_->plans().get<plans_by_shape<T>>(
+        request.index, std::bit_cast<std::size_t>(kernels_), none)[request.shape];
+    if (kept) {
+      return *kept;
+    }
+    if (!scope_) {
+      scope_.emplace(
+          internals::state(*request.group), request.from.label,
+          "it has no plan yet, so call prepare (prepare_spmm for an SpMM) with the same arguments "
+          "before the capture");
+    }
+    matrix_->verify_columns(request.index, request.from);
+    return *made_.emplace_back(&kept, kernels_->plan(request, T{})).second;
   }
-  return *plan;
-}
+
+  void finish() {
+    for (bool goes_on = !made_.empty(); goes_on;) {
+      goes_on = false;
+      for (const auto& [kept, plan] : made_) {
+        goes_on = plan->continue_planning() || goes_on;
+      }
+    }
+    for (auto& [kept, plan] : made_) {
+      *kept = std::move(plan);
+    }
+  }
+
+ private:
+  using pointer = std::unique_ptr<product_plan<T>>;
+
+  const csr_state* matrix_;
+  const engine* kernels_;
+  std::optional<eager_scope> scope_;
+  std::vector<std::pair<pointer*, pointer>> made_;
+};
 
 template <sparse_value T>
 access_mode output_mode(const coefficient<T>& beta) {
@@ -75,6 +107,7 @@ product<T>::product(const place_group& group, const csr_state& matrix,
 
   const std::size_t width = request.n_cols.value_or(1);
   const std::size_t alignment = kernels.alignment({width, x_.stride(), y_.stride()});
+  planner<T> plans(matrix, kernels);
   for (std::size_t i = 0; i < plans_.size(); ++i) {
     const shard_matrix shard = matrix.shard(i);
     if (shard.rows != 0 && width != 0) {
@@ -82,11 +115,11 @@ product<T>::product(const place_group& group, const csr_state& matrix,
         x_.bind(i, alignment);
       }
       y_.bind(i, alignment);
-      plans_[i] = &plan_for<T>(
-          matrix, i, kernels,
+      plans_[i] = &plans.plan_for(
           {&group, shard, {width, x_.stride(i), y_.stride(i)}, from, &matrix.plans(), i});
     }
   }
+  plans.finish();
 }
 
 template <sparse_value T>

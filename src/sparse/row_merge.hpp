@@ -96,6 +96,8 @@ struct pattern_output {
 
 /// An index is a row. It leaves those that are too long to the next job.
 struct short_row_pattern {
+  static constexpr unsigned least_lanes = 8;
+
   template <unsigned Capacity>
   struct fast_memory {
     std::int32_t table[2 * Capacity];
@@ -270,6 +272,8 @@ struct short_row_pattern {
 /// many rows. The bitmap is a window that moves along the columns and skips those that no term has.
 /// A summary with a bit for each of its words saves reading and clearing the empty ones.
 struct bitmap_pattern {
+  static constexpr unsigned least_lanes = short_row_pattern::least_lanes;
+
   template <unsigned Capacity>
   struct fast_memory {};
 
@@ -409,6 +413,8 @@ struct bitmap_pattern {
 /// The values of a row whose pattern is known. An index is a row of one shard of the result.
 template <sparse_value T>
 struct merged_values {
+  static constexpr unsigned least_lanes = 4;
+
   template <unsigned Capacity>
   struct fast_memory {
     T sums[Capacity];
@@ -434,20 +440,34 @@ struct merged_values {
         for (std::uint32_t k = team.lane; k < length; k += Team::lanes) {
           memory.columns[k] = columns[k];
         }
-        add_terms(team, i, memory.columns, length, memory.sums);
+        add_terms(team, i, memory.columns, length, memory.sums,
+                  [&](std::int32_t column) { return position_of(column, memory.columns, length); });
         for (std::uint32_t k = team.lane; k < length; k += Team::lanes) {
           result[k] = memory.sums[k];
         }
-        return;
+      } else {
+        add_terms(team, i, columns, length, result,
+                  [&](std::int32_t column) { return position_of(column, columns, length); });
       }
+    } else {
+      // One thread has the room to note each column's position under its low bits.
+      const auto hint = [&](std::int32_t column) -> std::int32_t& {
+        return memory.columns[static_cast<std::uint32_t>(column) % Team::capacity];
+      };
+      for (std::uint32_t k = 0; k < length; ++k) {
+        hint(columns[k]) = static_cast<std::int32_t>(k);
+      }
+      add_terms(team, i, columns, length, result, [&](std::int32_t column) {
+        const auto at = static_cast<std::uint32_t>(hint(column));
+        return at < length && columns[at] == column ? at : position_of(column, columns, length);
+      });
     }
-    add_terms(team, i, columns, length, result);
   }
 
  private:
-  template <row_team Team>
+  template <row_team Team, std::invocable<std::int32_t> Find>
   SHARDED_FN void add_terms(const Team& team, std::size_t i, const std::int32_t* columns,
-                            std::uint32_t length, T* sums) const {
+                            std::uint32_t length, T* sums, const Find& find) const {
     for (std::uint32_t k = team.lane; k < length; k += Team::lanes) {
       sums[k] = 0;
     }
@@ -456,7 +476,7 @@ struct merged_values {
     terms.visit_in_order(team, [&](std::uint32_t t, const sparse_row& row) {
       const T factor = operands.is_sum ? (t == 0 ? alpha : beta).get() : terms.factor<T>(t);
       for (std::uint32_t k = team.lane; k < row.length; k += Team::lanes) {
-        const std::uint32_t at = position_of(row.columns[k], columns, length);
+        const std::uint32_t at = find(row.columns[k]);
         if (length != 0 && columns[at] == row.columns[k]) {
           sums[at] = add_rounded(sums[at], multiply_rounded(factor, row.value<T>(k)));
         } else {

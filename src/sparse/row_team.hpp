@@ -52,7 +52,7 @@ struct one_thread {
   SHARDED_FN static void set_bits(std::uint32_t* word, std::uint32_t bits) { *word |= bits; }
 };
 
-/// No team holds less.
+/// No team of eight lanes or more holds less.
 inline constexpr unsigned least_capacity = 128;
 
 [[nodiscard]] SHARDED_FN inline unsigned count_bits(std::uint32_t bits) {
@@ -140,7 +140,7 @@ __global__ void __launch_bounds__(team_block_threads)
 #endif
 
 /// Calls `job(team, i, fast memory)` for each i below `count`, which is not zero. The type of that
-/// memory is `Job::fast_memory<capacity>`.
+/// memory is `Job::fast_memory<capacity>`, and a team on a GPU has at least `Job::least_lanes`.
 template <class Job>
 struct for_each_with_team {
   std::size_t count;
@@ -151,13 +151,18 @@ struct for_each_with_team {
   [[nodiscard]] host_grid grid() const noexcept { return {.bytes = (count + work) * 64}; }
 
   void on_host(const host_launch& launch) const {
-    // NOLINTNEXTLINE(*-member-init): all that is read is written first.
-    typename Job::template fast_memory<one_thread::capacity> memory;
+    typename Job::template fast_memory<one_thread::capacity> memory{};
     host::for_each_index(launch, count, [&](std::size_t i) { job(one_thread{}, i, memory); });
   }
 
 #if defined(__CUDACC__)
   void on_device(const device_launch& launch) const {
+    if constexpr (Job::least_lanes <= 4) {
+      if (useful_lanes <= 4) {
+        launch_teams<4>(launch);
+        return;
+      }
+    }
     if (useful_lanes <= 8) {
       launch_teams<8>(launch);
     } else if (useful_lanes <= 16) {

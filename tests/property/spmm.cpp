@@ -228,6 +228,8 @@ class fussy_engine final : public detail::engine {
     }
     ~counted() override { --plans_->alive; }
 
+    bool continue_planning() override { return inner_->continue_planning(); }
+
     void multiply(detail::step& work, const detail::product_arguments<T>& with) override {
       const auto bits =
           std::bit_cast<std::uintptr_t>(with.x) | std::bit_cast<std::uintptr_t>(with.y);

@@ -107,21 +107,22 @@ template <sparse_value T>
 class gpu_plan final : public product_plan<T> {
  public:
   gpu_plan(const shard_matrix& shard, std::optional<std::size_t> l2_bytes, const origin& from)
-      : tiling_(make_tiling(shard, sizeof(T), from)),
-        partials_(shard.home, tiling_.partials, from),
-        launch_{.product = {.tiles = tiling_.tiles.data(),
-                            .tile_count = static_cast<unsigned>(tiling_.tiles.size()),
-                            .entries = static_cast<unsigned>(shard.nnz),
-                            .payloads = tiling_.payloads.data(),
-                            .colinds = shard.colinds.as<const std::int32_t>(),
-                            .values = shard.values.as<const T>(),
-                            .partials = partials_.data(),
-                            .with = {}},
-                .long_rows = tiling_.long_rows.data(),
-                .long_row_count = static_cast<unsigned>(tiling_.long_rows.size())} {
-    gpu_limits gpu = ready_device(shard, from);
-    gpu.l2_bytes = l2_bytes.value_or(gpu.l2_bytes);
-    schedule(shard, gpu, from);
+      : unfinished_(planning{shard, l2_bytes, from, tiling_builder(shard, sizeof(T), from)}) {}
+
+  [[nodiscard]] bool continue_planning() override {
+    if (!unfinished_) {
+      return false;
+    }
+    auto& [shard, l2_bytes, from, builder, stages] = *unfinished_;
+    if (++stages == 1) {
+      builder.measure();
+    } else if (stages == 2) {
+      tiling_ = std::move(builder).encode();
+    } else {
+      finish(shard, l2_bytes, from);
+      unfinished_.reset();
+    }
+    return unfinished_.has_value();
   }
 
   void multiply(step& work, const product_arguments<T>& arguments) override {
@@ -148,6 +149,31 @@ class gpu_plan final : public product_plan<T> {
   }
 
  private:
+  struct planning {
+    shard_matrix shard;
+    std::optional<std::size_t> l2_bytes;
+    origin from;
+    tiling_builder builder;
+    unsigned stages = 0;
+  };
+
+  void finish(const shard_matrix& shard, std::optional<std::size_t> l2_bytes, const origin& from) {
+    partials_ = buffer<T>(shard.home, tiling_.partials, from);
+    launch_ = {.product = {.tiles = tiling_.tiles.data(),
+                           .tile_count = static_cast<unsigned>(tiling_.tiles.size()),
+                           .entries = static_cast<unsigned>(shard.nnz),
+                           .payloads = tiling_.payloads.data(),
+                           .colinds = shard.colinds.as<const std::int32_t>(),
+                           .values = shard.values.as<const T>(),
+                           .partials = partials_.data(),
+                           .with = {}},
+               .long_rows = tiling_.long_rows.data(),
+               .long_row_count = static_cast<unsigned>(tiling_.long_rows.size())};
+    gpu_limits gpu = ready_device(shard, from);
+    gpu.l2_bytes = l2_bytes.value_or(gpu.l2_bytes);
+    schedule(shard, gpu, from);
+  }
+
   /// Also waits for the tiling, which a kernel that starts early reads without waiting.
   gpu_limits ready_device(const shard_matrix& shard, const origin& from) {
     gpu_limits gpu;
@@ -198,6 +224,7 @@ class gpu_plan final : public product_plan<T> {
     }
   }
 
+  std::optional<planning> unfinished_;
   tiling tiling_;
   buffer<T> partials_;
   buffer<column_pair> hot_pairs_;

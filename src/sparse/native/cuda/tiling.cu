@@ -10,38 +10,28 @@
 #include <span>
 #include <vector>
 
-// Builds a tiling on the device, in two stages. `cut` divides the shard into tiles. `encode` then
-// chooses each tile's form from its analysis, and writes its payload.
+// Builds a tiling on the device, in three stages: it cuts the shard into tiles, chooses each
+// tile's form from its analysis, and writes its payload.
 namespace sharded::detail::native {
 namespace {
 
-/// Packing rows greedily is sequential, so the shard is first divided into sections that one thread
+/// Packing rows greedily is sequential, so the shard is first divided into sections that one warp
 /// each packs alone. This is a section's rows plus entries. Only its last tile is left underfull:
 /// about one in 64.
 constexpr std::size_t section_items = std::size_t{1} << 16U;
-constexpr unsigned cut_threads = 32;
+constexpr unsigned cut_warps = 4;  ///< Of a block.
 
-/// What a section yields, or where in the plan's arrays that begins.
-struct cut_counts {
-  std::uint32_t tiles = 0;
-  std::uint32_t partials = 0;
-  std::uint32_t long_rows = 0;
-
-  friend cut_counts operator+(const cut_counts& a, const cut_counts& b) {
-    return {a.tiles + b.tiles, a.partials + b.partials, a.long_rows + b.long_rows};
-  }
-};
-
-/// The first number in `[low, high)` for which the monotone `holds`, or `high`.
+/// The first number in `[low, high)` for which the monotone `holds`, or `high`. A whole warp calls
+/// it, and each step tries a number for each lane.
 template <class Predicate>
 __device__ unsigned first_where(unsigned low, unsigned high, const Predicate& holds) {
   while (low < high) {
-    const unsigned middle = low + (high - low) / 2;
-    if (holds(middle)) {
-      high = middle;
-    } else {
-      low = middle + 1;
-    }
+    const unsigned stride = (high - low + warp_lanes - 1) / warp_lanes;
+    const unsigned tried = low + (threadIdx.x * stride);
+    const auto failed =
+        static_cast<unsigned>(__popc(__ballot_sync(~0U, tried < high && !holds(tried))));
+    high = ::min(high, low + (failed * stride));
+    low = failed != 0 ? low + ((failed - 1) * stride) + 1 : high;
   }
   return low;
 }
@@ -94,7 +84,7 @@ struct tile_cutter {
   }
 
   __device__ void emit(cut_counts& at, const tile& made) const {
-    if (tiles != nullptr) {
+    if (tiles != nullptr && threadIdx.x == 0) {
       tiles[at.tiles] = made;
     }
     ++at.tiles;
@@ -107,7 +97,7 @@ struct tile_cutter {
       emit(at, tile::spanning(first, ::min(chunk_entries, end - first),
                               static_cast<int>(~at.partials++), 1));
     }
-    if (long_rows != nullptr) {
+    if (long_rows != nullptr && threadIdx.x == 0) {
       long_rows[at.long_rows] = {row, first_partial, at.partials - first_partial};
     }
     ++at.long_rows;
@@ -116,40 +106,34 @@ struct tile_cutter {
 
 /// Counts each section's tiles into `counts`, or writes them where `counts` says.
 __global__ void cut_sections(const tile_cutter cutter, unsigned sections, cut_counts* counts) {
-  const unsigned section = blockIdx.x * cut_threads + threadIdx.x;
+  const unsigned section = blockIdx.x * cut_warps + threadIdx.y;
   if (section < sections) {
     cut_counts at = cutter.tiles == nullptr ? cut_counts() : counts[section];
     cutter.cut(section, at);
-    counts[section] = at;
+    if (cutter.tiles == nullptr && threadIdx.x == 0) {
+      counts[section] = at;
+    }
   }
 }
 
-void cut(const plan_steps& steps, tiling& plan, std::size_t value_bytes) {
+/// Counts, unless the plan has room for its tiles.
+void launch_cut(const plan_steps& steps, const tiling& plan, const buffer<cut_counts>& counts,
+                std::size_t value_bytes) {
   constexpr std::size_t line_bytes = 128;
   const shard_matrix& shard = steps.shard();
-  const auto sections = static_cast<unsigned>(ceil_div(shard.rows + shard.nnz, section_items));
-  const auto blocks = static_cast<unsigned>(ceil_div(sections, cut_threads));
-  const auto counts = steps.allocate<cut_counts>(sections);
+  const auto sections = static_cast<unsigned>(counts.size());
   const std::size_t into_line = reinterpret_cast<std::uintptr_t>(shard.values.data) % line_bytes;
-  tile_cutter cutter{.rows = static_cast<unsigned>(shard.rows),
-                     .offsets = steps.offsets(),
-                     .line_entries = static_cast<unsigned>(line_bytes / value_bytes),
-                     .phase = static_cast<unsigned>(into_line / value_bytes)};
-  const auto launch = [&](native_stream on) {
-    cut_sections<<<blocks, cut_threads, 0, on>>>(cutter, sections, counts.data());
-  };
-  steps.launch({counts.memory()}, launch);
-
-  std::vector<cut_counts> starts(sections + 1);
-  counts.download(std::span(starts).subspan(1), steps.from());
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  counts.upload(std::span(starts).first(sections), steps.from());
-  plan.tiles = steps.allocate<tile>(starts.back().tiles);
-  plan.long_rows = steps.allocate<long_row>(starts.back().long_rows);
-  plan.partials = starts.back().partials;
-  cutter.tiles = plan.tiles.data();
-  cutter.long_rows = plan.long_rows.data();
-  steps.launch({counts.memory(), plan.tiles.memory(), plan.long_rows.memory()}, launch);
+  const tile_cutter cutter{.rows = static_cast<unsigned>(shard.rows),
+                           .offsets = steps.offsets(),
+                           .line_entries = static_cast<unsigned>(line_bytes / value_bytes),
+                           .phase = static_cast<unsigned>(into_line / value_bytes),
+                           .tiles = plan.tiles.data(),
+                           .long_rows = plan.long_rows.data()};
+  steps.launch(
+      {counts.memory(), plan.tiles.memory(), plan.long_rows.memory()}, [&](native_stream on) {
+        cut_sections<<<static_cast<unsigned>(ceil_div(sections, cut_warps)),
+                       dim3(warp_lanes, cut_warps), 0, on>>>(cutter, sections, counts.data());
+      });
 }
 
 /// Narrow columns have a fixed size, which an emptier tile would not repay.
@@ -320,32 +304,49 @@ __global__ void __launch_bounds__(tile_threads)
       .write();
 }
 
-void encode(const plan_steps& steps, tiling& plan) {
-  const auto blocks = static_cast<unsigned>(plan.tiles.size());
-  const shard_indices indices{steps.offsets(), steps.colinds(),
-                              static_cast<unsigned>(steps.shard().cols)};
-  const auto totals = steps.allocate<tile_totals>(1);
-  totals.upload({&plan.totals, 1}, steps.from());
-  steps.launch({plan.tiles.memory(), totals.memory()}, [&](native_stream on) {
-    measure_tiles<<<blocks, tile_threads, 0, on>>>(indices, plan.tiles.data(), totals.data());
-  });
-  totals.download({&plan.totals, 1}, steps.from());
-  plan.payloads = steps.allocate<payload_unit>(plan.totals.payload_units);
-  steps.launch({plan.tiles.memory(), plan.payloads.memory()}, [&](native_stream on) {
-    // The padding is copied with the rest.
-    static_cast<void>(cudaMemsetAsync(plan.payloads.data(), 0, plan.payloads.memory().bytes, on));
-    encode_tiles<<<blocks, tile_threads, 0, on>>>(indices, plan.tiles.data(), plan.payloads.data());
-  });
+shard_indices indices_of(const plan_steps& steps) noexcept {
+  return {steps.offsets(), steps.colinds(), static_cast<unsigned>(steps.shard().cols)};
 }
 
 }  // namespace
 
-tiling make_tiling(const shard_matrix& shard, std::size_t value_bytes, const origin& from) {
-  const plan_steps steps(shard, from);
-  tiling plan;
-  cut(steps, plan, value_bytes);
-  encode(steps, plan);
-  return plan;
+tiling_builder::tiling_builder(const shard_matrix& shard, std::size_t value_bytes,
+                               const origin& from)
+    : shard_(shard), value_bytes_(value_bytes), from_(from) {
+  const plan_steps steps(shard_, from_);
+  counts_ = steps.allocate<cut_counts>(ceil_div(shard.rows + shard.nnz, section_items));
+  launch_cut(steps, plan_, counts_, value_bytes_);
+}
+
+void tiling_builder::measure() {
+  const plan_steps steps(shard_, from_);
+  std::vector<cut_counts> starts(counts_.size() + 1);
+  counts_.download(std::span(starts).subspan(1), from_);
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  counts_.upload(std::span(starts).first(counts_.size()), from_);
+  plan_.tiles = steps.allocate<tile>(starts.back().tiles);
+  plan_.long_rows = steps.allocate<long_row>(starts.back().long_rows);
+  plan_.partials = starts.back().partials;
+  launch_cut(steps, plan_, counts_, value_bytes_);
+  totals_ = steps.allocate<tile_totals>(1);
+  steps.launch({plan_.tiles.memory(), totals_.memory()}, [&](native_stream on) {
+    static_cast<void>(cudaMemsetAsync(totals_.data(), 0, sizeof(tile_totals), on));
+    measure_tiles<<<starts.back().tiles, tile_threads, 0, on>>>(indices_of(steps),
+                                                                plan_.tiles.data(), totals_.data());
+  });
+}
+
+tiling tiling_builder::encode() && {
+  const plan_steps steps(shard_, from_);
+  totals_.download({&plan_.totals, 1}, from_);
+  plan_.payloads = steps.allocate<payload_unit>(plan_.totals.payload_units);
+  steps.launch({plan_.tiles.memory(), plan_.payloads.memory()}, [&](native_stream on) {
+    // The padding is copied with the rest.
+    static_cast<void>(cudaMemsetAsync(plan_.payloads.data(), 0, plan_.payloads.memory().bytes, on));
+    encode_tiles<<<static_cast<unsigned>(plan_.tiles.size()), tile_threads, 0, on>>>(
+        indices_of(steps), plan_.tiles.data(), plan_.payloads.data());
+  });
+  return std::move(plan_);
 }
 
 }  // namespace sharded::detail::native

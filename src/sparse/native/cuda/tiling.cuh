@@ -132,8 +132,32 @@ struct tiling {
   }
 };
 
-/// Builds it on the device. Blocks, because the host must learn the sizes to allocate.
-[[nodiscard]] tiling make_tiling(const shard_matrix& shard, std::size_t value_bytes,
-                                 const origin& from);
+/// What a section of the shard yields, or where in the plan's arrays that begins.
+struct cut_counts {
+  std::uint32_t tiles = 0;
+  std::uint32_t partials = 0;
+  std::uint32_t long_rows = 0;
+
+  friend cut_counts operator+(const cut_counts& a, const cut_counts& b) {
+    return {a.tiles + b.tiles, a.partials + b.partials, a.long_rows + b.long_rows};
+  }
+};
+
+/// Builds a tiling on the device. Each call waits for the kernels of the one before, since the host
+/// must learn the sizes to allocate, and leaves its own running.
+class tiling_builder {
+ public:
+  tiling_builder(const shard_matrix& shard, std::size_t value_bytes, const origin& from);
+  void measure();
+  [[nodiscard]] tiling encode() &&;
+
+ private:
+  shard_matrix shard_;
+  std::size_t value_bytes_;
+  origin from_;
+  buffer<cut_counts> counts_;
+  buffer<tile_totals> totals_;
+  tiling plan_;
+};
 
 }  // namespace sharded::detail::native

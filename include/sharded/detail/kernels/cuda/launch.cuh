@@ -59,10 +59,12 @@ __global__ void __launch_bounds__(index_block_threads)
   }
 }
 
+inline constexpr std::size_t max_index_blocks = std::size_t{1} << 30U;
+
 /// Enqueues `body(i)` for each i below `count`.
 template <class Body>
-void for_each_index(const device_launch& launch, std::size_t count, const Body& body) {
-  constexpr std::size_t max_blocks = std::size_t{1} << 30U;
+void for_each_index(const device_launch& launch, std::size_t count, const Body& body,
+                    std::size_t max_blocks = max_index_blocks) {
   if (count != 0) {
     const auto blocks =
         static_cast<unsigned>(std::min(ceil_div(count, index_block_threads), max_blocks));
