@@ -170,14 +170,14 @@ class method final : public krylov_method<T> {
     take(group, small_step<T>::kind::judge, j, &record);
   }
 
-  void finish(located<place_group> group, krylov_vectors<T>& v, run_end end) override {
-    if (end.steps == 0) {
+  void finish(located<place_group> group, krylov_vectors<T>& v, std::size_t steps) override {
+    if (steps == 0) {
       return;
     }
     using kind = small_step<T>::kind;
-    take(group, keeps_z_ ? kind::solve : kind::solve_in_basis, end.steps, nullptr);
-    block_combine(group, std::span(keeps_z_ ? z_ : basis_).first(end.steps),
-                  coefficients_.slice(0, end.steps), T{0}, keeps_z_ ? v.p : u_[0], blocking::no);
+    take(group, keeps_z_ ? kind::solve : kind::solve_in_basis, steps, nullptr);
+    block_combine(group, std::span(keeps_z_ ? z_ : basis_).first(steps),
+                  coefficients_.slice(0, steps), T{0}, keeps_z_ ? v.p : u_[0], blocking::no);
     if (!keeps_z_) {
       precondition(group, v, u_[0], v.p);
     }

@@ -257,7 +257,7 @@ class krylov_driver<T>::attempt {
         const bool counts = record.iterations != result_.iterations;
         now = note_record(record).value_or(now);
         if (record.stopped) {
-          method.finish(group_, vectors, {result_.iterations - first, counts});
+          method.finish(group_, vectors, result_.iterations - first);
         }
         if (counts && reports_progress_ && problem_.options->on_iteration) {
           report_iteration(record.stopped ? &vectors.x : method.iterate_so_far(group_, vectors));
@@ -316,10 +316,10 @@ class krylov_driver<T>::attempt {
     }
   }
 
-  /// Whether one more block, at the pace of the last, would leave the run unfinished.
+  /// Whether one more block, at twice the pace of the last, would leave the run unfinished.
   [[nodiscard]] bool outlasts_block(double before, double now, std::size_t limit) const {
     return limit - result_.iterations > driver_->log_.size() &&
-           now * (now / before) > static_cast<double>(criterion_->target());
+           now * (now / before) * (now / before) > static_cast<double>(criterion_->target());
   }
 
   krylov_driver* driver_;
@@ -465,8 +465,9 @@ void krylov_driver<T>::prepare_block(located<place_group> group, const linear_op
     return;
   }
   method_->plan(group, A);
-  if (setup_.preconditioner && index == 0 && !traits_.plans_preconditioner) {
-    setup_.preconditioner->apply(group, vectors_->r, vectors_->p);
+  if (setup_.preconditioner && index == 0 && !traits_.plans_preconditioner &&
+      !setup_.is_preconditioner_planned) {
+    setup_.preconditioner->apply(group, vectors_->r, vectors_->q);
   }
   try {
     blocks_[index] = capture_unseen(group, [&] { enqueue_block(group, A, index); });

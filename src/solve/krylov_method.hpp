@@ -15,6 +15,7 @@ namespace sharded::detail {
 template <sparse_value T>
 struct krylov_setup {
   std::optional<linear_operator<T>> preconditioner;  ///< Unless it is Jacobi or none.
+  bool is_preconditioner_planned;
   bool is_jacobi;
   bool may_capture;
   std::size_t block_length;
@@ -101,18 +102,13 @@ struct run_start {
   T weighted_unit;  ///< See `residual_weights`.
 };
 
-struct run_end {
-  std::size_t steps;  ///< The iterations that counted.
-  bool last_counted;  ///< Whether the one that stopped the run is among them.
-};
-
 struct method_traits {
   zero_diagonal_rule zero_diagonal = zero_diagonal_rule::row_size;
   /// Whether it is CG, whose error falls while its residual may climb. Its breakdowns tell of the
   /// matrix, so no restart helps.
   bool needs_definite = false;
   /// Whether `start` applies the preconditioner, which must happen once outside any capture. If
-  /// not, the driver applies it to r, into p.
+  /// not, the driver applies it to r, into q.
   bool plans_preconditioner = false;
   /// If not zero, a run ends after this many iterations, of which no two make the same calls, and
   /// its last x is its best.
@@ -163,9 +159,9 @@ class krylov_method {
                                                                krylov_vectors<T>& vectors) {
     return traits().cycle == 0 ? &vectors.x : nullptr;
   }
-  /// Brings x up to date.
+  /// Brings x up to date, after that many iterations which counted.
   virtual void finish(located<place_group> /*group*/, krylov_vectors<T>& /*vectors*/,
-                      run_end /*end*/) {}
+                      std::size_t /*steps*/) {}
 };
 
 template <sparse_value T>

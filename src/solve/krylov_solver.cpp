@@ -16,14 +16,18 @@
 namespace sharded::detail {
 namespace {
 
+/// CG's iterations on a whole GPU are one kernel up to this size, which stops when they do.
+constexpr std::size_t most_resident_rows = std::size_t{1} << 18U;
+
 /// Long enough to hide the host's part of a block. Longer would waste products after the stop.
-std::size_t default_block_length(std::size_t rows, std::size_t nnz) {
+std::size_t default_block_length(std::size_t rows, std::size_t nnz, bool may_be_one_kernel) {
   constexpr std::size_t entries_per_block = std::size_t{1} << 27U;
-  return std::clamp<std::size_t>(entries_per_block / (nnz + (8 * rows) + 1), 4, 16);
+  const std::size_t most = may_be_one_kernel && rows <= most_resident_rows ? 32 : 16;
+  return std::clamp<std::size_t>(entries_per_block / (nnz + (8 * rows) + 1), 4, most);
 }
 
-/// A multigrid cycle is some tens of kernels, so two iterations are as long as that.
-constexpr std::size_t cycles_per_block = 2;
+/// A multigrid cycle is some tens of kernels, so one iteration is as long as that.
+constexpr std::size_t cycles_per_block = 1;
 
 /// The same for blocks that make up a cycle, with little left over for the last.
 std::size_t block_length_in_cycle(std::size_t length, std::size_t cycle) {
@@ -258,21 +262,26 @@ void krylov_solver<T>::make_vectors(located<place_group> group, const linear_ope
 }
 
 template <sparse_value T>
-krylov_setup<T> krylov_solver<T>::setup_for(solver_method method,
+krylov_setup<T> krylov_solver<T>::setup_for(const place_group& group, solver_method method,
                                             const krylov_problem<T>& problem) const {
   const linear_operator<T>& A = *problem.matrix;
   const std::optional<linear_operator<T>>& M =
       problem.uses_multigrid ? multigrid_.preconditioner() : preconditioner_;
   const auto* const kind = std::get_if<preconditioner_kind>(&options_.preconditioner);
   const std::shared_ptr<const distribution>& owners = internals::raw(vectors_->x).owners();
+  const bool may_be_one_kernel = method == solver_method::cg && !M && A.matrix() != nullptr &&
+                                 !owners && group.size() == 1 &&
+                                 group.place(0).kind == place_kind::device;
   const std::size_t length =
       M && M->is_inexact()
           ? cycles_per_block
-          : default_block_length(vectors_->x.size(), A.matrix() != nullptr ? A.matrix()->nnz() : 0);
+          : default_block_length(vectors_->x.size(), A.matrix() != nullptr ? A.matrix()->nnz() : 0,
+                                 may_be_one_kernel);
   const std::size_t block_length = options_.block_length.value_or(
       method == solver_method::gmres ? block_length_in_cycle(length, restart()) : length);
   return {
       .preconditioner = M,
+      .is_preconditioner_planned = problem.uses_multigrid,
       .is_jacobi = !M && kind != nullptr && *kind != preconditioner_kind::none && A.has_diagonal(),
       .may_capture = A.may_capture() && (!M || M->may_capture()) &&
                      (!owners || owners->streams().can_capture()),
@@ -289,7 +298,7 @@ solve_result krylov_solver<T>::run(located<place_group> group, solver_method met
     if (!driver_ || method_of_driver_ != method ||
         driver_uses_multigrid_ != problem.uses_multigrid) {
       driver_.reset();
-      const krylov_setup<T> setup = setup_for(method, problem);
+      const krylov_setup<T> setup = setup_for(*group, method, problem);
       driver_.emplace(group, setup, *vectors_, make_method(method, group, setup, *vectors_));
       method_of_driver_ = method;
       driver_uses_multigrid_ = problem.uses_multigrid;

@@ -65,7 +65,7 @@ class krylov_solver {
   void check_system(const place_group& group, const linear_operator<T>& A, const raw_array& b,
                     const raw_array& x) const;
   void make_vectors(located<place_group> group, const linear_operator<T>& A, const raw_array& b);
-  [[nodiscard]] krylov_setup<T> setup_for(solver_method method,
+  [[nodiscard]] krylov_setup<T> setup_for(const place_group& group, solver_method method,
                                           const krylov_problem<T>& problem) const;
 
   solver_method named_;

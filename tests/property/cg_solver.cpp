@@ -47,7 +47,7 @@ TEST_CASE("a solver keeps its memory and its graph", "[CG-9]") {
     calls = 0;
     fill(group, x, 0);
     CHECK(counted.solve(group, A, b, x).iterations > 2);
-    CHECK(calls == 1);  // For the first residual.
+    CHECK(calls == 0);
     CHECK(allocation_count(group) == allocations);
   });
 }
