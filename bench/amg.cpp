@@ -1,35 +1,51 @@
-// Multigrid with its default settings against Jacobi, on one place of the GPU or else of the CPU.
-// FP64, from zero to 1e-8.
+// Multigrid with its default settings against Jacobi, on one place of the GPU or else of the CPU,
+// and on an H100 against the times of AmgX. FP64, from zero to 1e-8.
 //
 //   bench_amg SYSTEM...
 //
 // A system is a generator, whose b is ones, or a file NAME.mtx that `systems.py --mtx` wrote, with
 // NAME_b.mtx and NAME_B.mtx beside it. A solve is timed by the host's clock, from a new matrix on
-// the place to its answer, with all plans and captures. The exit status is 1 if an answer is wrong
-// or a target is missed.
+// the place to its answer, with all plans and captures. Its set-up is what a second solve saves.
+// The exit status is 1 if an answer is wrong or a target is missed.
 
 #include <sharded/io.hpp>
 #include <sharded/solve.hpp>
 
 #include "bench/support/made_ahead.hpp"
 #include "bench/support/reference_product.hpp"
+#include "bench/support/solver_timing.hpp"
 
 #include <chrono>
 #include <filesystem>
 #include <iomanip>
 #include <iostream>
 #include <map>
+#include <optional>
+#include <sstream>
 
 namespace sharded::bench {
 namespace {
 
+/// AmgX's milliseconds are for an H100; docs/performance.md says how they were measured.
+struct suite_member {
+  std::size_t most_iterations;
+  double amgx_total;
+  double amgx_solve;
+};
+
 /// For the suite at its full sizes.
-const std::map<std::string, std::size_t>& most_iterations() {
-  static const std::map<std::string, std::size_t> limits{
-      {"gen:poisson5:4000", 25}, {"gen:poisson7:240", 25}, {"gen:poisson27:150", 25},
-      {"reservoir", 25},         {"poisson", 35},          {"jumps", 35},
-      {"convection", 50},        {"elasticity", 70},       {"anisotropic", 200}};
-  return limits;
+std::optional<suite_member> member_named(const std::string& name) {
+  static const std::map<std::string, suite_member> suite{{"gen:poisson5:4000", {25, 404, 126}},
+                                                         {"gen:poisson7:240", {25, 398, 111}},
+                                                         {"gen:poisson27:150", {25, 199, 39}},
+                                                         {"reservoir", {25, 175, 37}},
+                                                         {"poisson", {35, 90, 41}},
+                                                         {"jumps", {35, 94, 53}},
+                                                         {"anisotropic", {200, 295, 231}},
+                                                         {"convection", {50, 191, 122}},
+                                                         {"elasticity", {70, 1230, 1091}}};
+  const auto found = suite.find(name);
+  return found != suite.end() ? std::optional(found->second) : std::nullopt;
 }
 
 struct linear_system {
@@ -69,23 +85,42 @@ double milliseconds_of(const std::function<void()>& call) {
 
 struct timed_solve {
   solve_result result;
-  double setup = 0;
   double total = 0;
+  double again = 0;  ///< With the same solver.
+
+  [[nodiscard]] double setup() const { return total - again; }
 };
 
 timed_solve time_solve(const place_group& group, const linear_system& system,
-                       solve_options<double> options) {
+                       solve_options<double> options, bool repeats = true) {
   const sharded_csr<double> A(group, system.matrix);
   sharded_array<double> b = A.make_vector();
-  sharded_array<double> x = A.make_vector();
   b.copy_from_host(system.b);
   linear_solver<double> solver(std::move(options));
   timed_solve timed;
-  timed.total = milliseconds_of([&] { timed.result = solver.solve(group, A, b, x); });
-  timed.setup = solver.setup_seconds() * 1e3;
-  if (!timed.result.converged() ||
-      relative_residual(system.matrix, system.b, x.to_host()) > 1.1e-8) {
-    throw std::runtime_error(system.name + " was not solved");
+  const auto from_zero = [&] {
+    sharded_array<double> x = A.make_vector();
+    group.sync();
+    const double time = milliseconds_of([&] { timed.result = solver.solve(group, A, b, x); });
+    if (!timed.result.converged() ||
+        relative_residual(system.matrix, system.b, x.to_host()) > 1.1e-8) {
+      throw std::runtime_error(system.name + " was not solved");
+    }
+    return time;
+  };
+  timed.total = from_zero();
+  timed.again = repeats ? from_zero() : 0;
+  return timed;
+}
+
+timed_solve time_multigrid(const place_group& group, const linear_system& system) {
+  const linear_system warm_up = load_system("gen:poisson5:200");
+  for (const solver_method method : {solver_method::cg, solver_method::bicgstab}) {
+    static_cast<void>(time_solve(group, warm_up, {.method = method}, false));
+  }
+  timed_solve timed = time_solve(group, system, {.multigrid = system.options});
+  if (!timed.result.used_multigrid || !timed.result.multigrid) {
+    throw std::runtime_error(system.name + " was solved without multigrid");
   }
   return timed;
 }
@@ -104,41 +139,84 @@ hierarchy_costs measure_hierarchy(const place_group& group, const linear_system&
   const auto share = [&](std::size_t bytes) {
     return static_cast<double>(bytes - before) / static_cast<double>(before);
   };
-  return {share(group.memory_usage(0).bytes), share(group.peak_bytes(0)),
-          milliseconds_of([&] { M.refresh(group, A); })};
+  const hierarchy_costs costs{share(group.memory_usage(0).bytes), share(group.peak_bytes(0)),
+                              milliseconds_of([&] { M.refresh(group, A); })};
+  static_cast<void>(time_solve(group, system, {.preconditioner = M}, false));
+  return costs;
 }
 
-/// A new one for each system, since the peak of its memory is never reset.
+/// A new one for each measurement, since the peak of its memory is never reset.
 place_group make_group() {
   return place_group::device_count() != 0 ? place_group::by_devices({0}) : place_group::cpu(1);
 }
 
-/// Prints a row of the table, and returns whether it meets the targets.
-bool compare(const linear_system& system) {
-  const place_group group = make_group();
-  const hierarchy_costs costs = measure_hierarchy(group, system);
-  const linear_system warm_up = load_system("gen:poisson5:200");
-  for (const solver_method method : {solver_method::cg, solver_method::bicgstab}) {
-    static_cast<void>(time_solve(group, warm_up, {.method = method}));
+/// The second table, which is printed after the first.
+class time_to_solution {
+ public:
+  void add(const linear_system& system, const timed_solve& ours, double refresh) {
+    const timed_solve on_two = time_multigrid(place_group::by_green_contexts(2), system);
+    refresh_gains_.push_back(ours.setup() / refresh);
+    shares_of_two_.push_back(ours.total / on_two.total);
+    rows_ << std::fixed << std::setprecision(0) << "| " << system.name << " | " << ours.setup()
+          << " | " << ours.again << " | " << refresh << " | " << on_two.total << " | ";
+    const std::optional<suite_member> member = member_named(system.name);
+    if (!member || make_group().place(0).device_name.find("H100") == std::string::npos) {
+      rows_ << "| | | |\n";
+      return;
+    }
+    total_gains_.push_back(member->amgx_total / ours.total);
+    solve_gains_.push_back(member->amgx_solve / ours.again);
+    rows_ << member->amgx_total << " | " << member->amgx_solve << " | " << std::setprecision(2)
+          << total_gains_.back() << " | " << solve_gains_.back() << " |\n";
   }
-  const timed_solve ours = time_solve(group, system, {.multigrid = system.options});
+
+  /// Returns whether the targets are met.
+  [[nodiscard]] bool print() const {
+    if (refresh_gains_.empty()) {
+      return true;
+    }
+    std::cout << "\n| system | set-up | solve | refresh | total on two places | AmgX, total | "
+                 "AmgX, solve | speedup, total | speedup, solve |\n"
+                 "|---|--:|--:|--:|--:|--:|--:|--:|--:|\n"
+              << rows_.str() << '\n'
+              << std::setprecision(2);
+    bool met = meets("refresh over set-up", refresh_gains_, 3);
+    met = meets("two green contexts over one place", shares_of_two_, 1 / 1.1, 1 / 1.1) && met;
+    if (!total_gains_.empty()) {
+      met = meets("set-up and solve over AmgX", total_gains_, 2, 1) && met;
+      met = meets("solve over AmgX", solve_gains_, 2.5, 1.3) && met;
+    }
+    return met;
+  }
+
+ private:
+  std::ostringstream rows_;
+  std::vector<double> refresh_gains_;
+  std::vector<double> shares_of_two_;
+  std::vector<double> total_gains_;
+  std::vector<double> solve_gains_;
+};
+
+/// Prints a row of the first table, and returns whether it meets the targets.
+bool compare(const linear_system& system, time_to_solution& second_table) {
+  const timed_solve ours = time_multigrid(make_group(), system);
+  const hierarchy_costs costs = measure_hierarchy(make_group(), system);
   const timed_solve jacobi =
-      time_solve(group, system, {.preconditioner = preconditioner_kind::jacobi});
-  if (!ours.result.used_multigrid || !ours.result.multigrid) {
-    throw std::runtime_error(system.name + " was solved without multigrid");
+      time_solve(make_group(), system, {.preconditioner = preconditioner_kind::jacobi}, false);
+  if (place_group::device_count() != 0) {
+    second_table.add(system, ours, costs.refresh);
   }
   const double complexity = ours.result.multigrid->operator_complexity();
-  const auto limit = most_iterations().find(system.name);
-  const bool must_win = !system.name.starts_with("gen:poisson27");
-  const bool met = (limit == most_iterations().end() || ours.result.iterations <= limit->second) &&
+  const std::optional<suite_member> member = member_named(system.name);
+  const bool met = (!member || ours.result.iterations <= member->most_iterations) &&
                    complexity < 2.3 && costs.kept <= 3 && costs.peak <= 6 &&
-                   (ours.total < jacobi.total || !must_win);
+                   ours.total < jacobi.total;
   std::cout << std::fixed << "| " << system.name << " | " << system.matrix.rows << " | "
             << ours.result.iterations << " | " << std::setprecision(2) << complexity << " | "
-            << costs.kept << " | " << costs.peak << " | " << std::setprecision(0) << ours.setup
-            << " | " << ours.total - ours.setup << " | " << costs.refresh << " | " << jacobi.total
-            << " (" << jacobi.result.iterations << ") | " << std::setprecision(1)
-            << jacobi.total / ours.total << (met ? " |\n" : " MISSED |\n") << std::flush;
+            << costs.kept << " | " << costs.peak << " | " << std::setprecision(0) << ours.total
+            << " | " << jacobi.total << " (" << jacobi.result.iterations << ") | "
+            << std::setprecision(1) << jacobi.total / ours.total << (met ? " |\n" : " MISSED |\n")
+            << std::flush;
   return met;
 }
 
@@ -154,14 +232,15 @@ int main(int argc, char** argv) try {
   }
   std::cout << make_group().place(0).device_name
             << ". Times in milliseconds, and memory in multiples of the matrix's.\n\n"
-               "| system | rows | iterations | complexity | memory | peak | set-up | solve | "
-               "refresh | Jacobi | speedup |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n";
+               "| system | rows | iterations | complexity | memory | peak | multigrid | "
+               "Jacobi | speedup |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|\n";
   bool met = true;
+  time_to_solution second_table;
   for_each_made_ahead(sources, &load_system,
                       [&](const std::string& /*source*/, std::future<linear_system> made) {
-                        met = compare(made.get()) && met;
+                        met = compare(made.get(), second_table) && met;
                       });
-  return met ? 0 : 1;
+  return second_table.print() && met ? 0 : 1;
 } catch (const std::exception& failure) {
   std::cerr << "bench_amg: " << failure.what() << '\n';
   return 1;

@@ -38,6 +38,7 @@ function(sharded_describe test labels)
   set(open_mpi
       OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1
       OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none
+      OMPI_MCA_pml=ob1 # The ranks are local, and a search for networks would double a test's time.
       OMPI_MCA_orte_tmpdir_base=${binary_dir}/Testing/mpi/${own})
   # Tests share the cores, so a thread that waits must not keep one busy.
   set(environment ${open_mpi} OMP_WAIT_POLICY=passive ${ARGN})

@@ -1,5 +1,6 @@
 // An iteration of CG with Jacobi on two green contexts, against the usual cuSPARSE and cuBLAS loop
-// on the whole GPU, and against that loop with device scalars, replayed as a graph. FP64.
+// on the whole GPU, against that loop with device scalars, replayed as a graph, and against the
+// same solver on the whole GPU as one place. FP64.
 //
 //   bench_cg [FILE...]
 //
@@ -49,43 +50,86 @@ std::size_t check_solutions(std::span<const contender> all, const host_csr<doubl
   return fewest;
 }
 
-/// Prints a row of the table, and returns the speedup of an iteration over the usual loop.
-double compare_cg(const place_group& group, const std::string& name, const host_csr<double>& host,
-                  const std::vector<double>& rhs, std::size_t limit) {
+/// Our solver on a group, with one solver for each limit on the iterations.
+class own_cg {
+ public:
+  own_cg(const place_group& group, const host_csr<double>& host, const std::vector<double>& rhs)
+      : group_(&group),
+        matrix_(group, host),
+        b_(matrix_.make_row_partitioned()),
+        x_(matrix_.make_row_partitioned()) {
+    b_.copy_from_host(rhs);
+  }
+
+  contender as(std::string name) {
+    const auto solve = [this](std::size_t most) {
+      const cg_options<double> options{.tolerance = cg_tolerance, .max_iterations = most};
+      fill(*group_, x_, 0, blocking::no);
+      cg_solver<double>& solver = solvers_.try_emplace(most, options).first->second;
+      return solver.solve(*group_, matrix_, b_, x_).iterations;
+    };
+    return {std::move(name), solve, [this] { return x_.to_host(); }};
+  }
+
+ private:
+  const place_group* group_;
+  sharded_csr<double> matrix_;
+  sharded_array<double> b_;
+  sharded_array<double> x_;
+  std::map<std::size_t, cg_solver<double>> solvers_;
+};
+
+struct cg_figures {
+  double over_loop;
+  double on_one_place;  ///< In microseconds.
+};
+
+/// Prints a row of the table.
+cg_figures compare_cg(const place_group& group, const std::string& name,
+                      const host_csr<double>& host, const std::vector<double>& rhs,
+                      std::size_t limit) {
   whole_gpu_cg baseline(host, rhs, cg_tolerance);
-  const sharded_csr<double> A(group, host);
-  auto b = A.make_row_partitioned();
-  auto x = A.make_row_partitioned();
-  b.copy_from_host(rhs);
-  std::map<std::size_t, cg_solver<double>> solvers;
-  const auto solve = [&](std::size_t most) {
-    const cg_options<double> options{.tolerance = cg_tolerance, .max_iterations = most};
-    fill(group, x, 0, blocking::no);
-    return solvers.try_emplace(most, options).first->second.solve(group, A, b, x).iterations;
-  };
-  const std::array<contender, 3> all{
+  const place_group whole_gpu = place_group::by_devices({0});
+  own_cg on_two(group, host, rhs);
+  own_cg on_one(whole_gpu, host, rhs);
+  const std::array<contender, 4> all{
       {{"the loop on " + name, [&](std::size_t n) { return baseline.solve_with_host_scalars(n); },
         [&] { return baseline.solution(); }},
        {"the graph on " + name, [&](std::size_t n) { return baseline.solve_as_graph(n); },
         [&] { return baseline.solution(); }},
-       {"cg on " + name, solve, [&] { return x.to_host(); }}}};
+       on_two.as("cg on " + name),
+       on_one.as("one place on " + name)}};
 
   const std::size_t iterations = check_solutions(all, host, rhs, limit);
   const std::size_t long_solve = std::min<std::size_t>(iterations / short_solve, 20) * short_solve;
   if (long_solve <= short_solve) {
     throw std::runtime_error(name + " converges too soon to be timed");
   }
-  std::array<double, 3> each{};
-  std::array<double, 3> whole{};
+  std::array<double, 4> each{};
+  std::array<double, 4> whole{};
   for (std::size_t i = 0; i < all.size(); ++i) {
     each[i] = iteration_microseconds(all[i], short_solve, long_solve);
     whole[i] = solve_microseconds(all[i], limit, 1);
   }
   std::cout << std::setprecision(1) << "| " << name << " | " << each[0] << " | " << each[1] << " | "
             << each[2] << " | " << std::setprecision(2) << each[0] / each[2] << " | "
-            << each[1] / each[2] << " | " << iterations << " | " << whole[0] / whole[2] << " |\n"
-            << std::flush;
-  return each[0] / each[2];
+            << each[1] / each[2] << " | " << iterations << " | " << whole[0] / whole[2] << " | "
+            << std::setprecision(1) << each[3] << " |\n"
+            << std::setprecision(2) << std::flush;
+  return {each[0] / each[2], each[3]};
+}
+
+/// Prints the verdicts on small systems.
+bool meet_targets(const std::string& label, std::span<const cg_figures> all,
+                  double most_microseconds) {
+  std::vector<double> gains(all.size());
+  std::ranges::transform(all, gains.begin(), &cg_figures::over_loop);
+  const bool gains_enough = meets(label, gains, 3);
+  const double slowest = std::ranges::max(all, {}, &cg_figures::on_one_place).on_one_place;
+  std::cout << "  on one place at most " << slowest << " microseconds, target of "
+            << most_microseconds << ": " << (slowest <= most_microseconds ? "met" : "MISSED")
+            << '\n';
+  return gains_enough && slowest <= most_microseconds;
 }
 
 bool run_cg(const std::vector<std::string>& files) {
@@ -94,28 +138,29 @@ bool run_cg(const std::vector<std::string>& files) {
   std::cout
       << std::fixed
       << "\n| matrix | loop | graph | cg | over loop | over graph | iterations | whole solve, "
-         "over loop |\n|---|--:|--:|--:|--:|--:|--:|--:|\n";
+         "over loop | one place |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|\n";
   std::vector<double> large;
   const std::vector<std::string> names(structured_suite.begin(), structured_suite.end());
   for_each_made_ahead(
       names, &generate_problem, [&](const std::string& name, std::future<problem> made) {
         const problem task = made.get();
-        large.push_back(compare_cg(group, name, task.matrix, task.expected.y(), 6 * short_solve));
+        large.push_back(
+            compare_cg(group, name, task.matrix, task.expected.y(), 6 * short_solve).over_loop);
       });
   const auto to_the_end = [&](const std::string& name, const host_csr<double>& A) {
     return compare_cg(group, name, A, reference_product(A, std::vector(A.cols, 1.0)).y(), no_limit);
   };
   const std::string cube = "gen:poisson7:64";
   const std::array medium{to_the_end(cube, generate_matrix<double>(cube))};
-  std::vector<double> real;
+  std::vector<cg_figures> real;
   real.reserve(files.size());
   for (const std::string& file : files) {
     real.push_back(
         to_the_end(std::filesystem::path(file).filename(), read_matrix_market<double>(file)));
   }
   std::cout << '\n';
-  const std::array met{meets("structured", large, 1.6), meets(cube, medium, 3),
-                       real.empty() || meets("files", real, 3)};
+  const std::array met{meets("structured", large, 1.6), meet_targets(cube, medium, 18),
+                       real.empty() || meet_targets("files", real, 10)};
   return std::ranges::count(met, false) == 0;
 }
 

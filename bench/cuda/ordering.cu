@@ -116,7 +116,7 @@ bool scan_contest(const place_group& group, const char* name) {
     return cub::DeviceScan::InclusiveSum(memory, bytes, from, to, count, c.stream.get());
   });
   const double ours = median_of_calls([&] { inclusive_sum(group, c.in, c.out); }, [] {});
-  return c.report(name, cub, ours, 0.8, count);
+  return c.report(name, cub, ours, std::same_as<T, double> ? 0.85 : 0.8, count);
 }
 
 /// Half of the elements are kept.

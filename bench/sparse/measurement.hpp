@@ -19,14 +19,16 @@ enum class workload : std::uint8_t {
   small,
   spmm,
   fp32,
+  chained,
   engine,
   plan,
   rebalance,
 };
 
 /// In the order of the enum.
-inline constexpr std::array<std::string_view, 9> workload_names{
-    "structured", "tiled", "irregular", "small", "spmm", "fp32", "engine", "plan", "rebalance"};
+inline constexpr std::array<std::string_view, 10> workload_names{
+    "structured", "tiled",   "irregular", "small", "spmm",
+    "fp32",       "chained", "engine",    "plan",  "rebalance"};
 
 [[nodiscard]] constexpr std::string_view to_string(workload work) {
   return workload_names.at(static_cast<std::size_t>(work));

@@ -47,14 +47,17 @@ struct contender {
          static_cast<double>(many - few);
 }
 
-/// Prints the verdict on a geometric mean.
+/// Prints the verdict on a geometric mean, and on the minimum if that has a `least`.
 [[nodiscard]] inline bool meets(std::string_view label, std::span<const double> speedups,
-                                double target) {
+                                double target, double least = 0) {
   const double mean = geometric_mean(speedups);
-  const bool met = mean >= target;
+  const bool met = mean >= target && std::ranges::min(speedups) >= least;
   std::cout << "- " << label << ": geometric mean " << mean << "x, minimum "
-            << std::ranges::min(speedups) << "x\n  target of " << target
-            << "x: " << (met ? "met" : "MISSED") << '\n';
+            << std::ranges::min(speedups) << "x\n  target of " << target << 'x';
+  if (least != 0) {
+    std::cout << ", and none under " << least << 'x';
+  }
+  std::cout << ": " << (met ? "met" : "MISSED") << '\n';
   return met;
 }
 

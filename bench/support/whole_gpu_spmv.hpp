@@ -42,6 +42,13 @@ class whole_gpu_spmv {
     check(cusparseDnVecSetValues(y_vector_.get(), y()));
   }
 
+  /// The same from other memory than x.
+  void multiply(T* in, T* out) const {
+    check(cusparseDnVecSetValues(x_vector_.get(), in));
+    multiply_into(out);
+    check(cusparseDnVecSetValues(x_vector_.get(), x()));
+  }
+
   /// The operands, in device memory.
   [[nodiscard]] T* x() const noexcept { return static_cast<T*>(x_.get()); }
   [[nodiscard]] T* y() const noexcept { return static_cast<T*>(y_.get()); }

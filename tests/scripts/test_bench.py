@@ -21,9 +21,11 @@ MADE_UP = {
 class Scripts(Sandbox):
     def bench(self, *arguments: str) -> tuple[int, str]:
         self.write_program("bin/bench_sparse", 'printf "<%s>" "$@"; exit 1')
-        return self.run_script(
-            SCRIPTS / "bench", "--prebuilt", "bin", "--results", "out", *arguments
-        )
+        self.write_program("bin/bench_amg", 'printf "<%s>" "$@"; exit 1')
+        for name in ("reservoir", "poisson", "jumps", "anisotropic", "convection", "elasticity"):
+            self.write(f"systems/{name}_B.mtx", "")
+        places = ("--prebuilt", "bin", "--suite", "systems", "--results", "out")
+        return self.run_script(SCRIPTS / "bench", *places, *arguments)
 
     def reader(self, seconds: str) -> tuple[int, str]:
         """The stand-in's file holds a count of rows, n. Without its site, Python has no SciPy."""
@@ -41,6 +43,10 @@ class Scripts(Sandbox):
         self.write("a b.mtx", "")
         expected = "<--only><spmm><--only><plan><a b.mtx><--json><out/sparse.json>"
         self.assert_fails(self.bench("--only", "spmm,plan", "a b.mtx"), expected)
+
+    def test_the_solvers_run_on_the_nine_systems(self) -> None:
+        self.assert_fails(self.bench("--only", "solvers"), "<systems/reservoir.mtx>")
+        self.assertEqual((self.root / "out/solvers.md").read_text(encoding="utf-8").count("<"), 9)
 
     def test_the_reader_runs_after_a_miss(self) -> None:
         self.write_program("bin/bench_read_matrix", "exit 1")

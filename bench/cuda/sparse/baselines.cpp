@@ -32,6 +32,17 @@ double time_whole_spmv(contest<T>& both, cusparseSpMVAlg_t algorithm) {
 
 SHARDED_INSTANTIATE(REAL, time_whole_spmv);
 
+double time_whole_spmv_chained(contest<double>& both, cusparseSpMVAlg_t algorithm) {
+  both.whole.prepare(algorithm);
+  const std::shared_ptr<void> memory = device_bytes(both.matrix.rows() * sizeof(double));
+  double* const x = both.whole.x();
+  double* const y = both.whole.y();
+  auto* const z = static_cast<double*>(memory.get());
+  const auto multiply = [&](double* in, double* out) { both.whole.multiply(in, out); };
+  const std::array output{dense_block<double>{y, both.matrix.rows()}};
+  return both.check_and_time(output, chained(x, y, z, multiply), "cuSPARSE", {});
+}
+
 double time_whole_spmv_replayed(contest<double>& both, cusparseSpMVAlg_t algorithm, int products,
                                 effort runs) {
   cudaStream_t stream = both.gpu->stream.get();

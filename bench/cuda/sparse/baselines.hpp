@@ -35,6 +35,8 @@ inline constexpr std::array<named<spmm_method>, 6> spmm_methods{
 template <sparse_value T>
 [[nodiscard]] double time_whole_spmv(contest<T>& both, cusparseSpMVAlg_t algorithm);
 
+[[nodiscard]] double time_whole_spmv_chained(contest<double>& both, cusparseSpMVAlg_t algorithm);
+
 /// For launches of a graph of that many products.
 [[nodiscard]] double time_whole_spmv_replayed(contest<double>& both, cusparseSpMVAlg_t algorithm,
                                               int products, effort runs);

@@ -38,6 +38,18 @@ using enqueuer = std::function<void(int calls)>;
   };
 }
 
+/// Products of which each reads the result of the one before: from x to y, and then between y and
+/// z.
+template <class Vector, std::invocable<Vector&, Vector&> Multiply>
+[[nodiscard]] enqueuer chained(Vector& x, Vector& y, Vector& z, Multiply multiply) {
+  return [&, multiply](int calls) {
+    multiply(x, y);
+    for (int i = 1; i < calls; ++i) {
+      multiply(i % 2 != 0 ? y : z, i % 2 != 0 ? z : y);
+    }
+  };
+}
+
 /// One matrix, on the whole GPU and on the places.
 template <sparse_value T>
 struct contest {

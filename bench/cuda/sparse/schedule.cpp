@@ -6,8 +6,11 @@
 #include "bench/support/made_ahead.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
+#include <random>
 #include <string>
+#include <utility>
 
 namespace sharded::bench {
 namespace {
@@ -35,8 +38,15 @@ class arena {
     return {*gpu_, made_.get().task, made_.get().in_fp32.value()};
   }
 
+  [[nodiscard]] contest<double> fp64_on_one_place() {
+    const problem& task = made_.get().task;
+    return {one_place_.emplace(rig{gpu_->bytes_per_microsecond, place_group::by_devices({0})}),
+            task, task.matrix};
+  }
+
  private:
   const rig* gpu_;
+  std::optional<rig> one_place_;
   std::shared_future<made_matrix> made_;  ///< If making it failed, each use throws the reason.
   std::optional<contest<double>> fp64_;
 };
@@ -66,17 +76,28 @@ std::vector<step> spmv_steps(workload suite) {
           fp64_step(suite, "", measure_spmv<double>)};
 }
 
-std::vector<step> generated_steps(workload suite) {
+std::vector<step> all_spmv_steps(workload suite) {
   std::vector<step> steps = spmv_steps(suite);
+  steps.push_back(
+      {workload::fp32, std::string(to_string(suite)), [](const arena& on, measurement& row) {
+         contest<float> both = on.fp32();
+         measure_spmv(both, row);
+       }});
+  steps.push_back(fp64_step(workload::chained, "two places", measure_chained));
+  steps.push_back({workload::chained, "one place", [](arena& on, measurement& row) {
+                     contest<double> both = on.fp64_on_one_place();
+                     measure_chained(both, row);
+                   }});
+  return steps;
+}
+
+std::vector<step> generated_steps(workload suite) {
+  std::vector<step> steps = all_spmv_steps(suite);
   for (const std::size_t width : spmm_widths) {
     const std::string columns = std::to_string(width) + " columns";
     steps.push_back(fp64_step(workload::plan, "SpMM, " + columns, measure_plan, width));
     steps.push_back(fp64_step(workload::spmm, columns, measure_spmm, width));
   }
-  steps.push_back({workload::fp32, "", [](const arena& on, measurement& row) {
-                     contest<float> both = on.fp32();
-                     measure_spmv(both, row);
-                   }});
   if (suite == workload::structured) {
     using enum cusparse_spmv_algorithm;
     steps.push_back(fp64_step(workload::engine, "ALG1", measure_engine, csr_alg1));
@@ -92,6 +113,33 @@ std::vector<step> generated_steps(workload suite) {
 
 job generated_job(std::string_view name, std::vector<step> steps) {
   return {std::string(name), [name] { return generate_matrix<double>(name); }, std::move(steps)};
+}
+
+/// The same graph with its vertices numbered at random, so that its hubs lie anywhere in x.
+host_csr<double> shuffled(const host_csr<double>& A) {
+  std::vector<std::size_t> old_of(A.rows);
+  std::iota(old_of.begin(), old_of.end(), 0);
+  std::ranges::shuffle(old_of, std::mt19937_64(1));
+  std::vector<std::int32_t> new_of(A.rows);
+  for (std::size_t row = 0; row < A.rows; ++row) {
+    new_of[old_of[row]] = static_cast<std::int32_t>(row);
+  }
+  host_csr<double> result{A.rows, A.cols, {0}, {}, {}};
+  std::vector<std::pair<std::int32_t, double>> entries;
+  for (const std::size_t old : old_of) {
+    entries.clear();
+    for (auto k = static_cast<std::size_t>(A.offsets[old]); std::cmp_less(k, A.offsets[old + 1]);
+         ++k) {
+      entries.emplace_back(new_of[static_cast<std::size_t>(A.colinds[k])], A.values[k]);
+    }
+    std::ranges::sort(entries);
+    for (const auto& [column, value] : entries) {
+      result.colinds.push_back(column);
+      result.values.push_back(value);
+    }
+    result.offsets.push_back(std::ssize(result.values));
+  }
+  return result;
 }
 
 host_csr<double> read_to_time(const std::filesystem::path& file) {
@@ -151,13 +199,16 @@ void run_workloads(const request& asked, const rig& gpu,
 
   std::vector<job> large;
   std::vector<job> small;
-  large.reserve(structured_suite.size() + irregular_suite.size() + asked.files.size());
+  large.reserve(structured_suite.size() + irregular_suite.size() + 1 + asked.files.size());
   for (const std::string_view name : structured_suite) {
     large.push_back(generated_job(name, generated_steps(workload::structured)));
   }
   for (const std::string_view name : irregular_suite) {
     large.push_back(generated_job(name, generated_steps(workload::irregular)));
   }
+  large.push_back({"gen:rmat:22, shuffled",
+                   [] { return shuffled(generate_matrix<double>("gen:rmat:22")); },
+                   all_spmv_steps(workload::irregular)});
   for (const std::filesystem::path& file : asked.files) {
     large.push_back(
         {matrix_name(file), [file] { return read_tiled(file); }, spmv_steps(workload::tiled)});

@@ -26,7 +26,7 @@ sharded_product<T>::sharded_product(contest<T>& both, std::optional<std::size_t>
 
 template <sparse_value T>
 double sharded_product<T>::time(effort runs) {
-  return check_and_time([this] { multiply(); }, runs);
+  return check_and_time(repeated([this] { multiply(); }), runs);
 }
 
 template <sparse_value T>
@@ -35,7 +35,17 @@ double sharded_product<T>::time_replayed(int products, effort runs) {
   multiply();  // So that its kernels are loaded outside the capture.
   const enqueuer body = repeated([this] { multiply(); });
   const graph recorded = capture(*group_, [&] { body(products); });
-  return check_and_time([&] { recorded.launch(); }, runs) / products;
+  return check_and_time(repeated([&] { recorded.launch(); }), runs) / products;
+}
+
+template <sparse_value T>
+double sharded_product<T>::time_chained() {
+  y_ = both_->matrix.make_vector();
+  sharded_array<T> z = both_->matrix.make_vector();
+  const auto next = [this](const sharded_array<T>& in, sharded_array<T>& out) {
+    spmv(*group_, both_->matrix, in, out, T{1}, T{0}, engine_);
+  };
+  return check_and_time(chained(x_, y_, z, next), {});
 }
 
 template <sparse_value T>
@@ -103,7 +113,7 @@ void sharded_product<T>::follow_split() {
 }
 
 template <sparse_value T>
-double sharded_product<T>::check_and_time(const std::function<void()>& call, effort runs) {
+double sharded_product<T>::check_and_time(const enqueuer& on_places, effort runs) {
   std::vector<dense_block<T>> output;
   for (std::size_t i = 0; i < y_.shard_count(); ++i) {
     if (const array_shard<T> part = y_.shard(i); part.size != 0) {
@@ -113,7 +123,6 @@ double sharded_product<T>::check_and_time(const std::function<void()>& call, eff
                         .first_row = part.global_offset / width_});
     }
   }
-  const enqueuer on_places = repeated(call);
   const auto enqueue = [&](int calls) {
     group_->fork_from(both_->gpu->stream.get());
     on_places(calls);

@@ -21,6 +21,8 @@ class sharded_product {
   [[nodiscard]] double time(effort runs = {});
   /// The same for launches of a graph of that many products.
   [[nodiscard]] double time_replayed(int products, effort runs);
+  /// The same for an SpMV that reads the result of the one before.
+  [[nodiscard]] double time_chained();
 
   /// Notes a product's time in the row, with its bytes and their fraction of the floor.
   void record(double microseconds, measurement& row);
@@ -34,7 +36,7 @@ class sharded_product {
  private:
   void multiply();
   void follow_split();
-  [[nodiscard]] double check_and_time(const std::function<void()>& call, effort runs);
+  [[nodiscard]] double check_and_time(const enqueuer& on_places, effort runs);
 
   contest<T>* both_;
   const place_group* group_;

@@ -80,6 +80,14 @@ void measure_spmv(contest<T>& both, measurement& row) {
 
 SHARDED_INSTANTIATE(REAL, measure_spmv);
 
+void measure_chained(contest<double>& both, measurement& row) {
+  const double theirs = fastest_baseline(
+      spmv_algorithms, [&](cusparseSpMVAlg_t way) { return time_whole_spmv_chained(both, way); },
+      row);
+  sharded_product<double> product(both);
+  record_against(theirs, product, product.time_chained(), row);
+}
+
 void measure_replayed(contest<double>& both, measurement& row) {
   sharded_product<double> product(both);
   const auto time_both = [&](int products, const std::string& suffix) {

@@ -19,6 +19,8 @@ namespace sharded::bench {
 template <sparse_value T>
 void measure_spmv(contest<T>& both, measurement& row);
 
+void measure_chained(contest<double>& both, measurement& row);
+
 void measure_replayed(contest<double>& both, measurement& row);
 
 void measure_spmm(contest<double>& both, std::size_t width, measurement& row);
