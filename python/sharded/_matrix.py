@@ -334,6 +334,7 @@ class csr_array(Operator):
     def _combine(
         self, other: Matrix, how: Callable[[_core.Matrix, _core.Matrix], _core.Matrix]
     ) -> "csr_array":
+        refuse_gradient(other, "the other matrix")
         other = as_matrix(other, self.group)
         dtype = wider(self.dtype, other.dtype)
         return self._made_of(dtype, lambda: how(self._core_in(dtype), other._core_in(dtype)))

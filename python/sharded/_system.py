@@ -54,6 +54,7 @@ class System:
     """A, M and b on one group and in one type. M is an operator, or the library's choice."""
 
     def __init__(self, A: Matrix, M: Matrix, b: Array, group: Group | None = None) -> None:
+        refuse_gradient(A, "A")
         refuse_gradient(b, "b")
         self.given = kind_of(b)
         dtype = value_type(b, "b")

@@ -101,7 +101,15 @@ def test_a_matrix_of_ours_passes_gradients_to_the_vector(device):
 
 def test_a_gradient_is_never_dropped_in_silence(device):
     A, x = sharded.csr_array(np.eye(2)), torch.ones(2, device=device, requires_grad=True)
-    for call in (lambda: A @ x, lambda: A.__rmatmul__(x), lambda: sharded.solve(A, x).x):
+    leaf, b = torch.eye(2, device=device).to_sparse().requires_grad_(), x.detach()
+    for call in (
+        lambda: A @ x,
+        lambda: A.__rmatmul__(x),
+        lambda: sharded.solve(A, x).x,
+        lambda: sharded.solve(leaf, b).x,
+        lambda: sharded.linalg.cg(leaf, b)[0],
+        lambda: (A @ leaf) @ b,
+    ):
         with pytest.raises(ValueError, match="requires a gradient"):
             call()
         with torch.no_grad():
