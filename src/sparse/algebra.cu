@@ -69,9 +69,11 @@ class merge_call {
   /// The lanes that the terms of a row keep busy, if each is spread over them.
   [[nodiscard]] std::size_t lanes_for_entries() const { return mean_length(right()); }
 
-  /// Short terms are added faster by few lanes, whose fast memory must still hold most rows.
+  /// Many short terms are added faster by few lanes, whose fast memory must still hold most rows.
   [[nodiscard]] std::size_t lanes_for_values(const csr_state& result) const {
-    const std::size_t busy = lanes_for_entries() <= 10 ? 4 : lanes_for_entries();
+    const std::size_t entries = lanes_for_entries();
+    const std::size_t terms = kept_->is_sum ? 2 : mean_length(left());
+    const std::size_t busy = entries <= 10 && entries < terms ? 4 : entries;
     return std::max({busy, mean_length(result) / 10, spare_lanes()});
   }
 
