@@ -1,4 +1,4 @@
-# The targets that users link: sharded::sharded, sharded::cusparse and sharded::mpi.
+# The targets that users link: sharded::sharded, sharded::cusparse, sharded::mpi and sharded::nccl.
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
@@ -68,4 +68,15 @@ if(SHARDED_ENABLE_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)
   find_package(MPI 3 REQUIRED COMPONENTS CXX)
   sharded_add_opt_in(mpi MPI::MPI_CXX)
+endif()
+
+if(SHARDED_ENABLE_NCCL)
+  include(${CMAKE_CURRENT_LIST_DIR}/nccl.cmake)
+  if(NOT TARGET NCCL::NCCL)
+    message(FATAL_ERROR "SHARDED_ENABLE_NCCL needs nccl.h and libnccl: install them, or set NCCL_ROOT")
+  endif()
+  sharded_add_opt_in(nccl NCCL::NCCL)
+  target_link_libraries(sharded_nccl PUBLIC sharded::mpi)
+  # sharded::mpi refers to this only weakly, so that it also links without NCCL.
+  target_link_options(sharded_nccl INTERFACE LINKER:--undefined=sharded_nccl_hooks)
 endif()

@@ -13,6 +13,7 @@ endif()
 option(SHARDED_ENABLE_CUDA "Build the CUDA backend" ${sharded_found_nvcc})
 option(SHARDED_ENABLE_CUSPARSE "Build the cuSPARSE engine, sharded::cusparse" OFF)
 option(SHARDED_ENABLE_MPI "Build MPI ranks and distributed containers, sharded::mpi" OFF)
+option(SHARDED_ENABLE_NCCL "Build the NCCL transport between processes, sharded::nccl" OFF)
 option(SHARDED_BUILD_COMMAND "Build the sharded command" ${PROJECT_IS_TOP_LEVEL})
 option(SHARDED_BUILD_PYTHON "Build the Python package" OFF)
 option(SHARDED_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
@@ -33,6 +34,10 @@ endif()
 
 if(SHARDED_ENABLE_CUSPARSE AND NOT SHARDED_ENABLE_CUDA)
   message(FATAL_ERROR "SHARDED_ENABLE_CUSPARSE needs SHARDED_ENABLE_CUDA, and so nvcc")
+endif()
+
+if(SHARDED_ENABLE_NCCL AND NOT (SHARDED_ENABLE_CUDA AND SHARDED_ENABLE_MPI))
+  message(FATAL_ERROR "SHARDED_ENABLE_NCCL needs SHARDED_ENABLE_CUDA and SHARDED_ENABLE_MPI")
 endif()
 
 if(SHARDED_ENABLE_CUDA)

@@ -97,6 +97,12 @@ function(sharded_set_warnings target)
                                            "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc}>")
 endfunction()
 
+# Links sharded::mpi, and sharded::nccl, where the build has them.
+function(sharded_link_transports target)
+  target_link_libraries(${target} PRIVATE $<TARGET_NAME_IF_EXISTS:sharded::nccl>
+                                          $<TARGET_NAME_IF_EXISTS:sharded::mpi>)
+endfunction()
+
 # A program of this project, made of the given files.
 function(sharded_add_program target)
   add_executable(${target})

@@ -12,6 +12,7 @@ sharded_add_sources(sharded_python bindings)
 sharded_set_warnings(sharded_python)
 target_compile_definitions(sharded_python PRIVATE SHARDED_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sharded_python PRIVATE sharded::sharded)
+sharded_link_transports(sharded_python)
 # PyTorch and CuPy bring CUDA runtimes of their own.
 target_link_options(sharded_python PRIVATE LINKER:--exclude-libs,ALL)
 
@@ -26,6 +27,7 @@ foreach(module IN LISTS modules)
 endforeach()
 
 if(SKBUILD)
+  set_target_properties(sharded_python PROPERTIES INSTALL_RPATH_USE_LINK_PATH ${SHARDED_ENABLE_MPI})
   install(TARGETS sharded_python DESTINATION sharded)
 endif()
 if(SHARDED_BUILD_TESTS)

@@ -6,6 +6,7 @@
 #include "cuda/driver.hpp"
 #include "cuda/gpu_memory.hpp"
 #include "cuda/streams.hpp"
+#include "runtime/link_health.hpp"
 
 #include <nvtx3/nvToolsExt.h>
 
@@ -127,9 +128,14 @@ class cuda_backend final : public backend, public capture_backend {
   void synchronize(stream_handle& stream) override {
     const unsafe_call_scope scope(as_gpu(stream).primary());
     check(cudaStreamSynchronize(as_gpu(stream).get()), "sync", "earlier work on the GPU");
+    check_links();
   }
 
-  void synchronize(event_handle& event) override { as_gpu(event).synchronize(); }
+  void synchronize(event_handle& event) override {
+    as_gpu(event).synchronize();
+    check_links();
+  }
+
   bool finished(event_handle& event) override { return as_gpu(event).finished(); }
 
   double elapsed(event_handle& start, event_handle& stop) override {
@@ -176,6 +182,13 @@ class cuda_backend final : public backend, public capture_backend {
     }
   }
 
+  void depend_on(const std::shared_ptr<const link_health>& link) override {
+    const std::scoped_lock lock(mutex_);
+    if (std::ranges::count(links_, link) == 0) {
+      links_.push_back(link);
+    }
+  }
+
   // capture_backend
 
   std::unique_ptr<stream_handle> make_blocking_stream(std::size_t place) override {
@@ -218,6 +231,16 @@ class cuda_backend final : public backend, public capture_backend {
   }
 
  private:
+  /// A link that is gone is checked one last time.
+  void check_links() {
+    const std::scoped_lock lock(mutex_);
+    for (auto next = links_.begin(); next != links_.end();) {
+      const std::shared_ptr<const link_health> link = *next;
+      next = link->is_closed() ? links_.erase(next) : next + 1;
+      link->check();
+    }
+  }
+
   /// That of the current device. A thread that has chosen none says 0, whose context is not made
   /// for a group that is elsewhere.
   [[nodiscard]] CUcontext callers_context() const {
@@ -235,6 +258,7 @@ class cuda_backend final : public backend, public capture_backend {
   stream_drain drain_;  // Destroyed first, so the places and their memory outlast all work.
   std::mutex mutex_;
   std::exception_ptr pending_;
+  std::vector<std::shared_ptr<const link_health>> links_;
 };
 
 }  // namespace

@@ -4,3 +4,4 @@
 
 #include <sharded/comm/communicator.hpp>
 #include <sharded/comm/concepts.hpp>
+#include <sharded/comm/transport_kind.hpp>

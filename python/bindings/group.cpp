@@ -1,5 +1,7 @@
 #include "group.hpp"
 
+#include <sharded/comm/transport_kind.hpp>
+
 #include <nanobind/stl/optional.h>
 
 #include <bit>
@@ -75,11 +77,19 @@ void bind_group(nb::module_& core) {
   core.def("device_count", &place_group::device_count);
   core.def("begin_exit", [] { exiting_thread() = std::this_thread::get_id(); });
 
+  nb::enum_<transport_kind>(core, "Transport")
+      .value("auto", transport_kind::automatic)
+      .value("mpi", transport_kind::mpi)
+      .value("nccl", transport_kind::nccl);
+
   using count = std::optional<std::size_t>;
   nb::class_<python_group>(core, "Group")
       .def_static(
-          "cpu", [](count places) { return python_group(place_group::cpu({.places = places})); },
-          "places"_a.none())
+          "cpu",
+          [](count places, count threads) {
+            return python_group(place_group::cpu({.places = places, .threads = threads}));
+          },
+          "places"_a.none(), "threads"_a.none())
       .def_static("simulated",
                   [](std::size_t places) { return python_group(place_group::simulated(places)); })
       .def_static(

@@ -118,12 +118,15 @@ python_matrix scaled_copy(const python_matrix& self, double factor) {
 void multiply_into(const python_matrix& self, const input& x, const output& y) {
   self.visit([&]<class T>(const sharded_csr<T>& A) {
     const place_group& places = self.places();
-    const sharded_array<T> operand = on_places(places, elements_of<const T>(x));
-    write_into(places, elements_of<T>(y), [&](sharded_array<T>& product) {
-      if (x.ndim() == 1 || x.shape(1) == 1) {
+    const std::size_t width = x.ndim() == 1 ? 1 : x.shape(1);
+    const sharded_array<T> operand =
+        vector_access<T>(places, &self, side::columns, width).read(elements_of<const T>(x));
+    const vector_access<T> by_rows(places, &self, side::rows, width);
+    by_rows.write(elements_of<T>(y), [&](sharded_array<T>& product) {
+      if (width == 1) {
         spmv(places, A, operand, product);
       } else {
-        spmm(places, A, operand, product, x.shape(1));
+        spmm(places, A, operand, product, width);
       }
     });
   });
@@ -157,6 +160,16 @@ void bind_matrix(nb::module_& core) {
                    [](const python_matrix& self) {
                      return self.visit([](const auto& A) { return shape(A.rows(), A.cols()); });
                    })
+      .def_prop_ro(
+          "local_shape",
+          [](const python_matrix& self) {
+            return self.visit([](const auto& A) { return shape(A.local_rows(), A.local_cols()); });
+          })
+      .def_prop_ro("offsets",
+                   [](const python_matrix& self) {
+                     return self.visit(
+                         [](const auto& A) { return shape(A.row_offset(), A.column_offset()); });
+                   })
       .def_prop_ro("nnz",
                    [](const python_matrix& self) {
                      return self.visit([](const auto& A) { return A.nnz(); });
@@ -170,9 +183,10 @@ void bind_matrix(nb::module_& core) {
           "diagonal",
           [](const python_matrix& self, const output& out) {
             self.visit([&]<class T>(const sharded_csr<T>& A) {
-              write_into(self.places(), elements_of<T>(out), [&](sharded_array<T>& array) {
-                diagonal(self.places(), A, array, blocking::no);
-              });
+              vector_access<T>(self.places(), &self)
+                  .write(elements_of<T>(out), [&](sharded_array<T>& array) {
+                    diagonal(self.places(), A, array, blocking::no);
+                  });
             });
           },
           without_gil())
@@ -180,7 +194,12 @@ void bind_matrix(nb::module_& core) {
           "set_values",
           [](const python_matrix& self, const input& values) {
             self.visit([&]<class T>(sharded_csr<T>& A) {
-              A.set_values(on_places(self.places(), elements_of<const T>(values)), blocking::no);
+              const sharded_array<T> given = on_places(self.places(), elements_of<const T>(values));
+              if (self.is_spread()) {
+                A.set_values(given.to_host());
+              } else {
+                A.set_values(given, blocking::no);
+              }
             });
           },
           without_gil())
@@ -200,16 +219,15 @@ void bind_matrix(nb::module_& core) {
       .def(
           "transposed",
           [](const python_matrix& self) {
-            return self.visit([&](const auto& A) {
-              return python_matrix(self.group(), transpose(self.places(), A));
-            });
+            return self.visit(
+                [&](const auto& A) { return self.sibling(transpose(self.places(), A)); });
           },
           without_gil())
       .def(
           "times",
           [](const python_matrix& self, const python_matrix& other) {
             return self.visit([&]<class T>(const sharded_csr<T>& A) {
-              return python_matrix(self.group(), spgemm(self.places(), A, other.as<T>()));
+              return self.sibling(spgemm(self.places(), A, other.as<T>()));
             });
           },
           without_gil())
@@ -217,8 +235,8 @@ void bind_matrix(nb::module_& core) {
           "plus",
           [](const python_matrix& self, double factor, const python_matrix& other) {
             return self.visit([&]<class T>(const sharded_csr<T>& A) {
-              return python_matrix(
-                  self.group(), add(self.places(), T{1}, A, static_cast<T>(factor), other.as<T>()));
+              return self.sibling(
+                  add(self.places(), T{1}, A, static_cast<T>(factor), other.as<T>()));
             });
           },
           without_gil())

@@ -1,5 +1,6 @@
 #include "group.hpp"
 #include "matrix.hpp"
+#include "processes.hpp"
 #include "solvers.hpp"
 
 NB_MODULE(_core, core) {  // NOLINT: nanobind's macro
@@ -9,4 +10,7 @@ NB_MODULE(_core, core) {  // NOLINT: nanobind's macro
   sharded::python::bind_group(core);
   sharded::python::bind_matrix(core);
   sharded::python::bind_solvers(core);
+#if defined(SHARDED_HAS_MPI)
+  sharded::python::bind_processes(core);
+#endif
 }

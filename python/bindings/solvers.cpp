@@ -33,7 +33,7 @@ amg_options<T> multigrid_options(const place_group& group, const std::optional<i
 
 template <sparse_value T>
 python_vector lend(const python_group& group, const sharded_array<T>& vector) {
-  return {group, vector.slice(0, vector.size())};
+  return {group, vector.local()};
 }
 
 /// It borrows a `Matrix`, a `Multigrid` or a function of two `Vector`s.
@@ -96,10 +96,11 @@ solve_options<T> options_of(const python_group& group, const python_options& giv
 }
 
 /// b and x have a row for each right-hand side. Each result comes with the seconds of its set-up.
+/// They are split as `layout` is, which may be null.
 std::vector<std::pair<solve_result, double>> solve_rows(
     const python_group& group, const python_options& given, nb::handle system,
-    nb::handle preconditioner, nb::handle on_iteration, const input& b, const output& x,
-    const std::optional<input>& modes) {
+    nb::handle preconditioner, nb::handle on_iteration, const python_matrix* layout, const input& b,
+    const output& x, const std::optional<input>& modes) {
   return with_value_type(b, [&]<class T>(T) {
     const linear_operator<T> A = operator_of<T>(group, system, false);
     solve_options<T> options = options_of<T>(group, given, preconditioner, on_iteration);
@@ -107,13 +108,14 @@ std::vector<std::pair<solve_result, double>> solve_rows(
     const place_group& places = group.places();
     options.multigrid = multigrid_options<T>(places, modes, given.block_size);
     linear_solver<T> solver(std::move(options));
+    const vector_access<T> vectors(places, layout);
     std::vector<std::pair<solve_result, double>> results;
     for (std::size_t k = 0; k < b.shape(0); ++k) {
       const elements<T> own = elements_of<T>(x).row(k, b.shape(0));
-      sharded_array<T> solution = on_places(places, own);
+      sharded_array<T> solution = vectors.read(own);
       solve_result result = solver.solve(
-          places, A, on_places(places, elements_of<const T>(b).row(k, b.shape(0))), solution);
-      copy_out(places, solution, own);
+          places, A, vectors.read(elements_of<const T>(b).row(k, b.shape(0))), solution);
+      copy_out(places, solution.local(), own);
       results.emplace_back(std::move(result), solver.setup_seconds());
     }
     return results;
@@ -154,17 +156,19 @@ void bind_multigrid(nb::module_& core) {
           without_gil())
       .def(
           "apply_to_rows",
-          [](const python_multigrid& self, const input& r, const output& z) {
+          [](const python_multigrid& self, const python_matrix* layout, const input& r,
+             const output& z) {
             self.visit([&]<class T>(const amg<T>& M) {
               const place_group& places = self.places();
+              const vector_access<T> vectors(places, layout);
               for (std::size_t k = 0; k < r.shape(0); ++k) {
-                const auto residual = on_places(places, elements_of<const T>(r).row(k, r.shape(0)));
-                write_into(places, elements_of<T>(z).row(k, r.shape(0)),
-                           [&](sharded_array<T>& out) { M.apply(places, residual, out); });
+                const auto residual = vectors.read(elements_of<const T>(r).row(k, r.shape(0)));
+                vectors.write(elements_of<T>(z).row(k, r.shape(0)),
+                              [&](sharded_array<T>& out) { M.apply(places, residual, out); });
               }
             });
           },
-          without_gil())
+          "layout"_a.none(), "r"_a, "z"_a, without_gil())
       .def("hierarchy", [](const python_multigrid& self) {
         return self.visit([](const auto& M) { return M.summary(); });
       });
@@ -232,7 +236,7 @@ void bind_solvers(nb::module_& core) {
       .def_ro("used_multigrid", &solve_result::used_multigrid);
 
   core.def("solve_rows", &solve_rows, "group"_a, "options"_a, "system"_a, "preconditioner"_a,
-           "on_iteration"_a.none(), "b"_a, "x"_a, "modes"_a = nb::none());
+           "on_iteration"_a.none(), "layout"_a.none(), "b"_a, "x"_a, "modes"_a = nb::none());
 }
 
 }  // namespace sharded::python

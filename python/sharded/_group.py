@@ -33,25 +33,33 @@ class Group:
         GPU or each NUMA node. No result depends on it.
     device
         The number of the GPU. By default it is the first.
+    threads
+        How many the CPU uses. By default it is OpenMP's number.
     """
 
     def __init__(
-        self, backend: Backend = "auto", places: int | None = None, device: int | None = None
+        self,
+        backend: Backend = "auto",
+        places: int | None = None,
+        device: int | None = None,
+        threads: int | None = None,
     ) -> None:
-        chosen = _backend_for(backend, device)
+        chosen = backend_for(backend, device)
         if places is None and (text := os.environ.get("SHARDED_PLACES")):
             if not text.isdecimal():
                 raise ValueError(f"SHARDED_PLACES is {text!r}; set it to a whole number")
             places = int(text)
         if places is not None and places < 1:
             raise ValueError(f"a group needs at least one place, not {places}")
+        if threads is not None and (threads < 1 or chosen != "cpu"):
+            raise ValueError(f"threads is {threads}; it must be positive, and the backend 'cpu'")
         if chosen == "cuda":
             device = device or 0
             self._core = _core.Group.gpu(device, places)
         elif device is not None:
             raise ValueError(f"a device needs the backend 'cuda', and the backend is {chosen!r}")
         elif chosen == "cpu":
-            self._core = _core.Group.cpu(places)
+            self._core = _core.Group.cpu(places, threads)
         else:
             self._core = _core.Group.simulated(places or 2)
         self._backend = chosen
@@ -116,7 +124,7 @@ class Group:
                     kind.keep(arrays)
 
 
-def _backend_for(wanted: str, device: int | None) -> str:
+def backend_for(wanted: str, device: int | None) -> str:
     name = "the backend"
     if wanted == "auto" and device is None:
         name, wanted = "SHARDED_BACKEND", os.environ.get("SHARDED_BACKEND") or "auto"

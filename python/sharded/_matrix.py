@@ -32,6 +32,7 @@ from sharded._arrays import (
 )
 from sharded._group import Group, default_group
 from sharded._operator import Operator
+from sharded._processes import Comm, Processes, Transport, processes_of, together
 from sharded._sources import Matrix, Shape, checked_shape, entries_of, is_sparse
 
 
@@ -60,6 +61,7 @@ class _Storage:
     kind: Kind
     """That of the arrays which it was made from."""
     order: _Order = "stored"
+    processes: Processes | None = None
     copies: dict[tuple[bool, DType], _core.Matrix] = dataclasses.field(default_factory=dict)
     """Transposed or in another type, made on first use."""
     version: int = 0
@@ -82,7 +84,13 @@ class csr_array(Operator):
     dtype
         By default float32 for a source of float32 or less, and otherwise float64.
     group
-        By default `default_group()`.
+        By default `default_group()`. With `comm`, it is this process's share of its machine.
+    comm
+        An mpi4py communicator. The source is then this process's rows, with all the columns, and
+        the matrix is those of all ranks in order. Its vectors are each process's parts, and every
+        rank makes each call.
+    transport
+        With `comm`: "nccl", "mpi", or "auto" for NCCL if each process has a GPU of its own.
     """
 
     def __init__(
@@ -92,15 +100,23 @@ class csr_array(Operator):
         dtype: npt.DTypeLike | None = None,
         *,
         group: Group | None = None,
+        comm: Comm = None,
+        transport: Transport = "auto",
     ) -> None:
+        if comm is not None:
+            self._join(processes_of(comm, group, transport), source, shape, dtype)
+            return
         wanted = None if dtype is None else _checked_type(dtype)
         shape = None if shape is None else checked_shape(shape)
         if not isinstance(group, Group | None):
             raise TypeError(f"the group is a {type(group).__name__}; give a sharded.Group")
         order = source._order_of_copy() if isinstance(source, csr_array) else "stored"
+        processes = source._processes if isinstance(source, csr_array) else None
         if isinstance(source, csr_array) and group in (None, source.group):
             group, kind, own = source.group, source._storage.kind, wanted or source.dtype
-            matrix = source._call(lambda of: of.scaled(1, own == FLOAT64))
+            matrix = source._call(lambda of: source._rescaled(of, 1, own))
+        elif processes is not None:
+            raise ValueError("a matrix that is spread over processes cannot move to another group")
         elif isinstance(source, str | os.PathLike):
             group, kind, own = group or default_group(), NUMPY, wanted or FLOAT64
             if not os.fsdecode(source).startswith("gen:"):
@@ -118,18 +134,34 @@ class csr_array(Operator):
             order = "source" if is_reordered else order
         if shape not in (None, matrix.shape):
             raise ValueError(f"the matrix has the shape {matrix.shape}, not {shape}")
-        self._become(group, own, _Storage(matrix, kind, order), is_transposed=False)
+        self._become(group, own, _Storage(matrix, kind, order, processes), is_transposed=False)
 
     @property
     def nnz(self) -> int:
         """The stored entries, which may include zeros."""
         return self._nnz
 
+    @property
+    def row_offset(self) -> int:
+        """The first row of this process."""
+        return self._storage.matrix.offsets[self._is_transposed]
+
+    @property
+    def column_offset(self) -> int:
+        """The first element of x that this process holds."""
+        return self._storage.matrix.offsets[not self._is_transposed]
+
+    @property
+    def transport(self) -> str | None:
+        """What joins its processes: "mpi" or "nccl". It is None without `comm`."""
+        return None if self._processes is None else self._processes.core.transport.name
+
     def __repr__(self) -> str:
         rows, columns = self.shape
+        over = "" if self.transport is None else f" and other processes, by {self.transport}"
         return (
             f"<{rows}x{columns} sharded.csr_array of {self.dtype} with {self.nnz} stored entries, "
-            f"on {self.group!r}>"
+            f"on {self.group!r}{over}>"
         )
 
     # Products and sums.
@@ -198,7 +230,7 @@ class csr_array(Operator):
         """The main diagonal, as the kind of array that the matrix was made from."""
         kind = self.group._kind_for(self._storage.kind)
         matrix = self._storage.matrix
-        out = kind.empty(matrix.shape[:1], self.dtype)
+        out = kind.empty(matrix.local_shape[:1], self.dtype)
         self.group._run(kind, matrix.diagonal, out=(out,))
         return self._storage.kind.take(out[: min(self.shape)])
 
@@ -214,7 +246,8 @@ class csr_array(Operator):
             raise ValueError("a transpose follows its matrix; set the values of that")
         if self._storage.order == "lost":
             raise ValueError(
-                "this copy does not know the order of the source's values; make it from the source"
+                "this copy does not know the order of the source's values; make it from the "
+                "source, whose rows must be sorted if it is spread over processes"
             )
         kind = self.group._kind_for(kind_of(values))
         value_type(values, "the array of values")
@@ -249,6 +282,8 @@ class csr_array(Operator):
         return self.copy()
 
     def __reduce__(self) -> tuple[type["csr_array"], tuple[Matrix], _Order]:
+        if self._processes is not None:
+            raise TypeError("a matrix that is spread over processes cannot be pickled")
         return csr_array, (self.to_scipy(),), self._order_of_copy()
 
     def __setstate__(self, order: _Order) -> None:
@@ -263,36 +298,75 @@ class csr_array(Operator):
         return np.asarray(self.to_scipy().toarray())
 
     def to_scipy(self) -> Matrix:
-        """A copy, as a `scipy.sparse.csr_array`."""
-        return scipy.sparse.csr_array(self._arrays(NUMPY), shape=self.shape)
+        """A copy, as a `scipy.sparse.csr_array`. Like the next two, it has this process's rows."""
+        own = self._own_rows()
+        return scipy.sparse.csr_array(own._arrays(NUMPY), shape=own.shape)
 
     def to_cupy(self) -> Matrix:
         """A copy, as a `cupyx.scipy.sparse.csr_matrix`."""
         sparse = importlib.import_module("cupyx.scipy.sparse")
-        if self.nnz > np.iinfo(INT32).max:
-            raise ValueError(f"CuPy's 32-bit offsets cannot count {self.nnz} entries")
+        own = self._own_rows()
+        if own.nnz > np.iinfo(INT32).max:
+            raise ValueError(f"CuPy's 32-bit offsets cannot count {own.nnz} entries")
         kind = cupy_kind(self.group.device or 0)
         with kind.device_scope():
-            return sparse.csr_matrix(self._arrays(kind), shape=self.shape)
+            return sparse.csr_matrix(own._arrays(kind), shape=own.shape)
 
     def to_torch(self, device: object = None) -> Matrix:
         """A copy, as a sparse CSR tensor. By default it is on the group's GPU, if there is one."""
         torch = importlib.import_module("torch")
         if device is None:
             device = "cpu" if self.group.device is None else f"cuda:{self.group.device}"
-        values, columns, offsets = self._arrays(torch_kind(torch.empty(0, device=device).device))
+        own = self._own_rows()
+        values, columns, offsets = own._arrays(torch_kind(torch.empty(0, device=device).device))
         return torch.sparse_csr_tensor(
-            offsets.long(), columns.long(), values, self.shape, check_invariants=False
+            offsets.long(), columns.long(), values, own.shape, check_invariants=False
         )
 
     # The rest is private.
 
     def _become(self, group: Group, dtype: DType, storage: _Storage, is_transposed: bool) -> None:
-        rows, columns = storage.matrix.shape
-        super().__init__(group, dtype, (columns, rows) if is_transposed else (rows, columns))
+        def oriented(sizes: Shape) -> Shape:
+            return (sizes[1], sizes[0]) if is_transposed else sizes
+
+        matrix = storage.matrix
+        super().__init__(
+            group, dtype, oriented(matrix.shape), oriented(matrix.local_shape), storage.processes
+        )
         self._storage = storage
         self._is_transposed = is_transposed
         self._nnz = storage.matrix.nnz
+
+    def _join(
+        self, processes: Processes, rows: Matrix, shape: Shape | None, dtype: npt.DTypeLike | None
+    ) -> None:
+        with processes.together():
+            if isinstance(rows, str | os.PathLike) or getattr(rows, "transport", None):
+                raise ValueError("with comm, give each process its own rows, as an array")
+            own = csr_array(rows, shape, dtype, group=processes.group)
+        processes.check_same(own.dtype, "the dtype")
+        matrix = own._call(lambda of: processes.core.join(of, None))
+        storage = _Storage(matrix, own._storage.kind, own._order_of_copy(), processes)
+        self._become(own.group, own.dtype, storage, is_transposed=False)
+
+    def _own_rows(self) -> "csr_array":
+        if (processes := self._processes) is None:
+            return self
+        made = object.__new__(csr_array)
+        storage = _Storage(self._call(processes.core.own_rows), self._storage.kind)
+        made._become(self.group, self.dtype, storage, is_transposed=False)
+        return made
+
+    def _rescaled(self, matrix: _core.Matrix, factor: float, dtype: DType) -> _core.Matrix:
+        """The group's lock is held."""
+        if self._processes is None:
+            return matrix.scaled(factor, dtype == FLOAT64)
+        with self._processes.together():
+            own = self._processes.core.own_rows(matrix).scaled(factor, dtype == FLOAT64)
+        return self._processes.core.join(own, matrix.local_shape[1])
+
+    def _layout(self) -> _core.Matrix | None:
+        return None if self._processes is None else self._core_in(self.dtype)
 
     def _order_of_copy(self) -> _Order:
         return "stored" if self._is_transposed or self._storage.order == "stored" else "lost"
@@ -307,7 +381,7 @@ class csr_array(Operator):
             storage.copies[key] = (
                 storage.matrix.transposed()
                 if dtype == self.dtype
-                else self._core_in(self.dtype).scaled(1, dtype == FLOAT64)
+                else self._rescaled(self._core_in(self.dtype), 1, dtype)
             )
         return storage.copies[key]
 
@@ -316,26 +390,29 @@ class csr_array(Operator):
 
     def _made_of(self, dtype: DType, make: Callable[[], _core.Matrix]) -> "csr_array":
         made = object.__new__(csr_array)
-        storage = _Storage(self.group._run(NUMPY, make), self._storage.kind)
+        storage = _Storage(
+            self.group._run(NUMPY, make), self._storage.kind, processes=self._processes
+        )
         made._become(self.group, dtype, storage, is_transposed=False)
         return made
 
     def _multiply(self, kind: Kind, x: Array, dtype: DType) -> Array:
-        y = kind.empty((self.shape[0], *x.shape[1:]), dtype)
+        y = kind.empty((self.local_shape[0], *x.shape[1:]), dtype)
         self._group._run(kind, lambda *both: self._core_in(dtype).multiply(*both), x, out=(y,))
         return y
 
     def _scaled(self, factor: object) -> "csr_array":
         number = _checked_scalar(factor)
         return self._made_of(
-            self.dtype, lambda: self._core_in(self.dtype).scaled(number, self.dtype == FLOAT64)
+            self.dtype, lambda: self._rescaled(self._core_in(self.dtype), number, self.dtype)
         )
 
     def _combine(
         self, other: Matrix, how: Callable[[_core.Matrix, _core.Matrix], _core.Matrix]
     ) -> "csr_array":
-        refuse_gradient(other, "the other matrix")
-        other = as_matrix(other, self.group)
+        with together(self._processes):
+            refuse_gradient(other, "the other matrix")
+            other = as_matrix(other, self.group)
         dtype = wider(self.dtype, other.dtype)
         return self._made_of(dtype, lambda: how(self._core_in(dtype), other._core_in(dtype)))
 

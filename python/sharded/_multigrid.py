@@ -1,5 +1,6 @@
 """Algebraic multigrid."""
 
+import functools
 import operator
 from typing import NoReturn
 
@@ -10,6 +11,7 @@ from sharded._arrays import FLOAT64, NUMPY, Array, DType, Kind, kind_of, value_t
 from sharded._group import Group
 from sharded._matrix import as_matrix
 from sharded._operator import Operator
+from sharded._processes import together
 from sharded._sources import Matrix
 
 
@@ -36,13 +38,18 @@ class amg(Operator):
         self, A: Matrix, B: Array = None, *, block_size: int = 1, group: Group | None = None
     ) -> None:
         matrix = as_matrix(A, group)
-        super().__init__(matrix.group, matrix.dtype, matrix.shape)
+        super().__init__(
+            matrix.group, matrix.dtype, matrix.shape, matrix.local_shape, matrix._processes
+        )
         kind = self.group._kind_for(kind_of(B))
-        size = checked_count(block_size, "block_size")
+        with together(self._processes):
+            size = checked_count(block_size, "block_size")
+            given = modes_of(B, kind, self.dtype, self.local_shape[0])
+        self._like = self.group._run(NUMPY, matrix._layout)
         self._core = self.group._run(
             kind,
             lambda *modes: _core.Multigrid.build(matrix._core_in(self.dtype), size, *modes),
-            *modes_of(B, kind, self.dtype, self.shape[0]),
+            *given,
         )
 
     def refresh(self, A: Matrix) -> None:
@@ -83,10 +90,13 @@ class amg(Operator):
     def _hierarchy(self) -> _core.Hierarchy:
         return self.group._run(NUMPY, self._core.hierarchy)
 
+    def _layout(self) -> _core.Matrix | None:
+        return self._like
+
     def _multiply(self, kind: Kind, x: Array, dtype: DType) -> Array:
         r = by_rows(kind, x, self.dtype)
         z = kind.empty(tuple(r.shape), self.dtype)
-        self.group._run(kind, self._core.apply_to_rows, r, out=(z,))
+        self.group._run(kind, functools.partial(self._core.apply_to_rows, self._like), r, out=(z,))
         return kind.take(z.T, dtype).reshape(x.shape)
 
 

@@ -22,6 +22,7 @@ from sharded._group import Group, default_group
 from sharded._matrix import as_matrix, csr_array
 from sharded._multigrid import amg, by_rows, checked_count, modes_of
 from sharded._operator import Operator
+from sharded._processes import together
 from sharded._sources import Matrix
 
 Function = Callable[[Array], Array]
@@ -54,6 +55,18 @@ class System:
     """A, M and b on one group and in one type. M is an operator, or the library's choice."""
 
     def __init__(self, A: Matrix, M: Matrix, b: Array, group: Group | None = None) -> None:
+        self._spread = next(
+            (each for each in (A, M) if isinstance(each, Operator) and each._processes), None
+        )
+        self.processes = None if self._spread is None else self._spread._processes
+        with together(self.processes):
+            self._take(A, M, b, group)
+        self.total_rows: int = self.rows if self._spread is None else self._spread.shape[0]
+        if self.processes is not None:
+            own = self.b.shape[1:], self.dtype
+            self.processes.check_same(own, "the rest of the shape of b, or its type,")
+
+    def _take(self, A: Matrix, M: Matrix, b: Array, group: Group | None) -> None:
         refuse_gradient(A, "A")
         refuse_gradient(b, "b")
         self.given = kind_of(b)
@@ -72,7 +85,8 @@ class System:
             raise ValueError(f"b has the shape {tuple(self.b.shape)}; give a vector or a block")
         self.rows: int = self.b.shape[0]
         for name, operator in (("A", self.A), ("M", self.M)):
-            shape = tuple(getattr(operator, "shape", (self.rows, self.rows)))
+            sizes = "local_shape" if isinstance(operator, Operator) else "shape"
+            shape = tuple(getattr(operator, sizes, (self.rows, self.rows)))
             if len(shape) != 2:
                 raise ValueError(f"{name} has the shape {shape}; expected 2-D")
             if shape != (self.rows, self.rows):
@@ -103,8 +117,9 @@ class System:
             settings.is_like_scipy,
         )
         b = by_rows(self.kind, self.b, self.dtype)
-        with self.kind.device_scope():
+        with together(self.processes), self.kind.device_scope():
             x = self._guess(x0, tuple(b.shape))
+            modes = modes_of(B, self.kind, self.dtype, self.rows)
 
         def report(residual: float, iterate: _core.Vector | None) -> None:
             assert on_iteration is not None
@@ -113,9 +128,11 @@ class System:
         def run(*arrays: object) -> list[tuple[_core.Result, float]]:
             operators = self._operator(self.A, "A"), self._operator(self.M, "M")
             callback = None if on_iteration is None else report
-            return _core.solve_rows(self.group._core, options, *operators, callback, *arrays)
+            layout = None if self._spread is None else self._spread._layout()
+            return _core.solve_rows(
+                self.group._core, options, *operators, callback, layout, *arrays
+            )
 
-        modes = modes_of(B, self.kind, self.dtype, self.rows)
         results = self.group._run(self.kind, run, b, x, *modes)
         return self.given.take(x.T.reshape(self.b.shape)), results
 

@@ -47,7 +47,7 @@ def cg(
 ) -> tuple[Array, int]:
     """Conjugate gradients, for a symmetric definite A. See `scipy.sparse.linalg.cg`."""
     system = _system(A, M, b)
-    limit = 10 * system.rows if maxiter is None else maxiter
+    limit = 10 * system.total_rows if maxiter is None else maxiter
     return _run(system, x0, Settings(_core.Method.cg, rtol, atol, limit), _each_x(callback))
 
 
@@ -64,7 +64,7 @@ def bicgstab(
 ) -> tuple[Array, int]:
     """BiCGSTAB, for any square A. See `scipy.sparse.linalg.bicgstab`."""
     system = _system(A, M, b)
-    limit = 10 * system.rows if maxiter is None else maxiter
+    limit = 10 * system.total_rows if maxiter is None else maxiter
     return _run(system, x0, Settings(_core.Method.bicgstab, rtol, atol, limit), _each_x(callback))
 
 
@@ -86,16 +86,18 @@ def minres(
     `rtol` is on the relative residual, as in the other solvers. SciPy's own test is looser.
     """
     system = _system(A, M, b)
+    if system.processes is not None and (check or shift != 0):
+        raise ValueError("check and shift work within one process; subtract the shift from A")
     if check:
         _check_symmetry(system, system.A, "non-symmetric matrix")
         if not isinstance(system.M, _core.Preconditioner):
             _check_symmetry(system, system.M, "non-symmetric preconditioner")
     if shift != 0:
         system.A = _shifted(system, shift)
-    limit = 5 * system.rows if maxiter is None else int(maxiter)
+    limit = 5 * system.total_rows if maxiter is None else int(maxiter)
     report = _each_x(callback)
     if show:
-        print(f"minres: {system.rows} rows, shift {shift:g}, rtol {rtol:g}, maxiter {limit}")
+        print(f"minres: {system.total_rows} rows, shift {shift:g}, rtol {rtol:g}, maxiter {limit}")
         report = _shown(report)
     return _run(system, x0, Settings(_core.Method.minres, rtol, 0, limit), report)
 
@@ -127,8 +129,8 @@ def gmres(
     if callback_type not in (None, "x", "pr_norm", "legacy"):
         raise ValueError(f"callback_type is {callback_type!r}; use 'x', 'pr_norm' or 'legacy'")
     system = _system(A, M, b)
-    length = min(20 if restart is None else restart, max(system.rows, 1))
-    count = 10 * system.rows if maxiter is None else checked_count(maxiter, "maxiter")
+    length = min(20 if restart is None else restart, max(system.total_rows, 1))
+    count = 10 * system.total_rows if maxiter is None else checked_count(maxiter, "maxiter")
     is_legacy = callback is not None and callback_type in (None, "legacy")
     settings = Settings(
         _core.Method.gmres, rtol, atol, count * (1 if is_legacy else length), length

@@ -47,9 +47,22 @@ def run_python(code, **options):
     return done.stdout
 
 
+def mpirun(ranks, *command):
+    """Its output. It must end well."""
+    line = ["mpirun", "-n", str(ranks), *command]
+    done = subprocess.run(line, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def programs_of(page, word=""):
+    blocks = re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text("utf-8"))
+    return [each for each in blocks if word in each]
+
+
 def examples(need_gpu):
-    """For each page of the manual, its blocks of Python as one program."""
+    """For each page of the manual, its blocks of Python for one process, as one program."""
+    absent = "mpi4py" if need_gpu else "mpi4py|cupy|torch"
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        blocks = re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text("utf-8"))
-        if blocks := [each for each in blocks if need_gpu or not re.search("cupy|torch", each)]:
+        if blocks := [each for each in programs_of(page) if not re.search(absent, each)]:
             yield "\n".join(blocks)

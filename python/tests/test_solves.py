@@ -173,8 +173,11 @@ def test_the_stub_names_what_the_module_has():
         return {getattr(each, "name", None) or ast.unparse(each).split()[0] for each in node.body}
 
     stub = ast.parse((ROOT / "python/sharded/_core.pyi").read_text("utf-8"))
+    needs_mpi = {"Processes"} - set(vars(sharded._core))
     classes = [
-        (each, vars(sharded._core)[each.name]) for each in stub.body if hasattr(each, "bases")
+        (each, vars(sharded._core)[each.name])
+        for each in stub.body
+        if hasattr(each, "bases") and each.name not in needs_mpi
     ]
     assert {name for name in dir(sharded._core) if name[0] != "_"} <= {
         name.rstrip(":") for name in declared(stub)

@@ -14,7 +14,7 @@ test_needs=(
   python3:python3 'libcatch2-dev|catch2:catch2/catch_test_macros.hpp|catch2/catch.hpp'
   librapidcheck-dev:rapidcheck.h
 )
-python_needs=(numpy nanobind pytest scipy)
+python_needs=(mpi4py numpy nanobind pytest scipy)
 mpi_needs=(openmpi-bin:mpirun 'libopenmpi-dev:mpi/mpi.h|mpi.h')
 clang_needs=(
   clang-19:clang++-19 libomp-19-dev:/usr/lib/llvm-19/lib/libomp.so

@@ -136,22 +136,25 @@ class dots_call {
     const auto slot_bytes = [&](std::size_t begin, std::size_t end) {
       return leaf_range{begin, end}.subtree_count() * node_bytes();
     };
+    const auto merge = [&](const region& table, leaf_range leaves, const region& slot) {
+      const join_nodes<T> body{
+          {table.as<node>(), table.bytes / node_bytes(), leaves, slot.as<node>()},
+          dots_,
+          nullptr,
+          dots_};
+      batch work = new_batch();
+      work.add(root_stream(*call_), make_entries(body)).updates(table).writes(slot);
+      work.run(blocking::no);
+    };
     const auto fill = [&](std::span<const piece> pieces, scratch& memory, const region& slot) {
       if (!pieces.empty()) {
-        const region table = climb_pieces(pieces, memory);
-        const leaf_range leaves{pieces.front().begin, pieces.back().begin + pieces.back().size};
-        const join_nodes<T> body{
-            {table.as<node>(), table.bytes / node_bytes(), leaves, slot.as<node>()},
-            dots_,
-            nullptr,
-            dots_};
-        batch work = new_batch();
-        work.add(root_stream(*call_), make_entries(body)).updates(table).writes(slot);
-        work.run(blocking::no);
+        merge(climb_pieces(pieces, memory),
+              {pieces.front().begin, pieces.back().begin + pieces.back().size}, slot);
       }
     };
-    reduce_over_processes(*call_, operands,
-                          {slot_bytes, fill, [&](const region& all) { join_into_results(all); }});
+    reduce_over_processes(*call_, operands, {slot_bytes, fill, merge, [&](const region& all) {
+                                               join_into_results(all);
+                                             }});
   }
 
  private:

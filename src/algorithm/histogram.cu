@@ -92,15 +92,19 @@ void enqueue_histogram(const result_call& call, const raw_array& samples, std::s
   const auto fill = [&](std::span<const piece> pieces, scratch& memory, const region& slot) {
     count(pieces, memory, {call.group, call.from, {slot}});
   };
-  const auto join = [&](const region& table) {
+  const auto add_up = [&](const region& table, const result_call& into) {
     std::vector<region> slots;
     for (std::size_t offset = 0; offset < table.bytes; offset += bytes) {
       slots.push_back(table.part(offset, bytes));
     }
-    enqueue_total(call, slots);
+    enqueue_total(into, slots);
   };
+  const auto merge = [&](const region& table, leaf_range /*leaves*/, const region& slot) {
+    add_up(table, {call.group, call.from, {slot}});
+  };
+  const auto join = [&](const region& table) { add_up(table, call); };
   reduce_over_processes(call, operands,
-                        {[bytes](std::size_t, std::size_t) { return bytes; }, fill, join});
+                        {[bytes](std::size_t, std::size_t) { return bytes; }, fill, merge, join});
 }
 
 /// The least double that is not below the bound, and so parts the samples where the bound does.

@@ -7,13 +7,13 @@
 #include "algorithm/temporaries.hpp"
 #include "array/buffer.hpp"
 #include "comm/distribution.hpp"
+#include "comm/join_rounds.hpp"
 #include "runtime/capture.hpp"
 #include "runtime/group_state.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <memory>
-#include <numeric>
 #include <optional>
 #include <vector>
 
@@ -58,7 +58,8 @@ host_result::host_result(located<place_group> group, std::string_view call, std:
     : state_(std::make_unique<state>(*group, call)),
       call_{.group = &*group,
             .from = {.label = call, .where = group.where()},
-            .results = {region()}} {
+            .results = {region()},
+            .blocks = true} {
   state::memory& kept = *state_->kept;
   call_.failure = quietly([&] {
     if (bytes <= direct_bytes) {
@@ -89,43 +90,80 @@ std::vector<piece> pieces_of(const result_call& call, std::span<const raw_operan
   return cut_into_pieces(*call.group, operands, call.from.label, call_scope::all_processes);
 }
 
+namespace {
+
+/// One round of a reduction across processes, ready to be enqueued.
+struct planned_round {
+  leaf_range leaves;
+  region table;
+  region own_slot;
+  std::unique_ptr<call_group> messages;
+};
+
+planned_round plan_round(const result_call& call, const distribution& owners,
+                         const join_round& round, const partial_results& steps, scratch& memory) {
+  const stream& home = root_stream(call);
+  const std::size_t rank = owners.processes().rank();
+  std::vector<std::size_t> starts{0};
+  for (const auto& [first, last] : round.runs) {
+    starts.push_back(starts.back() + steps.slot_bytes(owners.first(first), owners.first(last)));
+  }
+  const region table = memory.take(home.place(), starts.back());
+  const auto slot = [&](std::size_t k) { return table.part(starts[k], starts[k + 1] - starts[k]); };
+  planned_round planned{
+      .leaves = {owners.first(round.runs.front().first), owners.first(round.runs.back().last)},
+      .table = table,
+      .own_slot = slot(round.own_run),
+      .messages = owners.streams().begin_group()};
+  for (std::size_t k = 0; k < round.runs.size(); ++k) {
+    if (k != round.own_run) {
+      planned.messages->add(
+          {call.from, home, rank, verb_flow::from_peer, round.sources[k], {}, {slot(k)}});
+    }
+  }
+  for (const std::size_t target : round.targets) {
+    planned.messages->add(
+        {call.from, home, rank, verb_flow::to_peer, target, {planned.own_slot}, {}});
+  }
+  planned.messages->reserve();
+  return planned;
+}
+
+}  // namespace
+
 void reduce_over_processes(const result_call& call, std::span<const raw_operand> operands,
                            const partial_results& steps) {
   const distribution& owners = *first_array(operands).owners();
+  const process_group& processes = owners.processes();
   std::optional<scratch> memory;
-  region table;
-  const std::unique_ptr<call_group> gather = owners.streams().begin_group();
+  std::vector<planned_round> rounds;
   const auto fill_slot = [&] {
     const std::vector<piece> pieces = pieces_of(call, operands);
-    const stream& home = root_stream(call);
-    std::vector<std::size_t> sizes(owners.processes().size());
-    for (std::size_t rank = 0; rank < sizes.size(); ++rank) {
-      sizes[rank] = steps.slot_bytes(owners.first(rank), owners.first(rank + 1));
+    memory.emplace(*call.group, call.from, pieces, call.results);
+    for (const join_round& round : join_rounds(processes.rank(), processes.size())) {
+      rounds.push_back(plan_round(call, owners, round, steps, *memory));
     }
-    table = memory.emplace(*call.group, call.from, pieces, call.results)
-                .take(home.place(), std::reduce(sizes.begin(), sizes.end()));
-    std::vector<region> slots;
-    for (std::size_t offset = 0; const std::size_t bytes : sizes) {
-      slots.push_back(table.part(offset, bytes));
-      offset += bytes;
-    }
-    const std::size_t rank = owners.processes().rank();
-    steps.fill(pieces, *memory, slots[rank]);
-    gather->add({call.from, home, rank, verb_flow::all_pairs, 0, {slots[rank]}, slots});
-    gather->reserve();
+    steps.fill(pieces, *memory, rounds.front().own_slot);
   };
-  if (owners.streams().can_capture()) {
-    fill_slot();
-  } else {
+  if (!owners.streams().can_capture()) {
     const eager_scope scope(internals::state(*call.group), call.from.label,
                             blocking_transport_remedy);
-    owners.processes().together([&] {
+    processes.together([&] {
       fill_slot();
       root_stream(call).sync();  // A callable's exception comes out here.
     });
+  } else if (call.blocks) {
+    processes.together(fill_slot);
+  } else {
+    fill_slot();
   }
-  gather->enqueue();
-  steps.join(table);
+  for (std::size_t k = 0; k < rounds.size(); ++k) {
+    rounds[k].messages->enqueue();
+    if (k + 1 < rounds.size() && rounds[k + 1].own_slot.bytes != 0) {
+      steps.merge(rounds[k].table, rounds[k].leaves, rounds[k + 1].own_slot);
+    }
+  }
+  steps.join(rounds.back().table);
 }
 
 namespace {
@@ -180,17 +218,19 @@ void enqueue_reduction(const result_call& call, std::span<const raw_operand> ope
   const auto slot_bytes = [&](std::size_t begin, std::size_t end) {
     return leaf_range{begin, end}.subtree_count() * stages.node_bytes;
   };
+  const auto merge = [&](const region& table, leaf_range leaves, const region& slot) {
+    batch work(internals::state(*call.group), call.from);
+    work.add(root_stream(call), stages.fold(table, leaves, slot)).updates(table).writes(slot);
+    work.run(blocking::no);
+  };
   const auto fill = [&](std::span<const piece> pieces, scratch& memory, const region& slot) {
     const region table = enqueue_subtrees(call, operands, stages, pieces, memory);
     if (!pieces.empty()) {
-      const leaf_range leaves{pieces.front().begin, pieces.back().begin + pieces.back().size};
-      batch work(internals::state(*call.group), call.from);
-      work.add(root_stream(call), stages.fold(table, leaves, slot)).updates(table).writes(slot);
-      work.run(blocking::no);
+      merge(table, {pieces.front().begin, pieces.back().begin + pieces.back().size}, slot);
     }
   };
   const auto join = [&](const region& table) { enqueue_root(call, stages, table); };
-  reduce_over_processes(call, operands, {slot_bytes, fill, join});
+  reduce_over_processes(call, operands, {slot_bytes, fill, merge, join});
 }
 
 last_step plan_last_step(located<place_group> group, std::string_view call,

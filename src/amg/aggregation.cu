@@ -4,10 +4,12 @@
 #include <sharded/amg/options.hpp>
 
 #include "amg/aggregation.hpp"
+#include "amg/owners.hpp"
 #include "amg/row_kernels.hpp"
 
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 // The roots are a maximal independent set at distance two, found in synchronous rounds with
@@ -20,8 +22,8 @@ namespace {
 constexpr std::uint32_t not_a_root = 0;
 constexpr std::uint32_t root = std::numeric_limits<std::uint32_t>::max();
 
-/// From 1 to 2^31, and different for every node.
-[[nodiscard]] SHARDED_FN inline std::uint32_t priority_of(std::size_t node) {
+/// From 1 to 2^31, and different for any 2^31 consecutive nodes.
+[[nodiscard]] SHARDED_FN inline std::uint32_t priority_of(std::int64_t node) {
   constexpr std::uint32_t low_bits = 0x7FFFFFFF;
   auto bits = static_cast<std::uint32_t>(node);
   for (const std::uint32_t odd : {0x2545F491U, 0x5851F42DU, 0x4F6CDD1DU}) {
@@ -122,7 +124,7 @@ struct find_strong_links {
 
   SHARDED_FN void operator()(std::size_t node, const matrix_rows& matrix, const double* of_node,
                              const own_rows<std::int32_t>& links, const own_rows<float>& weights,
-                             std::uint32_t* keys) const {
+                             std::uint32_t* keys, const index_view& nodes) const {
     double strongest = 0;
     couplings(node, matrix, of_node, [&](std::size_t other, double weight) {
       strongest = other != node && weight > strongest ? weight : strongest;
@@ -140,7 +142,7 @@ struct find_strong_links {
     if (count < row.length) {
       row.values[count] = end_of_links;
     }
-    keys[node] = count != 0 ? priority_of(node) : not_a_root;
+    keys[node] = count != 0 ? priority_of(nodes.global(node)) : not_a_root;
   }
 };
 
@@ -217,6 +219,15 @@ struct join_neighbor : by_short_rows {
   }
 };
 
+struct number_locally {
+  SHARDED_FN void operator()(std::size_t node, const std::int32_t* global,
+                             const index_view& numbering, std::int32_t* local) const {
+    local[node] = global[node] != no_aggregate
+                      ? static_cast<std::int32_t>(numbering.local(global[node]))
+                      : no_aggregate;
+  }
+};
+
 struct measure_room {
   std::size_t block_size;
 
@@ -244,25 +255,64 @@ csr_pattern room_for_links(const setup_call& call, const index_split& nodes, con
   return room;
 }
 
-/// Decides every key, and returns the number of roots.
-std::size_t find_roots(const setup_call& call, const index_split& nodes, const csr_state& links,
-                       const sharded_array<std::uint32_t>& keys) {
+/// Decides every key, and returns the number of roots in each process.
+std::vector<std::size_t> find_roots(const setup_call& call, const index_split& nodes,
+                                    const index_map& map, const csr_state& links,
+                                    const sharded_array<std::uint32_t>& keys) {
   // A round after the last changes nothing, and costs less than asking whether it is needed.
   constexpr std::size_t rounds_per_count = 4;
   const auto nearby = nodes.allocate<std::uint32_t>(call);
+  const sharded_array<std::uint32_t> own = keys.slice(map.own().first, map.own().last);
   for (std::size_t round = 1;; ++round) {
+    update_ghosts(call, map, keys);
     for_each_in(call, nodes, spread_keys{{}, round == 1}, rows_of<std::int32_t>(links),
                 all_of(keys),
                 own_part(nearby, round == 1 ? access_mode::write : access_mode::update));
+    update_ghosts(call, map, nearby);
     for_each_in(call, nodes, decide_roots{}, rows_of<std::int32_t>(links), all_of(nearby),
                 own_part(keys, access_mode::update));
     if (round % rounds_per_count == 0) {
-      const auto [roots, undecided] = transform_sums(call.group, zip(reads(keys)), count_keys{});
-      if (undecided == 0) {
-        return roots;
+      const auto [roots, undecided] = transform_sums(call.group, zip(reads(own)), count_keys{});
+      if (map.sum(call, undecided) == 0) {
+        return map.all_gather<std::size_t>(call, roots);
       }
     }
   }
+}
+
+/// The global number of this process's first root.
+std::size_t first_root(const index_map& nodes, std::span<const std::size_t> roots) {
+  if (nodes.owners() == nullptr) {
+    return 0;
+  }
+  if (const std::size_t all = std::reduce(roots.begin(), roots.end()); all > max_sparse_index) {
+    fail(error_code::too_large, "amg", all, " aggregates are more than the limit of ",
+         max_sparse_index);
+  }
+  return nodes.owners()->with_sizes(roots, "amg").own_first();
+}
+
+/// Chooses the owners of the aggregates, and numbers those that this process's nodes are in.
+aggregates number_across(const setup_call& call, const index_split& nodes, const index_map& map,
+                         std::span<const std::size_t> roots, std::size_t modes,
+                         sharded_array<std::int32_t> global) {
+  // A node joins a remote root through a ghost, which is in that aggregate too.
+  const distribution& of_nodes = *map.owners();
+  std::vector<std::int64_t> used(roots[of_nodes.processes().rank()]);
+  std::iota(used.begin(), used.end(), static_cast<std::int64_t>(first_root(map, roots)));
+  for (const auto& [first, last] :
+       {index_range{0, map.own().first}, index_range{map.own().last, map.size()}}) {
+    std::ranges::remove_copy(global.slice(first, last).to_host(call.from.where),
+                             std::back_inserter(used), no_aggregate);
+  }
+  const index_map numbering(
+      call,
+      of_nodes.with_sizes(gathered_sizes(roots, ceil_div(least_rows_per_process, modes)), "amg"),
+      std::move(used));
+  auto local = nodes.allocate<std::int32_t>(call);
+  for_each_in(call, nodes, number_locally{}, all_of(global), indices_of{&numbering},
+              own_part(local));
+  return {numbering, std::move(local), std::move(global)};
 }
 
 }  // namespace
@@ -270,6 +320,7 @@ std::size_t find_roots(const setup_call& call, const index_split& nodes, const c
 aggregates aggregate(const setup_call& call, const level& fine, double strong_share) {
   const std::size_t block_size = fine.block_size;
   const index_split nodes = index_split(fine.matrix).in_blocks(block_size);
+  const index_map map = fine.rows.in_blocks(call, block_size);
   const csr_pattern room = room_for_links(call, nodes, fine);
   const csr_state links(room, element_type::of<std::int32_t>(), call.from);
   const csr_state weights(room, element_type::of<float>(), call.from);
@@ -278,7 +329,7 @@ aggregates aggregate(const setup_call& call, const level& fine, double strong_sh
                                                const sharded_array<double>& of_node) {
     for_each_in(call, nodes, find_strong_links<Couplings>{couplings}, any_row_of(call, fine.matrix),
                 all_of(of_node), own_values<std::int32_t>(links), own_values<float>(weights),
-                own_part(keys));
+                own_part(keys), indices_of{&map});
   };
   if (const std::size_t numbers = block_size * fine.mode_count; numbers == 1) {
     find_links(scalar_couplings{strong_share}, fine.modes);
@@ -289,19 +340,25 @@ aggregates aggregate(const setup_call& call, const level& fine, double strong_sh
     find_links(block_couplings{square(strong_share / 3), block_size}, marks);
   }
 
-  const std::size_t count = find_roots(call, nodes, links, keys);
+  const std::vector<std::size_t> roots = find_roots(call, nodes, map, links, keys);
   auto of_node = nodes.allocate<std::int32_t>(call);
   for_each_in(call, nodes, mark_root{}, all_of(keys), own_part(of_node));
-  exclusive_sum(call.group, of_node, 0, blocking::no);
+  exclusive_sum(call.group, of_node.slice(map.own().first, map.own().last), first_root(map, roots),
+                blocking::no);
   for_each_in(call, nodes, unnumber_others{}, all_of(keys), own_part(of_node, access_mode::update));
   const auto halfway = nodes.allocate<std::int32_t>(call);
   const auto join = [&](const auto& before, const auto& after) {
+    update_ghosts(call, map, before);
     for_each_in(call, nodes, join_neighbor{}, rows_of<std::int32_t>(links), rows_of<float>(weights),
                 all_of(before), own_part(after));
   };
   join(of_node, halfway);
   join(halfway, of_node);
-  return {std::move(of_node), count};
+  if (map.owners() == nullptr) {
+    return {index_map(roots.front()), of_node.slice(0, of_node.size()), std::move(of_node)};
+  }
+  update_ghosts(call, map, of_node);
+  return number_across(call, nodes, map, roots, fine.mode_count, std::move(of_node));
 }
 
 }  // namespace sharded::detail::multigrid

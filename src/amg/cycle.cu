@@ -5,6 +5,7 @@
 
 #include "amg/cycle.hpp"
 #include "amg/row_kernels.hpp"
+#include "sparse/distributed_rows.hpp"
 
 #include <cmath>
 #include <utility>
@@ -135,19 +136,19 @@ class cycle_in final : public cycle {
         is_symmetric_(values.is_symmetric),
         by_(call.group) {
     // Each matrix of doubles is freed once it has been rounded.
-    const auto take = [&](csr_state doubles) {
-      sharded_csr<Level> rounded = on_pattern(call, doubles.indices());
-      round_into(call, doubles, rounded);
-      return rounded;
-    };
+    const auto take = [&](local_matrix doubles) { return rounded_matrix(call, doubles); };
     for (std::size_t l = 0; l < values.matrices.size(); ++l) {
-      const index_split rows(values.matrices[l]);
-      levels_.push_back({take(std::move(values.matrices[l])), rows.allocate<Level>(call),
-                         rows.allocate<Level>(call), rows});
+      const index_split rows(values.matrices[l].entries);
+      sharded_csr<Level> matrix = take(std::move(values.matrices[l]));
+      const auto vector = [&] {
+        return internals::distributed(matrix) != nullptr ? matrix.make_row_partitioned()
+                                                         : rows.allocate<Level>(call);
+      };
       if (l < values.prolongators.size()) {
         transfers_.push_back({take(std::move(values.prolongators[l])),
-                              take(std::move(values.restrictors[l])), rows.allocate<Level>(call)});
+                              take(std::move(values.restrictors[l])), vector()});
       }
+      levels_.push_back({vector(), vector(), std::move(matrix), rows});
     }
     for (std::size_t l = 0; l < levels_.size(); ++l) {
       if (l < transfers_.size() || !inverse_) {
@@ -170,12 +171,9 @@ class cycle_in final : public cycle {
   }
 
   [[nodiscard]] bool update(const setup_call& call, const hierarchy_values& values) override {
-    const auto shares_scales = [](const fine_scales& scales) {
-      return scales.left.shard(0).data == scales.right.shard(0).data;
-    };
     if (values.fits_float != std::same_as<Level, float> || values.is_symmetric != is_symmetric_ ||
         values.matrices.size() != levels_.size() ||
-        shares_scales(values.scales) != shares_scales(scales_)) {
+        values.scales.are_one_array != scales_.are_one_array) {
       return false;
     }
     copy(call.group, values.scales.left, scales_.left, blocking::no);
@@ -194,7 +192,7 @@ class cycle_in final : public cycle {
   }
 
   void outdate_graphs() const noexcept override {
-    internals::raw(levels_.front().b).invalidate_graphs("refresh");
+    internals::raw(levels_.front().b).local().invalidate_graphs("refresh");
   }
 
   void wait() const override {
@@ -204,18 +202,28 @@ class cycle_in final : public cycle {
   }
 
   [[nodiscard]] host_csr<double> download(std::size_t level, level_part part) const override {
-    host_csr<Level> stored =
-        (part == level_part::matrix ? levels_[level].matrix : transfers_[level].prolongator)
-            .to_host();
+    const sharded_csr<Level>& matrix =
+        part == level_part::matrix ? levels_[level].matrix : transfers_[level].prolongator;
+    if (const distributed_rows<Level>* const own = internals::distributed(matrix)) {
+      check_fits_process(matrix.cols(), " columns", "amg");
+      const place_group group = own->group();
+      host_rows rows = own->download({group, {.label = "amg"}});
+      return {rows.rows.size(),
+              matrix.cols(),
+              {rows.offsets.begin(), rows.offsets.end()},
+              {rows.columns.begin(), rows.columns.end()},
+              std::move(rows.values)};
+    }
+    host_csr<Level> stored = matrix.to_host();
     return {stored.rows, stored.cols, std::move(stored.offsets), std::move(stored.colinds),
             std::vector<double>(stored.values.begin(), stored.values.end())};
   }
 
  private:
   struct stored_level {
-    sharded_csr<Level> matrix;
     sharded_array<Level> b;
     sharded_array<Level> x;
+    sharded_csr<Level> matrix;
     index_split rows;
   };
 
@@ -225,16 +233,26 @@ class cycle_in final : public cycle {
     sharded_array<Level> t;
   };
 
-  [[nodiscard]] static sharded_csr<Level> on_pattern(const setup_call& call,
-                                                     const csr_pattern& pattern) {
-    return internals::make<sharded_csr<Level>>(
-        std::make_unique<csr_state>(pattern, element_type::of<Level>(), call.from));
+  [[nodiscard]] static sharded_csr<Level> rounded_matrix(const setup_call& call,
+                                                         const local_matrix& doubles) {
+    if (doubles.rows.owners() != nullptr) {
+      return internals::make<sharded_csr<Level>>(std::make_unique<distributed_rows<Level>>(
+          call, matrix_halves<Level>::from_local(call, doubles)));
+    }
+    sharded_csr<Level> rounded =
+        as_csr<Level>(csr_state(doubles.entries.indices(), element_type::of<Level>(), call.from));
+    round_into(call, doubles, rounded);
+    return rounded;
   }
 
-  static void round_into(const setup_call& call, const csr_state& doubles,
+  static void round_into(const setup_call& call, const local_matrix& doubles,
                          const sharded_csr<Level>& rounded) {
+    if (distributed_rows<Level>* const rows = internals::distributed(rounded)) {
+      rows->own().take_values(call, doubles);
+      return;
+    }
     sharded_array<Level> to = as_array<Level>(internals::state(rounded).values());
-    const sharded_array<double> from = as_array<double>(doubles.values());
+    const sharded_array<double> from = as_array<double>(doubles.entries.values());
     for_each(call.group, zip(writes(to), reads(from)), round_value{}, blocking::no);
   }
 

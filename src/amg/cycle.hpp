@@ -18,7 +18,7 @@ class cycle {
   cycle& operator=(const cycle&) = delete;
   virtual ~cycle() = default;
 
-  /// z = M r. Only enqueues.
+  /// z = M r. Only enqueues, unless the transport between processes blocks.
   virtual void apply(located<place_group> group, const sharded_array<float>& r,
                      sharded_array<float>& z) = 0;
   virtual void apply(located<place_group> group, const sharded_array<double>& r,
@@ -36,7 +36,7 @@ class cycle {
   [[nodiscard]] virtual host_csr<double> download(std::size_t level, level_part part) const = 0;
 };
 
-/// Blocks.
+/// Collective.
 [[nodiscard]] std::unique_ptr<cycle> make_cycle(const setup_call& call, hierarchy_values values);
 
 }  // namespace sharded::detail::multigrid

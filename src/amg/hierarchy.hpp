@@ -15,16 +15,18 @@ namespace sharded::detail::multigrid {
 struct coarsening {
   aggregates groups;
   transfer_patterns transfers;
-  csr_pattern coarse;  ///< R A P
+  csr_pattern coarse;      ///< R A P
+  std::size_t coarse_nnz;  ///< In all processes.
 };
 
 /// The scaled matrices, in double.
 struct hierarchy_values {
   fine_scales scales;
-  std::vector<csr_state> matrices{};
-  std::vector<csr_state> prolongators{};  ///< One fewer, as are the next.
-  std::vector<csr_state> restrictors{};
-  std::optional<sharded_array<double>> inverse{};  ///< Of the last matrix, by columns.
+  std::vector<local_matrix> matrices{};
+  std::vector<local_matrix> prolongators{};  ///< One fewer, as are the next.
+  std::vector<local_matrix> restrictors{};
+  std::optional<sharded_array<double>>
+      inverse{};  ///< Of the last matrix, by columns, where that is owned.
   coarsening_end end = coarsening_end::small_enough;
   bool is_symmetric = true;
   bool fits_float = true;
@@ -37,25 +39,27 @@ inline constexpr std::size_t default_gathered_rows = 1U << 15U;
 /// for all later ones.
 class hierarchy {
  public:
-  hierarchy(csr_pattern fine, given_modes modes,
+  hierarchy(local_pattern fine, given_modes modes,
             std::size_t gathered_rows = default_gathered_rows) noexcept
       : fine_(std::move(fine)), modes_(std::move(modes)), gathered_rows_(gathered_rows) {}
 
-  /// The matrix holds floats or doubles, and has the finest pattern in any split. Blocks.
-  [[nodiscard]] hierarchy_values compute(const setup_call& call, const csr_state& matrix);
+  /// The matrix holds floats or doubles, and has the finest pattern in any split over the places.
+  /// Collective.
+  [[nodiscard]] hierarchy_values compute(const setup_call& call, const local_matrix& matrix);
 
-  [[nodiscard]] const csr_pattern& fine() const noexcept { return fine_; }
+  [[nodiscard]] const local_pattern& fine() const noexcept { return fine_; }
+  [[nodiscard]] std::size_t block_size() const noexcept { return modes_.block_size; }
 
  private:
   /// The pattern of A P, which would be the largest to keep. It first adds the step from that level
   /// if there is none. Returns nothing if there can be none.
-  [[nodiscard]] std::optional<csr_pattern> prepare_step(const setup_call& call, const level& last,
-                                                        std::size_t depth);
+  [[nodiscard]] std::optional<local_pattern> prepare_step(const setup_call& call, const level& last,
+                                                          std::size_t depth);
   /// Adds a step, and returns its A P, or says why there can be none.
-  [[nodiscard]] std::variant<csr_pattern, coarsening_end> extend(const setup_call& call,
-                                                                 const level& last);
+  [[nodiscard]] std::variant<local_pattern, coarsening_end> extend(const setup_call& call,
+                                                                   const level& last);
 
-  csr_pattern fine_;
+  local_pattern fine_;
   given_modes modes_;
   std::size_t gathered_rows_;
   std::vector<coarsening> steps_;

@@ -2,7 +2,7 @@
 
 #include <sharded/array/sharded_array.hpp>
 
-#include "sparse/csr_state.hpp"
+#include "sparse/local_matrix.hpp"
 
 #include <cstddef>
 #include <cstdint>
@@ -13,15 +13,25 @@
 
 namespace sharded::detail::multigrid {
 
-/// The call that a step of the set-up is part of.
-struct setup_call {
-  located<place_group> group;
-  origin from;
+/// A `local_matrix` with no values.
+struct local_pattern {
+  csr_pattern indices;
+  index_map rows;
+  index_map columns;
 };
+
+[[nodiscard]] inline local_pattern pattern_of(const local_matrix& matrix) {
+  return {matrix.entries.indices(), matrix.rows, matrix.columns};
+}
 
 /// For a kernel that uses only the indices.
 [[nodiscard]] inline csr_state without_values(const setup_call& call, const csr_pattern& pattern) {
   return {pattern, element_type::of<std::byte>(), call.from};
+}
+
+[[nodiscard]] inline local_matrix without_values(const setup_call& call,
+                                                 const local_pattern& pattern) {
+  return {without_values(call, pattern.indices), pattern.rows, pattern.columns};
 }
 
 /// How the rows, nodes or aggregates of a level are shared among the places.
@@ -54,6 +64,27 @@ class index_split {
 
   std::vector<placed_shard> shards_;
 };
+
+/// Gives the ghosts their owners' elements, of which each index has `width`. Collective.
+template <class T>
+void update_ghosts(const setup_call& call, const index_map& map, const sharded_array<T>& array,
+                   std::size_t width = 1) {
+  map.gather(call, map, internals::raw(array), internals::raw(array), width);
+}
+
+/// The same array for the indices of another map. In one process it is shared. Collective.
+template <class T>
+[[nodiscard]] sharded_array<T> carry_over(const setup_call& call, const sharded_array<T>& array,
+                                          const index_map& from, const index_map& to,
+                                          const index_split& like, std::size_t width = 1) {
+  if (to.owners() == nullptr) {
+    return as_array<T>(internals::raw(array));
+  }
+  sharded_array<T> carried =
+      (like.size() == to.size() ? like : like.resized(to.size(), 1)).allocate<T>(call, width);
+  to.gather(call, from, internals::raw(array), internals::raw(carried), width);
+  return carried;
+}
 
 /// A pattern with a row for each index, whose lengths `count` writes. The caller fills in the
 /// columns. Blocks.

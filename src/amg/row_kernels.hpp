@@ -23,6 +23,10 @@
 //     for_each_in(call, index_split(A), body, rows_of(A), all_of(x), own_part(y));
 //     // calls body(row, own_rows<const double>, const double* x, double* y)
 //
+// Over several processes, "global" means within the process: the indices are those of an
+// `index_map`. A body runs for the ghosts too, whose rows are empty, and `update_ghosts` then
+// replaces what it wrote there.
+//
 // The library is compiled never to fuse a product into a sum, so the bodies use plain operators.
 namespace sharded::detail::multigrid {
 
@@ -139,6 +143,15 @@ struct any_row_of {
   row_table table;
 };
 
+/// A map, as an `index_view`.
+struct indices_of {
+  const index_map* map;
+
+  [[nodiscard]] index_view bind(step& task, const shard_part& /*part*/) const {
+    return map->on_places(task);
+  }
+};
+
 /// The entries of a row that one thread takes: `first`, and then every `stride`th.
 struct entry_lane {
   unsigned first;
@@ -234,8 +247,9 @@ void for_each_in(const setup_call& call, const index_split& split, const Body& b
 /// What a row adds to a few sums over the level.
 using row_terms = std::array<double, 4>;
 
-/// Blocks.
-[[nodiscard]] row_terms add_up(const setup_call& call, const sharded_array<row_terms>& terms);
+/// Over the rows that the processes own. Collective.
+[[nodiscard]] row_terms add_up(const setup_call& call, const index_map& rows,
+                               const sharded_array<row_terms>& terms);
 
 template <class Body>
 struct store_terms {
@@ -247,13 +261,14 @@ struct store_terms {
   }
 };
 
-/// `for_each_in` with a body that returns `row_terms`. Blocks, and returns their sums.
+/// `for_each_in` with a body that returns `row_terms`. Collective, and returns their sums.
 template <class Body, class... Operands>
-[[nodiscard]] row_terms sum_over(const setup_call& call, const index_split& split, const Body& body,
+[[nodiscard]] row_terms sum_over(const setup_call& call, const index_map& rows,
+                                 const index_split& split, const Body& body,
                                  const Operands&... operands) {
   const sharded_array<row_terms> terms = split.allocate<row_terms>(call);
   for_each_in(call, split, store_terms<Body>{body}, own_part(terms), operands...);
-  return add_up(call, terms);
+  return add_up(call, rows, terms);
 }
 
 /// Zero if the row stores none.

@@ -51,14 +51,18 @@ struct check_row {
 
 /// A term is 1 if the row rules out that block size: 6, 4, 3 or 2.
 struct compare_with_row_before {
-  SHARDED_FN row_terms operator()(std::size_t i, const matrix_rows& matrix) const {
+  SHARDED_FN row_terms operator()(std::size_t i, const matrix_rows& matrix,
+                                  const index_view& rows) const {
     const sparse_row row = matrix[i];
     const sparse_row before = matrix[i != 0 ? i - 1 : 0];
     bool differs = row.length != before.length;
     for (std::uint32_t k = 0; !differs && k < row.length; ++k) {
       differs = row.columns[k] != before.columns[k];
     }
-    const auto rules_out = [&](std::size_t size) { return differs && i % size != 0 ? 1.0 : 0.0; };
+    const std::int64_t global = rows.global(i);
+    const auto rules_out = [&](std::int64_t size) {
+      return differs && global % size != 0 ? 1.0 : 0.0;
+    };
     return {rules_out(6), rules_out(4), rules_out(3), rules_out(2)};
   }
 };
@@ -73,8 +77,8 @@ struct compare_with_row_before {
 /// The terms are the squares off the diagonal if both sides are scaled, those if the row is divided
 /// by its diagonal instead, and a sum in which the entries of a symmetric matrix cancel.
 struct measure_balance {
-  SHARDED_FN row_terms operator()(std::size_t i, const matrix_view& matrix,
-                                  const double* unit) const {
+  SHARDED_FN row_terms operator()(std::size_t i, const matrix_view& matrix, const double* unit,
+                                  const index_view& rows) const {
     constexpr double cap = 1e100;
     const auto row = matrix[i];
     const double own = diagonal_of(row, i) < 0 ? -unit[i] : unit[i];
@@ -86,7 +90,8 @@ struct measure_balance {
         const double divided = std::fmin(std::fabs(half * own), cap);
         terms[0] += both * both;
         terms[1] += divided * divided;
-        terms[2] += both * skew_sign(i, j);
+        terms[2] += both * skew_sign(static_cast<std::uint64_t>(rows.global(i)),
+                                     static_cast<std::uint64_t>(rows.global(j)));
       }
     }
     return terms;
@@ -143,10 +148,11 @@ struct scale_row : by_entries {
 
 /// `unit` would make the diagonal 1. Returns the scales.
 sharded_array<double> scale_by_l1_norms(const setup_call& call, const csr_state& matrix,
-                                        const sharded_array<double>& unit) {
+                                        const index_map& map, const sharded_array<double>& unit) {
   const index_split rows(matrix);
   sharded_array<double> scales = rows.allocate<double>(call);
   for_each_in(call, rows, find_l1_scale{}, rows_of(matrix), all_of(unit), own_part(scales));
+  update_ghosts(call, map, scales);
   scale_matrix(call, matrix, scaled_side::both, scales);
   return scales;
 }
@@ -207,13 +213,14 @@ void replace_poor_constant(const setup_call& call, level& fine, const sharded_ar
   const index_split rows(fine.matrix);
   sharded_array<double> other = rows.allocate<double>(call);
   for_each_in(call, rows, write_fine_modes{1}, own_part(other), all_of(scales), all_of(unit));
-  const row_terms misses = sum_over(call, rows, compare_modes{}, rows_of(fine.matrix),
+  const row_terms misses = sum_over(call, fine.rows, rows, compare_modes{}, rows_of(fine.matrix),
                                     all_of(fine.modes), all_of(other));
   if (misses[1] < misses[0] / 2) {
     for (int sweep = 0; sweep < sweeps; ++sweep) {
       std::swap(fine.modes, other);
       for_each_in(call, rows, relax_mode{}, rows_of(fine.matrix), all_of(fine.modes),
                   own_part(other));
+      update_ghosts(call, fine.rows, other);
     }
     fine.modes = std::move(other);
   }
@@ -285,45 +292,68 @@ struct zero_dominant_modes {
 
 }  // namespace
 
-row_terms add_up(const setup_call& call, const sharded_array<row_terms>& terms) {
-  return transform_sums(call.group, zip(reads(terms)), pass_through{});
+row_terms add_up(const setup_call& call, const index_map& rows,
+                 const sharded_array<row_terms>& terms) {
+  const sharded_array<row_terms> own = rows.spread(terms);
+  return transform_sums(call.group, zip(reads(own)), pass_through{});
 }
 
-std::size_t apparent_block_size(const setup_call& call, const csr_state& matrix) {
+double greatest_of(const setup_call& call, const index_map& rows,
+                   const sharded_array<double>& array) {
+  return max(call.group, rows.spread(array));
+}
+
+std::size_t apparent_block_size(const setup_call& call, const local_matrix& matrix) {
+  index_map rows = matrix.rows;
+  if (const distribution* const owners = rows.owners()) {
+    const auto first = static_cast<std::int64_t>(owners->own_first());
+    rows = index_map(call, *owners, std::vector<std::int64_t>(first != 0 ? 1 : 0, first - 1));
+  }
+  const local_matrix with_before = with_rows(call, matrix.share(), rows);
   const row_terms objections =
-      sum_over(call, index_split(matrix), compare_with_row_before{}, any_row_of(call, matrix));
+      sum_over(call, rows, index_split(with_before.entries), compare_with_row_before{},
+               any_row_of(call, with_before.entries), indices_of{&rows});
   for (std::size_t k = 0; const std::size_t size : {6U, 4U, 3U, 2U}) {
-    if (objections[k++] == 0 && matrix.shape().rows % size == 0) {
+    if (objections[k++] == 0 && rows.total() % size == 0) {
       return size;
     }
   }
   return 1;
 }
 
-fine_level scale_fine_level(const setup_call& call, const csr_state& given,
-                            const csr_pattern& pattern, const given_modes& modes) {
-  csr_state matrix(pattern, element_type::of<double>(), call.from);
+fine_level scale_fine_level(const setup_call& call, const local_matrix& given,
+                            const local_pattern& pattern, const given_modes& modes) {
+  const auto refuse_pattern = [&] {
+    refuse(call.from.label, "the matrix has other columns than the one that the hierarchy was ",
+           "built from; build a new one");
+  };
+  const index_map& map = pattern.rows;
+  if (given.rows != map) {
+    refuse_pattern();
+  }
+  csr_state matrix(pattern.indices, element_type::of<double>(), call.from);
   const index_split rows(matrix);
   const sharded_array<double> unit = rows.allocate<double>(call);
-  const any_row_of source(call, given);
-  if (given.shape().value_type.size == sizeof(float)) {
+  const any_row_of source(call, given.entries);
+  if (given.entries.shape().value_type.size == sizeof(float)) {
     for_each_in(call, rows, copy_row<float>{}, source, own_values(matrix));
   } else {
     for_each_in(call, rows, copy_row<double>{}, source, own_values(matrix));
   }
   const auto [other_patterns, not_finite, zeros, negatives] =
-      sum_over(call, rows, check_row{}, source, rows_of(matrix), own_part(unit));
+      sum_over(call, map, rows, check_row{}, source, rows_of(matrix), own_part(unit));
   if (other_patterns != 0) {
-    refuse(call.from.label, "the matrix has other columns than the one that the hierarchy was ",
-           "built from; build a new one");
+    refuse_pattern();
   }
   if (not_finite != 0) {
     refuse(call.from.label, "the matrix holds a NaN or an infinity, in ", not_finite,
            " of its rows");
   }
+  update_ghosts(call, map, unit);
 
   // Of all scalings, a symmetric matrix has its least norm if both sides are scaled alike.
-  const row_terms balance = sum_over(call, rows, measure_balance{}, rows_of(matrix), all_of(unit));
+  const row_terms balance =
+      sum_over(call, map, rows, measure_balance{}, rows_of(matrix), all_of(unit), indices_of{&map});
   const bool divides_rows = balance[0] > 1.05 * balance[1];
   std::optional<sharded_array<double>> left;
   if (divides_rows || negatives != 0) {
@@ -331,17 +361,14 @@ fine_level scale_fine_level(const setup_call& call, const csr_state& given,
     for_each_in(call, rows, apply_row_factor{divides_rows}, own_values(matrix, access_mode::update),
                 own_part(unit, access_mode::update), own_part(*left));
   }
-  sharded_array<double> right = scale_by_l1_norms(call, matrix, unit);
+  sharded_array<double> right = scale_by_l1_norms(call, matrix, map, unit);
   if (left) {
     for_each_in(call, rows, multiply_by{}, own_part(*left, access_mode::update), all_of(right));
   }
 
   const bool is_symmetric = !divides_rows && std::fabs(balance[2]) <= 1e-4 * std::sqrt(balance[0]);
-  level scaled{std::move(matrix),
-               is_symmetric,
-               modes.block_size,
-               modes.count,
-               rows.allocate<double>(call, modes.count),
+  level scaled{std::move(matrix),          map,         is_symmetric,
+               modes.block_size,           modes.count, rows.allocate<double>(call, modes.count),
                rows.allocate<double>(call)};
   fill(call.group, scaled.noise, 1.0, blocking::no);
   const write_fine_modes write{modes.count};
@@ -354,10 +381,11 @@ fine_level scale_fine_level(const setup_call& call, const csr_state& given,
     }
   }
   const bool has_wide_scales =
-      !right.empty() &&
-      sum_over(call, rows, count_tiny_scales{max(call.group, right)}, all_of(right))[0] != 0;
+      map.total() != 0 &&
+      sum_over(call, map, rows, count_tiny_scales{greatest_of(call, map, right)},
+               all_of(right))[0] != 0;
   return {.scaled = std::move(scaled),
-          .scales = {left ? std::move(*left) : right.slice(0, right.size()), std::move(right)},
+          .scales = {map.spread(left ? *left : right), map.spread(right), !left},
           .has_zero_diagonal = zeros != 0,
           .has_wide_scales = has_wide_scales};
 }
@@ -366,12 +394,13 @@ std::optional<sharded_array<double>> scale_coarse_level(const setup_call& call, 
                                                         double rounding) {
   const index_split rows(coarse.matrix);
   const sharded_array<double> unit = rows.allocate<double>(call);
-  if (sum_over(call, rows, find_coarse_unit{rounding}, rows_of(coarse.matrix), all_of(coarse.noise),
-               own_part(unit))[0] != 0 &&
+  if (sum_over(call, coarse.rows, rows, find_coarse_unit{rounding}, rows_of(coarse.matrix),
+               all_of(coarse.noise), own_part(unit))[0] != 0 &&
       coarse.is_symmetric) {
     return std::nullopt;
   }
-  sharded_array<double> scales = scale_by_l1_norms(call, coarse.matrix, unit);
+  update_ghosts(call, coarse.rows, unit);
+  sharded_array<double> scales = scale_by_l1_norms(call, coarse.matrix, coarse.rows, unit);
   for_each_in(call, rows, scale_modes_and_noise{coarse.mode_count}, all_of(scales),
               own_part(coarse.modes, access_mode::update),
               own_part(coarse.noise, access_mode::update));
@@ -391,6 +420,7 @@ void isolate_dominant_rows(const setup_call& call, level& fine) {
               own_part(sizes));
   for_each_in(call, rows, zero_dominant_modes{fine.mode_count}, rows_of(fine.matrix), all_of(sizes),
               own_part(fine.modes, access_mode::update));
+  update_ghosts(call, fine.rows, fine.modes, fine.mode_count);
 }
 
 }  // namespace sharded::detail::multigrid

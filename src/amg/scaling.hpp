@@ -8,11 +8,13 @@
 
 // Every level is scaled on both sides, so that the magnitudes in each row add up to about 1. Its
 // eigenvalues are then at most 1, which makes the smoother safe, and its entries fit in a float.
+// All calls but `scale_matrix` are collective.
 namespace sharded::detail::multigrid {
 
 /// A scaled matrix of doubles, and what coarsening it needs.
 struct level {
   csr_state matrix;
+  index_map rows;     ///< And columns. The arrays are up to date for the ghosts.
   bool is_symmetric;  ///< Whether the finest level is.
   std::size_t block_size;
   std::size_t mode_count;
@@ -20,12 +22,15 @@ struct level {
   /// For each row, by how much the rounding errors of the finest matrix have grown beside its
   /// entries. That is about the reciprocal of the least eigenvalue which the row stands for.
   sharded_array<double> noise;
+
+  [[nodiscard]] local_matrix local() const { return {matrix.share(), rows, rows}; }
 };
 
-/// The finest level is `diag(left) * A * diag(right)`.
+/// The finest level is `diag(left) * A * diag(right)`. They are spread over the processes.
 struct fine_scales {
   sharded_array<double> left;
   sharded_array<double> right;
+  bool are_one_array;
 };
 
 struct fine_level {
@@ -42,13 +47,17 @@ struct given_modes {
   std::optional<sharded_array<double>> values;
 };
 
+/// The greatest of an array with an element for each of those rows, of which there is one at least.
+[[nodiscard]] double greatest_of(const setup_call& call, const index_map& rows,
+                                 const sharded_array<double>& array);
+
 /// The greatest of 6, 4, 3 and 2 for which the rows of each node have the same columns, or else 1.
 /// Blocks.
-[[nodiscard]] std::size_t apparent_block_size(const setup_call& call, const csr_state& matrix);
+[[nodiscard]] std::size_t apparent_block_size(const setup_call& call, const local_matrix& matrix);
 
 /// Refuses a matrix that does not have that pattern, or has an entry that is not finite. Blocks.
-[[nodiscard]] fine_level scale_fine_level(const setup_call& call, const csr_state& given,
-                                          const csr_pattern& pattern, const given_modes& modes);
+[[nodiscard]] fine_level scale_fine_level(const setup_call& call, const local_matrix& given,
+                                          const local_pattern& pattern, const given_modes& modes);
 
 /// Scales a Galerkin product in place, with its modes and its noise, and returns the scales. A
 /// diagonal entry under `rounding` times its noise is taken for zero, and gets a scale of zero.

@@ -76,11 +76,13 @@ struct choose_aggregates {
   block_shape shape;
   double step;
   double kept_part;
+  index_range own_rows_only;
 
   SHARDED_FN void operator()(std::size_t i, const matrix_view& matrix, const std::int32_t* of_node,
                              const double* modes, const own_rows<std::int32_t>& others,
                              std::int64_t* counts) const {
-    const std::int32_t own = of_node[shape.node_of(i)];
+    const bool is_ghost = i < own_rows_only.first || i >= own_rows_only.last;
+    const std::int32_t own = is_ghost ? no_aggregate : of_node[shape.node_of(i)];
     counts[i] = own != no_aggregate ? static_cast<std::int64_t>(shape.modes) : 0;
     if (own == no_aggregate) {
       return;
@@ -146,12 +148,14 @@ struct entries_before_column {
 };
 
 struct look_up_mirrored : by_entries {
+  std::size_t shift;  ///< From a row to the same index among the matrix's columns.
+
   SHARDED_FN void operator()(std::size_t i, entry_lane lane, const own_rows<double>& transposed,
                              const matrix_rows& matrix) const {
     const auto row = transposed[i];
     for (std::size_t k = lane.first; k < row.length; k += lane.stride) {
       const sparse_row source = matrix[row.column(k)];
-      row.values[k] = source.value_in_column<double>(i);
+      row.values[k] = source.value_in_column<double>(i + shift);
     }
   }
 };
@@ -173,6 +177,7 @@ struct keep_lower_value : by_entries {
 /// restrictor.
 struct factor_modes {
   block_shape shape;
+  std::size_t first_aggregate;  ///< As `of_node` numbers it.
 
   SHARDED_FN void operator()(std::size_t aggregate, const pattern_view& restrictor,
                              const std::int32_t* of_node, const double* modes,
@@ -180,7 +185,8 @@ struct factor_modes {
     const std::size_t n = shape.modes;
     const auto for_each_member = [&, row = restrictor[aggregate * n]](const auto& visit) {
       for (std::size_t k = 0; k < row.length; ++k) {
-        if (static_cast<std::size_t>(of_node[shape.node_of(row.column(k))]) == aggregate) {
+        if (static_cast<std::size_t>(of_node[shape.node_of(row.column(k))]) ==
+            first_aggregate + aggregate) {
           visit(modes + (row.column(k) * n));
         }
       }
@@ -331,34 +337,6 @@ double smoothing_step(const level& fine) noexcept {
   return fine.is_symmetric ? 1.6 : 1.2;
 }
 
-}  // namespace
-
-csr_pattern prolongator_pattern(const setup_call& call, const level& fine, const aggregates& groups,
-                                double kept_part) {
-  const index_split rows(fine.matrix);
-  const choose_aggregates choose{shape_of(fine), smoothing_step(fine),
-                                 fine.mode_count == 1 ? kept_part : 0};
-  // The pattern must serve R too, which reaches downstream where P reaches upstream.
-  std::optional<csr_state> both_ways;
-  if (!fine.is_symmetric) {
-    both_ways = transpose_on(call, fine.matrix.indices(), fine.matrix);
-    for_each_in(call, rows, keep_lower_value{}, rows_of(fine.matrix),
-                own_values(*both_ways, access_mode::update));
-  }
-  const csr_state others(fine.matrix.indices(), element_type::of<std::int32_t>(), call.from);
-  csr_pattern made = pattern_from_counts(
-      call, rows, groups.count * fine.mode_count, fine.matrix.shape().color,
-      [&](const sharded_array<std::int64_t>& counts) {
-        for_each_in(call, rows, choose, rows_of(both_ways ? *both_ways : fine.matrix),
-                    all_of(groups.of_node), all_of(fine.modes), own_values<std::int32_t>(others),
-                    own_part(counts));
-      });
-  for_each_in(call, rows, write_columns{{}, shape_of(fine)},
-              own_columns(without_values(call, made)), all_of(groups.of_node),
-              rows_of<std::int32_t>(others));
-  return made;
-}
-
 csr_pattern transposed_pattern(const setup_call& call, const csr_pattern& pattern,
                                std::vector<std::size_t> boundaries) {
   const csr_state rows(pattern, element_type::of<std::int32_t>(), call.from);
@@ -379,43 +357,101 @@ csr_pattern transposed_pattern(const setup_call& call, const csr_pattern& patter
   return made->indices();
 }
 
-csr_state transpose_on(const setup_call& call, const csr_pattern& pattern,
-                       const csr_state& matrix) {
+/// The entries of the matrix's transpose that lie on a pattern, with zeros where it has none.
+csr_state transpose_on(const setup_call& call, const csr_pattern& pattern, const csr_state& matrix,
+                       std::size_t shift = 0) {
   csr_state transposed(pattern, element_type::of<double>(), call.from);
-  for_each_in(call, index_split(transposed), look_up_mirrored{}, own_values(transposed),
+  for_each_in(call, index_split(transposed), look_up_mirrored{{}, shift}, own_values(transposed),
               any_row_of(call, matrix));
   return transposed;
+}
+
+/// The same for a level's matrix, on its own pattern.
+csr_state mirrored_entries(const setup_call& call, const level& fine) {
+  const local_matrix all = with_rows(call, fine.local(), fine.rows);
+  return transpose_on(call, fine.matrix.indices(), all.entries,
+                      all.columns.own().first - fine.rows.own().first);
+}
+
+}  // namespace
+
+local_pattern prolongator_pattern(const setup_call& call, const level& fine,
+                                  const aggregates& groups, double kept_part) {
+  const index_split rows(fine.matrix);
+  const choose_aggregates choose{shape_of(fine), smoothing_step(fine),
+                                 fine.mode_count == 1 ? kept_part : 0, fine.rows.own()};
+  // The pattern must serve R too, which reaches downstream where P reaches upstream.
+  std::optional<csr_state> both_ways;
+  if (!fine.is_symmetric) {
+    both_ways = mirrored_entries(call, fine);
+    for_each_in(call, rows, keep_lower_value{}, rows_of(fine.matrix),
+                own_values(*both_ways, access_mode::update));
+  }
+  const csr_state others(fine.matrix.indices(), element_type::of<std::int32_t>(), call.from);
+  csr_pattern made = pattern_from_counts(
+      call, rows, groups.numbering.size() * fine.mode_count, fine.matrix.shape().color,
+      [&](const sharded_array<std::int64_t>& counts) {
+        for_each_in(call, rows, choose, rows_of(both_ways ? *both_ways : fine.matrix),
+                    all_of(groups.of_node), all_of(fine.modes), own_values<std::int32_t>(others),
+                    own_part(counts));
+      });
+  for_each_in(call, rows, write_columns{{}, shape_of(fine)},
+              own_columns(without_values(call, made)), all_of(groups.of_node),
+              rows_of<std::int32_t>(others));
+  return {std::move(made), fine.rows, groups.numbering.widened(call, fine.mode_count)};
+}
+
+transfer_patterns add_restrictor(const setup_call& call, const level& fine,
+                                 local_pattern prolongator, std::vector<std::size_t> boundaries) {
+  const local_pattern transposed{
+      transposed_pattern(call, prolongator.indices, std::move(boundaries)), prolongator.columns,
+      prolongator.rows};
+  return {std::move(prolongator), transposed.indices,
+          pattern_of(join_transposes(call, without_values(call, transposed), fine.block_size))};
 }
 
 transfer_operators make_transfers(const setup_call& call, const level& fine,
                                   const aggregates& groups, const transfer_patterns& patterns) {
   const block_shape shape = shape_of(fine);
-  const csr_state members = without_values(call, patterns.restrictor);
+  const local_matrix members = without_values(call, patterns.restrictor);
+  const index_map& reached = members.columns;
+  const index_map& coarse_columns = patterns.prolongator.columns;
   const index_split rows(fine.matrix);
-  const index_split coarse_rows(members);
+  const index_split coarse_rows(members.entries);
   sharded_array<double> modes = coarse_rows.allocate<double>(call, shape.modes);
-  for_each_in(call, coarse_rows.in_blocks(shape.modes), factor_modes{shape},
-              rows_of<std::byte>(members), all_of(groups.of_node), all_of(fine.modes),
+  const sharded_array<std::int32_t> of_reached =
+      carry_over(call, groups.global_of_node, fine.rows.in_blocks(call, fine.block_size),
+                 reached.in_blocks(call, fine.block_size), rows);
+  for_each_in(call, coarse_rows.in_blocks(shape.modes),
+              factor_modes{shape, static_cast<std::size_t>(groups.numbering.on_host().first)},
+              rows_of<std::byte>(members.entries), all_of(of_reached),
+              all_of(carry_over(call, fine.modes, fine.rows, reached, rows, shape.modes)),
               own_part(modes));
+  const sharded_array<double> triangles =
+      carry_over(call, modes, members.rows, coarse_columns, coarse_rows, shape.modes);
   const sharded_array<double> tentative = rows.allocate<double>(call, shape.modes);
   for_each_in(call, rows, solve_for_tentative{shape}, all_of(groups.of_node), all_of(fine.modes),
-              all_of(modes), own_part(tentative));
+              all_of(triangles), own_part(tentative));
   const auto smoothed_by = [&](const csr_state& matrix) {
-    csr_state smoothed(patterns.prolongator, element_type::of<double>(), call.from);
+    csr_state smoothed(patterns.prolongator.indices, element_type::of<double>(), call.from);
     for_each_in(call, rows, smooth_row{shape, smoothing_step(fine)}, rows_of(matrix),
-                all_of(groups.of_node), all_of(tentative), all_of(modes), own_values(smoothed));
+                all_of(groups.of_node), all_of(tentative), all_of(triangles), own_values(smoothed));
     return smoothed;
   };
   csr_state prolongator = smoothed_by(fine.matrix);
-  csr_state restrictor =
+  csr_state transposed =
       fine.is_symmetric
-          ? transpose_on(call, patterns.restrictor, prolongator)
-          : transpose_on(call, patterns.restrictor,
-                         smoothed_by(transpose_on(call, fine.matrix.indices(), fine.matrix)));
+          ? transpose_on(call, patterns.transposed, prolongator)
+          : transpose_on(call, patterns.transposed, smoothed_by(mirrored_entries(call, fine)));
+  local_matrix restrictor =
+      join_transposes(call, {std::move(transposed), coarse_columns, fine.rows}, fine.block_size);
   sharded_array<double> noise = coarse_rows.allocate<double>(call);
-  for_each_in(call, coarse_rows, restrict_noise{}, rows_of(restrictor), all_of(fine.noise),
-              own_part(noise));
-  return {std::move(prolongator), std::move(restrictor), std::move(modes), std::move(noise)};
+  for_each_in(call, coarse_rows, restrict_noise{}, rows_of(restrictor.entries),
+              all_of(carry_over(call, fine.noise, fine.rows, reached, rows)), own_part(noise));
+  return {{std::move(prolongator), fine.rows, coarse_columns},
+          std::move(restrictor),
+          std::move(modes),
+          std::move(noise)};
 }
 
 }  // namespace sharded::detail::multigrid

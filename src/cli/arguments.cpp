@@ -68,6 +68,13 @@ engine_kind parse_engine(std::string_view source, std::string_view text) {
       source, text, {{"native", engine_kind::native}, {"cusparse", engine_kind::cusparse}});
 }
 
+transport_kind parse_transport(std::string_view source, std::string_view text) {
+  return one_of<transport_kind>(source, text,
+                                {{"auto", transport_kind::automatic},
+                                 {"mpi", transport_kind::mpi},
+                                 {"nccl", transport_kind::nccl}});
+}
+
 preconditioner_kind parse_preconditioner(std::string_view source, std::string_view text) {
   return one_of<preconditioner_kind>(source, text,
                                      {{"auto", preconditioner_kind::automatic},
@@ -173,6 +180,8 @@ void add_matrix_options(CLI::App& app, request& wanted) {
   app.add_flag("--rebalance", wanted.rebalance, "Time the shards and move the cuts");
   add_option(app, "--engine", "native|cusparse", wanted.engine, parse_engine,
              "What multiplies each shard");
+  add_option(app, "--transport", "auto|mpi|nccl", wanted.transport, parse_transport,
+             "Between processes; auto is NCCL if each has a GPU");
   add_option(app, "--seed", "S", wanted.places.seed, parse_seed, "The simulator's schedule");
   add_option(app, "--trace", "FILE", wanted.trace, parse_output, "Write the simulator's timeline");
   add_option(app, "--out", "FILE", wanted.out, parse_output, "Write the result as Matrix Market");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sharded/comm/transport_kind.hpp>
 #include <sharded/places/place.hpp>
 #include <sharded/solve/options.hpp>
 
@@ -38,6 +39,7 @@ struct request {
   std::optional<std::string> vector{};  ///< The file of x for a product, or of b for a solve.
   std::optional<std::vector<std::size_t>> split{};
   engine_kind engine = engine_kind::native;
+  transport_kind transport = transport_kind::automatic;
   bool rebalance = false;
   std::optional<std::string> out{};
   std::optional<std::string> trace{};

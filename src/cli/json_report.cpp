@@ -82,7 +82,8 @@ json process_object(const process_record& process) {
                  {"waiting_rows", process.waiting_rows},
                  {"bytes_sent", process.bytes_sent},
                  {"peak_memory_bytes", process.peak_memory},
-                 {"rebalanced", process.rebalanced}});
+                 {"rebalanced", process.rebalanced},
+                 {"transport", to_string(process.transport)}});
   return object;
 }
 
@@ -160,6 +161,7 @@ std::string info_json(const place_group& group, std::span<const process_location
   object["engines"] = built_engines();
   object["version"] = SHARDED_VERSION;
   object["mpi"] = built_with_mpi;
+  object["nccl"] = built_with_nccl;
   add_processes(object, processes);
   return line_of(object);
 }

@@ -49,7 +49,7 @@ std::string shared_part(const std::variant<request, help_text>& parsed) {
   }
   const std::vector<std::size_t> cuts = wanted->split.value_or(std::vector<std::size_t>());
   return fmt::format(
-      "{} {} {:?} {} {} {} {:?} {} {} {} {:?} {:?} {} {} {} {} {} {} {} {} {:?} {:?} {}",
+      "{} {} {:?} {} {} {} {:?} {} {} {} {:?} {:?} {} {} {} {} {} {} {} {} {:?} {:?} {} {}",
       static_cast<int>(wanted->action), wanted->json, wanted->matrix, wanted->tile,
       wanted->transpose, wanted->columns, wanted->vector.value_or(""), cuts,
       static_cast<int>(wanted->engine), wanted->rebalance, wanted->out.value_or(""),
@@ -57,7 +57,7 @@ std::string shared_part(const std::variant<request, help_text>& parsed) {
       to_string(wanted->norm), wanted->max_iterations.has_value(),
       wanted->max_iterations.value_or(0), to_string(wanted->preconditioner),
       to_string(wanted->method), wanted->restart.value_or(0), wanted->guess.value_or(""),
-      wanted->modes.value_or(""), wanted->block_size);
+      wanted->modes.value_or(""), wanted->block_size, to_string(wanted->transport));
 }
 
 /// Ranks that did different things would wait for each other for ever.

@@ -23,7 +23,8 @@ struct placed_operands {
   host_vectors later_columns{};  ///< The others of --rhs, on rank 0.
   matrix_analysis analysis{};    ///< For a solve.
   bool rebalanced = false;       ///< Whether --rebalance moved a cut between this process's places.
-  std::optional<rebalance_report> trials{};  ///< Those of --rebalance, in a single process.
+  std::optional<rebalance_report> trials{};        ///< Those of --rebalance, in a single process.
+  transport_kind transport = transport_kind::mpi;  ///< Of several processes.
 };
 
 /// Reads or generates the operands and copies them to the places, transposed, split and rebalanced

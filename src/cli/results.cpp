@@ -138,7 +138,8 @@ std::vector<process_record> gather_records(const request& wanted, const place_gr
                                           .waiting_rows = halo.waiting_rows,
                                           .bytes_sent = halo.sent * wanted.columns * sizeof(double),
                                           .peak_memory = peak_resident_bytes(),
-                                          .rebalanced = placed.rebalanced});
+                                          .rebalanced = placed.rebalanced,
+                                          .transport = placed.transport});
 }
 
 }  // namespace sharded::cli

@@ -43,6 +43,7 @@ struct process_record {
   std::size_t bytes_sent = 0;   ///< In one product.
   std::size_t peak_memory = 0;  ///< Resident bytes on the host.
   bool rebalanced = false;      ///< Whether --rebalance moved the cuts between its places.
+  transport_kind transport = transport_kind::mpi;
 };
 
 struct shard_record {

@@ -301,9 +301,13 @@ std::string ranks_field(const request& wanted, std::span<const process_record> p
   const std::string moved =
       fmt::format("; --rebalance moved the cuts within {} of them",
                   std::ranges::count_if(processes, &process_record::rebalanced));
-  return processes.empty() ? ""
-                           : field("ranks", fmt::format("{} processes{}", processes.size(),
-                                                        wanted.rebalance ? moved : ""));
+  return processes.empty()
+             ? ""
+             : field("ranks",
+                     fmt::format(
+                         "{} processes{}{}", processes.size(),
+                         processes.front().transport == transport_kind::nccl ? " over NCCL" : "",
+                         wanted.rebalance ? moved : ""));
 }
 
 std::string processes_text(const request& wanted, const place_group& group,
@@ -400,6 +404,7 @@ std::string info_text(const place_group& group, std::span<const process_location
   }
   text += field("engines", fmt::format("{}", fmt::join(built_engines(), ", ")));
   text += field("mpi", built_with_mpi ? "yes" : "no");
+  text += built_with_nccl ? field("nccl", "yes") : "";
   for (std::size_t rank = 0; rank < processes.size(); ++rank) {
     const process_location& location = processes[rank];
     text += field(fmt::format("rank {}", rank),

@@ -21,6 +21,11 @@ inline constexpr bool built_with_mpi = true;
 #else
 inline constexpr bool built_with_mpi = false;
 #endif
+#if defined(SHARDED_HAS_NCCL)
+inline constexpr bool built_with_nccl = true;
+#else
+inline constexpr bool built_with_nccl = false;
+#endif
 
 /// Empty if the variable is not set.
 [[nodiscard]] std::string_view environment(const char* name);

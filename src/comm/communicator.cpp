@@ -1,4 +1,5 @@
 #include <sharded/comm/communicator.hpp>
+#include <sharded/comm/transport_kind.hpp>
 #include <sharded/detail/core/checks.hpp>
 
 #include "comm/matching.hpp"
@@ -84,6 +85,18 @@ auto first_elsewhere(const place_group& group, std::span<const std::size_t> plac
 }
 
 }  // namespace
+
+std::string_view to_string(transport_kind kind) noexcept {
+  switch (kind) {
+    case transport_kind::automatic:
+      return "auto";
+    case transport_kind::mpi:
+      return "mpi";
+    case transport_kind::nccl:
+      return "nccl";
+  }
+  return "unknown";
+}
 
 int basic_places_communicator::size() const noexcept {
   return static_cast<int>(ranks_->places().size());

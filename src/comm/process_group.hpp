@@ -5,6 +5,7 @@
 #include <concepts>
 #include <cstddef>
 #include <functional>
+#include <numeric>
 #include <span>
 #include <string_view>
 #include <type_traits>
@@ -18,6 +19,13 @@ template <class Byte>
 struct host_message {
   std::size_t peer;
   std::span<Byte> bytes;
+};
+
+/// What has come from each rank, in rank order.
+template <class T>
+struct rank_parts {
+  std::vector<T> values{};
+  std::vector<std::size_t> counts{};
 };
 
 /// What the hosts of several processes tell each other, to build containers and to agree on a
@@ -71,6 +79,20 @@ class process_group {
       incoming = incoming.subspan(received[peer]);
     }
     exchange(sends, receives, call);
+  }
+
+  /// The same where the ranks do not know how much will come. It begins with a `together`.
+  template <class T>
+  [[nodiscard]] rank_parts<T> deliver(std::span<const T> outgoing,
+                                      std::span<const std::size_t> sent,
+                                      std::string_view call) const {
+    together([] {});
+    rank_parts<T> incoming{.counts = all_to_all(sent, call)};
+    together([&] {
+      incoming.values.resize(std::reduce(incoming.counts.begin(), incoming.counts.end()));
+    });
+    exchange_parts(outgoing, sent, std::span(incoming.values), incoming.counts, call);
+    return incoming;
   }
 
   /// Throws `collective_error` unless every rank has the same value.

@@ -8,7 +8,6 @@
 #include <utility>
 
 namespace sharded::detail {
-namespace {
 
 void check_header(const message& wanted, const message_header& received, std::size_t rank) {
   const std::string_view verb = wanted.header.verb.data();
@@ -25,13 +24,15 @@ void check_header(const message& wanted, const message_header& received, std::si
     refuse(verb, "rank ", rank, " and rank ", wanted.peer,
            " differ in their element type or operator; give every rank the same");
   }
+  if (received.position != wanted.header.position) {
+    refuse(verb, "rank ", rank, " and rank ", wanted.peer, " make it on different sides of a ",
+           "product or a reduction, whose results are wrong too; make the calls in the same order");
+  }
   if (received.bytes != wanted.header.bytes) {
     refuse(verb, "rank ", wanted.peer, " sends ", received.bytes, " bytes to rank ", rank,
            ", which expects ", wanted.header.bytes, "; give both the same count");
   }
 }
-
-}  // namespace
 
 request_set::~request_set() {
   for (std::size_t i = 0; i < requests_.size(); ++i) {
@@ -106,6 +107,22 @@ void request_set::check_completed(std::size_t index, int outcome, const MPI_Stat
              ", which expects ", received.size(), "; make the same call on every rank");
     }
   }
+}
+
+std::vector<message_header> exchange_headers(const process_set& processes,
+                                             std::span<const message> outgoing,
+                                             std::span<const message> expected,
+                                             std::string_view call) {
+  std::vector<message_header> received(expected.size());
+  request_set requests(processes, call);
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    requests.receive(expected[i].peer, std::span(&received[i], 1), expected[i].on);
+  }
+  for (const message& next : outgoing) {
+    requests.send(next.peer, std::span(&next.header, 1), next.on);
+  }
+  requests.wait();
+  return received;
 }
 
 void exchange_messages(const process_set& processes, std::span<const message> outgoing,

@@ -64,6 +64,8 @@ struct message_header {
   std::uint64_t root = 0;
   std::uint64_t fold = 0;  ///< Stands for the element type and the operator.
   std::uint64_t bytes = 0;
+  /// On a link that keeps all messages in one order: how many of the library's own came before.
+  std::uint64_t position = 0;
 
   friend bool operator==(const message_header&, const message_header&) = default;
 };
@@ -74,6 +76,15 @@ struct message {
   message_header header;
   std::span<std::byte> contents;
 };
+
+/// Refuses a header that is not that of the message which `rank` wants.
+void check_header(const message& wanted, const message_header& received, std::size_t rank);
+
+/// Passes only the headers, and returns those that came. Blocks.
+[[nodiscard]] std::vector<message_header> exchange_headers(const process_set& processes,
+                                                           std::span<const message> outgoing,
+                                                           std::span<const message> expected,
+                                                           std::string_view call);
 
 /// Sends and receives them, and blocks. If one that came was not what was expected, it still takes
 /// them all, so that later messages match, and then refuses.

@@ -108,27 +108,6 @@ void process_set::all_gather_equal(std::span<const std::byte> own, std::span<std
             "MPI_Allgather");
 }
 
-void process_set::all_gather_bytes(std::span<const std::byte> own,
-                                   std::span<const std::size_t> sizes, std::span<std::byte> all,
-                                   std::string_view call) const {
-  if (std::cmp_greater(all.size(), std::numeric_limits<int>::max())) {
-    fail(error_code::too_large, call, "the partial results of all ranks take ", all.size(),
-         " bytes, which is more than MPI can gather; reduce a smaller type");
-  }
-  check_thread(call);
-  std::vector<int> counts;
-  std::vector<int> starts;
-  for (const std::size_t bytes : sizes) {
-    starts.push_back(starts.empty() ? 0 : starts.back() + counts.back());
-    counts.push_back(static_cast<int>(bytes));
-  }
-  if (!all.empty()) {
-    check_mpi(MPI_Allgatherv(own.data(), counts[rank_], MPI_BYTE, all.data(), counts.data(),
-                             starts.data(), MPI_BYTE, handle_),
-              call, "MPI_Allgatherv");
-  }
-}
-
 std::vector<std::size_t> process_set::all_to_all(std::span<const std::size_t> own,
                                                  std::string_view call) const {
   check_thread(call);

@@ -53,10 +53,6 @@ class process_set final : public process_group {
                 std::span<const host_message<std::byte>> receives,
                 std::string_view call) const override;
 
-  /// The bytes of each rank, back to back, given how many each has.
-  void all_gather_bytes(std::span<const std::byte> own, std::span<const std::size_t> sizes,
-                        std::span<std::byte> all, std::string_view call) const;
-
  private:
   MPI_Comm handle_ = MPI_COMM_NULL;
   std::size_t rank_ = 0;

@@ -95,6 +95,7 @@ using event_list = std::span<const std::unique_ptr<event_handle>>;
 enum class event_timing : std::uint8_t { off, on };
 
 class capture_backend;
+class link_health;
 class checking_backend;
 
 /// What every backend has: memory, streams, events and tasks, at the level of bytes.
@@ -172,6 +173,10 @@ class backend {
 
   /// Throws the oldest failure that no call could throw, such as one in `free`, and forgets it.
   virtual void throw_pending() = 0;
+
+  /// Once that link has failed, every `synchronize` throws, up to the first after it is closed.
+  /// Only a backend that a link runs on needs it.
+  virtual void depend_on(const std::shared_ptr<const link_health>& /*link*/) {}
 
   /// The other two parts, which last as long as this one.
   [[nodiscard]] virtual capture_backend& graphs() noexcept = 0;

@@ -32,9 +32,7 @@ void check_level(std::string_view call, std::size_t level, std::size_t count) {
 
 template <sparse_value T>
 amg<T>::amg(located<place_group> group, const sharded_csr<T>& A, const amg_options<T>& options)
-    : amg(detail::internals::distributed(A) != nullptr
-              ? detail::make_gathered_amg(group, A, options)
-              : detail::make_local_amg(group, A, options)) {}
+    : amg(std::make_shared<detail::amg_state<T>>(group, A, options)) {}
 
 template <sparse_value T>
 amg<T>::amg(std::shared_ptr<detail::amg_state<T>> state)

@@ -7,37 +7,46 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 
 namespace sharded::detail {
 
-/// What the copies of an `amg` share.
+/// What the copies of an `amg` share. It checks what the caller gave, and keeps the hierarchy. If
+/// the matrix is spread over processes, all but the last two calls are collective.
 template <sparse_value T>
 class amg_state {
  public:
-  amg_state() = default;
-  amg_state(const amg_state&) = delete;
-  amg_state& operator=(const amg_state&) = delete;
-  virtual ~amg_state() = default;
+  amg_state(located<place_group> group, const sharded_csr<T>& A, const amg_options<T>& options);
 
-  virtual void refresh(located<place_group> group, const sharded_csr<T>& A) = 0;
+  void refresh(located<place_group> group, const sharded_csr<T>& A);
   /// The vectors have the right length.
-  virtual void apply(const place_group& group, const sharded_array<T>& r, sharded_array<T>& z) = 0;
-  [[nodiscard]] virtual const amg_summary& summary() const noexcept = 0;
+  void apply(const place_group& group, const sharded_array<T>& r, sharded_array<T>& z);
+
+  [[nodiscard]] const amg_summary& summary() const noexcept { return summary_; }
   /// The level exists.
-  [[nodiscard]] virtual host_csr<double> download(std::size_t level,
-                                                  multigrid::level_part part) const = 0;
+  [[nodiscard]] host_csr<double> download(std::size_t level, multigrid::level_part part) const {
+    return cycle_->download(level, part);
+  }
+
+ private:
+  /// For a finest level that has other owners than the caller's vectors.
+  struct relocation {
+    gather_plan inward;
+    gather_plan outward;
+    sharded_array<T> vector;
+  };
+
+  [[nodiscard]] const distribution* owners() const noexcept {
+    return owners_ ? &*owners_ : nullptr;
+  }
+  void plan_relocation(const setup_call& call, const local_matrix& finest);
+  void compute(const setup_call& call, const local_matrix& finest);
+
+  std::optional<distribution> owners_;  ///< Of the caller's rows. Unset for one process.
+  std::optional<multigrid::hierarchy> hierarchy_;
+  std::optional<relocation> relocation_;
+  std::unique_ptr<multigrid::cycle> cycle_;
+  amg_summary summary_;
 };
-
-/// For a matrix of one process.
-template <sparse_value T>
-[[nodiscard]] std::unique_ptr<amg_state<T>> make_local_amg(located<place_group> group,
-                                                           const sharded_csr<T>& A,
-                                                           const amg_options<T>& options);
-
-/// For a matrix that is spread over processes. Collective.
-template <sparse_value T>
-[[nodiscard]] std::unique_ptr<amg_state<T>> make_gathered_amg(located<place_group> group,
-                                                              const sharded_csr<T>& A,
-                                                              const amg_options<T>& options);
 
 }  // namespace sharded::detail

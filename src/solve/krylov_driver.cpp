@@ -457,9 +457,9 @@ void krylov_driver<T>::prepare_block(located<place_group> group, const linear_op
   if (!blocks_[index].is_stale()) {
     return;
   }
+  const distribution* const owners = internals::raw(vectors_->x).owners().get();
   if (traits_.cycle != 0) {
-    together(internals::raw(vectors_->x).owners().get(),
-             [&] { method_->reserve(group, *vectors_, end_of_block(index)); });
+    together(owners, [&] { method_->reserve(group, *vectors_, end_of_block(index)); });
   }
   if (!setup_.may_capture) {
     return;
@@ -474,6 +474,8 @@ void krylov_driver<T>::prepare_block(located<place_group> group, const linear_op
   } catch (const capture_error&) {
     setup_.may_capture = false;
   }
+  // A rank that iterates eagerly stops sooner than a graph does, so all must do the same.
+  setup_.may_capture = on_all_ranks(owners, setup_.may_capture, "solve");
 }
 
 template <sparse_value T>

@@ -44,6 +44,7 @@ struct collective_options {
   std::optional<preconditioner_kind> preconditioner{};  ///< Unset for the caller's own.
   bool is_native = true;
   bool has_diagonal = true;
+  bool may_capture = true;
   solver_method method = solver_method::automatic;
   std::optional<std::size_t> restart{};
   bool flexible = false;
@@ -59,6 +60,7 @@ template <sparse_value T>
 collective_options collective_part(const solve_options<T>& options, solver_method method,
                                    const linear_operator<T>& A) {
   const auto* const kind = std::get_if<preconditioner_kind>(&options.preconditioner);
+  const auto* const own = std::get_if<linear_operator<T>>(&options.preconditioner);
   return {.tolerance = options.tolerance,
           .absolute_tolerance = options.absolute_tolerance,
           .norm = options.norm,
@@ -67,6 +69,7 @@ collective_options collective_part(const solve_options<T>& options, solver_metho
           .preconditioner = kind != nullptr ? std::optional(*kind) : std::nullopt,
           .is_native = options.engine == native_engine(),
           .has_diagonal = A.has_diagonal(),
+          .may_capture = A.may_capture() && (own == nullptr || own->may_capture()),
           .method = method,
           .restart = options.restart,
           .flexible = options.flexible,
@@ -325,22 +328,23 @@ solve_result krylov_solver<T>::solve(located<place_group> group, const linear_op
       if (rows != nullptr) {
         rows->reserve(group, 1);
       }
-      system_key key{.system = A,
-                     .revision = A.matrix() != nullptr ? A.matrix()->revision() : 0,
-                     .group = &internals::state(*group),
-                     .size = b.size(),
-                     .owners = {}};
-      if (owners != nullptr) {
-        key.owners = *owners;
-      }
-      if (!vectors_ || key_ != key) {
-        driver_.reset();
-        vectors_.reset();
-        multigrid_ = {};
-        key_ = key;
-        make_vectors(group, A, rhs);
-      }
     });
+    system_key key{.system = A,
+                   .revision = A.matrix() != nullptr ? A.matrix()->revision() : 0,
+                   .group = &internals::state(*group),
+                   .size = b.size(),
+                   .owners = {}};
+    if (owners != nullptr) {
+      key.owners = *owners;
+    }
+    // A rebalance may have changed the matrix in only some processes.
+    if (!on_all_ranks(owners, vectors_ && key_ == key, name_)) {
+      driver_.reset();
+      vectors_.reset();
+      multigrid_ = {};
+      key_ = key;
+      together(owners, [&] { make_vectors(group, A, rhs); });
+    }
   }
   const solver_method method = wanted_method();
   if (owners != nullptr) {

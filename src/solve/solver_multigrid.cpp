@@ -9,8 +9,6 @@ namespace {
 
 /// Jacobi has solved a smaller system before a hierarchy is built.
 constexpr std::size_t least_rows = 20'000;
-/// Of a matrix that is spread over processes, all of which rank 0 must hold.
-constexpr std::size_t most_gathered_nonzeros = std::size_t{1} << 27U;
 
 }  // namespace
 
@@ -25,9 +23,7 @@ void solver_multigrid<T>::prepare(located<place_group> group, const linear_opera
   }
   const sharded_csr<T>& matrix = *A.matrix();
   const bool is_free = use == multigrid_use::if_it_pays;
-  if (is_free &&
-      ((matrix.rows() < least_rows && !is_described(options)) ||
-       (internals::distributed(matrix) != nullptr && matrix.nnz() > most_gathered_nonzeros))) {
+  if (is_free && matrix.rows() < least_rows && !is_described(options)) {
     return;
   }
   const std::uint64_t digest = digest_of_values(group, A, vectors);

@@ -9,6 +9,7 @@
 #include "sparse/algebra_steps.hpp"
 #include "sparse/assembly.hpp"
 #include "sparse/building.hpp"
+#include "sparse/distributed_algebra.hpp"
 #include "sparse/row_merge.hpp"
 
 #include <algorithm>
@@ -311,14 +312,24 @@ matrix_pair states_of(const place_group& group, const sharded_csr<T>& A, const s
 }
 
 template <sparse_value T>
+distributed_formula<T> formula_of(bool is_sum, const sharded_csr<T>& A, const sharded_csr<T>& B,
+                                  sum_factors<T> factors) {
+  return is_sum ? distributed_formula<T>::sum(factors[0], A, factors[1], B)
+                : distributed_formula<T>::product(A, B);
+}
+
+template <sparse_value T>
 sharded_csr<T> derive(located<place_group> group, bool is_sum, const sharded_csr<T>& A,
                       const sharded_csr<T>& B, sum_factors<T> factors, const csr_options& options) {
   const origin from{.label = is_sum ? "add" : "spgemm", .where = group.where()};
-  const matrix_pair given = states_of(*group, A, B, from.label);
   if (is_sum ? A.rows() != B.rows() || A.cols() != B.cols() : A.cols() != B.rows()) {
     refuse(from.label, "A is ", A.rows(), " x ", A.cols(), " and B is ", B.rows(), " x ", B.cols(),
            is_sum ? "; they must have the same shape" : "; B needs a row for each column of A");
   }
+  if (any_is_distributed(A, B)) {
+    return formula_of(is_sum, A, B, factors).evaluate(group, options);
+  }
+  const matrix_pair given = states_of(*group, A, B, from.label);
   const eager_scope scope(internals::state(*group), from.label);
   auto kept = std::make_shared<derivation>();
   kept->is_sum = is_sum;
@@ -334,9 +345,13 @@ sharded_csr<T> derive(located<place_group> group, bool is_sum, const sharded_csr
 
 template <sparse_value T>
 void refresh_derived(located<place_group> group, bool is_sum, const sharded_csr<T>& A,
-                     const sharded_csr<T>& B, sum_factors<T> factors, const sharded_csr<T>& result,
+                     const sharded_csr<T>& B, sum_factors<T> factors, sharded_csr<T>& result,
                      blocking mode) {
   const origin from{.label = is_sum ? "refresh_add" : "refresh_spgemm", .where = group.where()};
+  if (any_is_distributed(A, B, result)) {
+    formula_of(is_sum, A, B, factors).refresh({group, from}, result);
+    return;
+  }
   const matrix_pair given = states_of(*group, A, B, from.label);
   const derivation* const kept = internals::state(result).derived();
   if (kept == nullptr || kept->is_sum != is_sum ||

@@ -62,8 +62,7 @@ sharded_array<std::uint64_t> keys_of(located<place_group> group, matrix_shape sh
     const auto at = [&](const sharded_array<Index>& list) {
       return list.slice(outside, outside + 1).to_host(from.where).front();
     };
-    refuse(from.label, "triplet ", outside, " is in row ", at(i), " and column ", at(j),
-           ", outside the ", shape.rows, " x ", shape.cols, " matrix; indices count from 0");
+    refuse_triplet(outside, at(i), at(j), shape, from);
   }
   return keys;
 }
@@ -174,6 +173,12 @@ void check_triplets(matrix_shape shape, std::size_t i, std::size_t j, std::size_
     fail(error_code::too_large, from.label, values, " entries are more than the limit of ",
          max_triplets, "; assemble them in parts, and add those");
   }
+}
+
+void refuse_triplet(std::size_t index, std::int64_t row, std::int64_t column, matrix_shape shape,
+                    const origin& from) {
+  refuse(from.label, "triplet ", index, " is in row ", row, " and column ", column,
+         ", outside the ", shape.rows, " x ", shape.cols, " matrix; indices count from 0");
 }
 
 void check_value_count(std::size_t given, std::size_t expected, const origin& from) {

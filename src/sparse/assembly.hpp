@@ -21,6 +21,8 @@ struct assembly_map {
 /// Refuses lists of unequal length, and sizes past the limits.
 void check_triplets(matrix_shape shape, std::size_t i, std::size_t j, std::size_t values,
                     const origin& from);
+[[noreturn]] void refuse_triplet(std::size_t index, std::int64_t row, std::int64_t column,
+                                 matrix_shape shape, const origin& from);
 void check_value_count(std::size_t given, std::size_t expected, const origin& from);
 
 /// Each triplet's row and column as one number. Refuses the first that lies outside the matrix.

@@ -13,6 +13,12 @@
 // one range of addresses, so that a kernel on any place can search or gather from all of one.
 namespace sharded::detail {
 
+/// The public call that a step of a set-up is part of.
+struct setup_call {
+  located<place_group> group;
+  origin from;
+};
+
 /// The first element of such an array.
 template <class T>
 [[nodiscard]] T* first_element(const raw_array& array) {

@@ -127,17 +127,27 @@ csr_state::csr_state(const place_group& group, std::shared_ptr<const csr_shape> 
 }
 
 csr_state::csr_state(const csr_pattern& pattern, element_type value_type, const origin& from)
+    : csr_state(pattern, raw_array::allocate(pattern.colinds.layout(), value_type,
+                                             backing::separate, from)) {}
+
+csr_state::csr_state(const csr_pattern& pattern, raw_array values)
     : shape_(std::make_shared<const csr_shape>(csr_shape{.cols = pattern.cols,
-                                                         .value_type = value_type,
+                                                         .value_type = values.type(),
                                                          .color = pattern.color,
                                                          .rows = pattern.rows})),
       boundaries_(pattern.boundaries),
       offsets_(pattern.offsets),
       colinds_(pattern.colinds),
-      values_(raw_array::allocate(colinds_.layout(), value_type, backing::separate, from)),
+      values_(std::move(values)),
       unverified_(shard_count()),
       distinct_(shard_count()) {
   set_columns_distinct(true);
+}
+
+csr_state csr_state::share() const {
+  csr_state same(indices(), values_);
+  same.set_columns_distinct(columns_distinct());
+  return same;
 }
 
 csr_pattern csr_state::indices() const {

@@ -68,6 +68,9 @@ class csr_state {
   /// A matrix that shares those indices. The caller fills in its values.
   csr_state(const csr_pattern& pattern, element_type value_type, const origin& from);
 
+  /// The same indices and values, and nothing else. The order of its columns is known.
+  [[nodiscard]] csr_state share() const;
+
   /// The same matrix with these boundaries, copied from place to place. Adopted entries are shared
   /// instead, and nothing orders the two matrices' work on them: wait for one to use the other.
   [[nodiscard]] std::unique_ptr<csr_state> resplit(const place_group& group,
@@ -149,6 +152,7 @@ class csr_state {
   void set_derived(std::shared_ptr<derivation> how) noexcept { derived_ = std::move(how); }
 
  private:
+  csr_state(const csr_pattern& pattern, raw_array values);
   [[nodiscard]] static std::uint64_t new_revision() noexcept;
 
   std::uint64_t revision_ = new_revision();
@@ -173,6 +177,11 @@ class csr_state {
   /// Made on first use, under the group's lock. Graphs share it.
   mutable std::shared_ptr<lib_state_cache> lib_states_;
 };
+
+template <sparse_value T>
+[[nodiscard]] sharded_csr<T> as_csr(csr_state matrix) {
+  return internals::make<sharded_csr<T>>(std::make_unique<csr_state>(std::move(matrix)));
+}
 
 /// The one builder behind every constructor: a matrix of these offsets, which are valid, with room
 /// for its entries unless they are adopted.

@@ -5,9 +5,11 @@
 
 #include "core/element_types.hpp"
 #include "core/split.hpp"
+#include "runtime/group_state.hpp"
 
 #include <algorithm>
 #include <memory>
+#include <numeric>
 
 namespace sharded::detail {
 namespace {
@@ -31,9 +33,25 @@ raw_array own_elements(const dense_operand& operand, const distribution& model, 
 }  // namespace
 
 template <sparse_value T>
+distributed_rows<T>::distributed_rows(const setup_call& call, matrix_halves<T> own,
+                                      provenance<T> made_from)
+    : whole_{own.rows, own.columns, 0},
+      own_(std::move(own)),
+      halo_(*call.group, own_.columns, own_.remote_columns, call.from),
+      made_from_(std::move(made_from)) {
+  whole_.nnz = index_map(own_.rows).sum(call, nnz());
+}
+
+template <sparse_value T>
 group_state& distributed_rows<T>::checked_group(const place_group& group,
                                                 std::string_view call) const {
   return internals::state(own_.interior).checked_group(group, call);
+}
+
+template <sparse_value T>
+place_group distributed_rows<T>::group() const {
+  return internals::make<place_group>(
+      internals::state(own_.interior).values().group("sharded_csr").shared_from_this());
 }
 
 template <sparse_value T>
@@ -112,7 +130,7 @@ raw_array distributed_rows<T>::make_for_columns(std::size_t width, const origin&
 
 template <sparse_value T>
 void distributed_rows<T>::reserve(located<place_group> group, std::size_t width) {
-  halo_.reserve(width, workspace_for(group, width).arrivals(),
+  halo_.reserve(checked_bytes("spmm", width, sizeof(T)), workspace_for(group, width).arrivals(),
                 {.label = "halo", .where = group.where()});
 }
 
@@ -159,8 +177,8 @@ void distributed_rows<T>::plan(planned_products& products, located<place_group> 
     add(own_.waiting, internals::raw(packed.x), internals::raw(packed.y));
   };
   if (std::ranges::count(planned_, std::pair(width, request.engine)) == 0) {
-    whole_.rows.processes().check_same(width, from.label, "the number of columns");
     whole_.rows.processes().together(plan_halves);
+    whole_.rows.processes().check_same(width, from.label, "the number of columns");
     planned_.emplace_back(width, request.engine);
   } else {
     plan_halves();
@@ -259,56 +277,27 @@ void distributed_rows<T>::for_columns(located<place_group> group, std::string_vi
 }
 
 template <sparse_value T>
-void distributed_rows<T>::set_values(std::span<const T> values, std::source_location where) {
-  const std::span<const std::int64_t> interior = own_.interior.host_offsets();
-  const std::span<const std::int64_t> waiting = own_.waiting.host_offsets();
-  std::vector<T> of_interior;
-  std::vector<T> of_waiting;
-  of_interior.reserve(own_.interior.nnz());
-  of_waiting.reserve(own_.waiting.nnz());
-  auto next = values.begin();
-  const auto take_until = [&next](std::vector<T>& half, std::int64_t end) {
-    const auto first = std::exchange(next, next + (end - std::ssize(half)));
-    half.insert(half.end(), first, next);
-  };
-  for (std::size_t k = 0; const std::int32_t row : own_.waiting_rows.rows()) {
-    take_until(of_interior, interior[static_cast<std::size_t>(row)]);
-    take_until(of_waiting, waiting[++k]);
+void distributed_rows<T>::set_values(std::span<const T> values, const origin& from) {
+  if (!made_from_.assemble) {
+    own_.set_values(values, from);
+    return;
   }
-  take_until(of_interior, interior.back());
-  own_.interior.set_values(of_interior, where);
-  own_.waiting.set_values(of_waiting, where);
+  const place_group places = group();
+  const eager_scope scope(internals::state(places), from.label);
+  const setup_call call{{places, from.where}, from};
+  collectively(&whole_.rows, [&] { own_.take_values(call, made_from_.assemble(call, values)); });
 }
 
 template <sparse_value T>
-host_csr<T> distributed_rows<T>::download(std::source_location where) const {
-  const host_csr<T> interior = own_.interior.to_host(where);
-  const host_csr<T> waiting = own_.waiting.to_host(where);
-  const auto first = static_cast<std::int64_t>(whole_.columns.own_first());
-  const std::span<const std::int32_t> own = own_.own_columns.rows();
-  const std::span<const std::int32_t> waiting_rows = own_.waiting_rows.rows();
-  host_csr<T> all{.rows = interior.rows, .cols = whole_.columns.total(), .offsets = {0}};
-  for (std::size_t row = 0, waited = 0; row < interior.rows; ++row) {
-    const bool waits = waited < waiting_rows.size() && std::cmp_equal(waiting_rows[waited], row);
-    const host_csr<T>& half = waits ? waiting : interior;
-    const std::size_t at = waits ? waited++ : row;
-    for (auto k = static_cast<std::size_t>(half.offsets[at]);
-         std::cmp_less(k, half.offsets[at + 1]); ++k) {
-      const auto local = static_cast<std::size_t>(half.colinds[k]);
-      std::int64_t column = first + half.colinds[k];
-      if (waits) {
-        column = local < own.size() ? first + own[local] : halo_.needed()[local - own.size()];
-      }
-      all.colinds.push_back(static_cast<std::int32_t>(column));
-      all.values.push_back(half.values[k]);
-    }
-    all.offsets.push_back(std::ssize(all.values));
-  }
-  return all;
+host_rows distributed_rows<T>::download(const setup_call& call) const {
+  std::vector<std::int32_t> all(whole_.rows.own_size());
+  std::iota(all.begin(), all.end(), 0);
+  return download_rows(call, own_.to_local(call), all);
 }
 
 template <sparse_value T>
 void distributed_rows<T>::drop_plans() {
+  made_from_.operands.clear();
   own_.interior.drop_plans();
   own_.waiting.drop_plans();
 }

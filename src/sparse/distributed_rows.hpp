@@ -3,20 +3,31 @@
 #include <sharded/sparse/rebalance.hpp>
 
 #include "runtime/capture.hpp"
-#include "sparse/halo.hpp"
+#include "sparse/matrix_halves.hpp"
 #include "sparse/product.hpp"
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 namespace sharded::detail {
 
-/// One process's rows of a matrix, as two ordinary matrices: the interior, and the rows that wait
-/// for the halo. A call on the matrix is the same call on each of the two. The checks of its
+/// What a matrix keeps of the call that made it.
+template <sparse_value T>
+struct provenance {
+  std::string_view call{};
+  std::vector<std::shared_ptr<const pattern_token>> operands{};
+  /// If it was assembled: the matrix that new values of the triplets give. Collective.
+  std::function<local_matrix(const setup_call&, std::span<const T>)> assemble{};
+};
+
+/// One process's rows of a matrix, and their halo. A call on the matrix is the same call on each of
+/// the two halves. The checks of its
 /// operands need no message, and yet have the same outcome on every rank.
 template <sparse_value T>
 class distributed_rows {
@@ -27,24 +38,21 @@ class distributed_rows {
     std::size_t nnz;
   };
 
-  /// Each row is whole in one of the two, with its entries in their order.
-  struct halves {
-    sharded_csr<T> interior;  ///< Has every row, and leaves empty those that wait.
-    sharded_csr<T> waiting;   ///< Over `own_columns` and then the halo.
-    row_list<T> waiting_rows;
-    row_list<T> own_columns;
-  };
-
   /// A call on one of the two, with its part of a vector.
   using half_call = std::function<void(sharded_csr<T>& matrix, sharded_array<T>& vector)>;
 
-  distributed_rows(shape whole, halves own, halo<T> remote) noexcept
-      : whole_(std::move(whole)), own_(std::move(own)), halo_(std::move(remote)) {}
+  /// Collective, and it belongs inside `collectively`.
+  distributed_rows(const setup_call& call, matrix_halves<T> own, provenance<T> made_from = {});
 
+  [[nodiscard]] matrix_halves<T>& own() noexcept { return own_; }
+  [[nodiscard]] const matrix_halves<T>& own() const noexcept { return own_; }
+  [[nodiscard]] const provenance<T>& made_from() const noexcept { return made_from_; }
   [[nodiscard]] const shape& whole() const noexcept { return whole_; }
   [[nodiscard]] std::size_t nnz() const { return own_.interior.nnz() + own_.waiting.nnz(); }
   [[nodiscard]] halo_summary summary() const;
   [[nodiscard]] std::uint64_t revision() const;
+  /// A handle of its own to the matrix's group, for a call that is given none.
+  [[nodiscard]] place_group group() const;
   /// Refuses another group than the matrix's.
   [[nodiscard]] group_state& checked_group(const place_group& group, std::string_view call) const;
   /// Refuses a matrix whose columns are not split as its rows are.
@@ -58,9 +66,10 @@ class distributed_rows {
   /// For a vector with an element for each row, which the call reads or writes.
   void for_rows(located<place_group> group, std::string_view name, const dense_operand& vector,
                 access_mode use, blocking mode, const half_call& call);
-  void set_values(std::span<const T> values, std::source_location where);
-  /// This process's rows, with their global columns. Blocks.
-  [[nodiscard]] host_csr<T> download(std::source_location where) const;
+  /// Collective if the matrix was assembled from triplets.
+  void set_values(std::span<const T> values, const origin& from);
+  /// This process's rows. Blocks.
+  [[nodiscard]] host_rows download(const setup_call& call) const;
   void drop_plans();
   void sync() const;
   void end_by_assignment() const noexcept;
@@ -98,8 +107,9 @@ class distributed_rows {
             const product_request<T>& request);
 
   shape whole_;
-  halves own_;
-  halo<T> halo_;
+  matrix_halves<T> own_;
+  halo halo_;
+  provenance<T> made_from_;
   std::optional<workspace> workspace_;
   /// The widths and engines that every rank has planned. It is the same on each.
   std::vector<std::pair<std::size_t, sparse_engine>> planned_;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <sharded/core/host_csr.hpp>
 #include <sharded/detail/runtime/batch.hpp>
 
 #include "array/buffer.hpp"
@@ -15,8 +14,8 @@
 
 namespace sharded::detail {
 
-/// Some rows of a contiguous row-major array, to copy out of it or back into it.
-template <sparse_value T>
+/// Some rows of a row-major array, to copy out of it or back into it. The array is in one range of
+/// addresses, and its elements have four or eight bytes.
 class row_list {
  public:
   row_list() = default;
@@ -46,7 +45,6 @@ class row_list {
 };
 
 /// The rows of x that pass between this process and the others in a product.
-template <sparse_value T>
 class halo {
  public:
   /// `needed` are the remote columns of this process, ascending. Collective.
@@ -54,12 +52,14 @@ class halo {
        const origin& from);
 
   [[nodiscard]] std::size_t sent() const noexcept { return wanted_.size(); }
-  [[nodiscard]] std::size_t received() const noexcept { return needed_.size(); }
-  [[nodiscard]] std::span<const std::int64_t> needed() const noexcept { return needed_; }
+  [[nodiscard]] std::size_t received() const noexcept { return received_; }
   [[nodiscard]] std::size_t neighbors() const noexcept { return neighbors_.size(); }
 
-  /// Gets the memory for a width, so that `exchange` allocates nothing.
-  void reserve(std::size_t width, const region& arrivals, const origin& from);
+  /// The stream of the exchange. All halos of a group share it, and no product runs on it.
+  [[nodiscard]] const stream& on() const noexcept { return stream_; }
+
+  /// Gets the memory for rows of that size, so that `exchange` allocates nothing.
+  void reserve(std::size_t row_bytes, const region& arrivals, const origin& from);
 
   /// Sends the others their rows of x, and fills `arrivals` with the needed ones. `meanwhile`
   /// enqueues the work that overlaps the exchange. The messages pass even if it throws.
@@ -73,16 +73,42 @@ class halo {
     std::size_t received;
   };
 
-  [[nodiscard]] std::unique_ptr<call_group> messages(std::size_t width, const region& arrivals,
+  [[nodiscard]] std::unique_ptr<call_group> messages(std::size_t row_bytes, const region& arrivals,
                                                      const origin& from) const;
 
   distribution columns_;
-  std::vector<std::int64_t> needed_;
+  std::size_t received_;
   std::vector<neighbor> neighbors_;
-  /// Its own, so that a wait for the packing is no wait for a product.
   stream stream_;
-  row_list<T> wanted_;  ///< By each neighbor in turn.
+  row_list wanted_;  ///< By each neighbor in turn.
   temp_buffer outbox_;
+};
+
+/// Where some ascending indices lie in a distribution.
+struct index_sources {
+  index_range kept{};       ///< One run of them that this process owns, counted from its first.
+  std::size_t kept_at = 0;  ///< The position of that run among them.
+  std::vector<std::int64_t> listed{};  ///< All the others.
+};
+
+/// Gives this process some rows of an array that is spread over processes. Its calls are
+/// collective.
+class gather_plan {
+ public:
+  gather_plan(const place_group& group, const distribution& source, const index_sources& wanted,
+              const origin& from);
+
+  /// Gets the memory for rows of that size, within a `together`.
+  void reserve(std::size_t row_bytes, const origin& from);
+  /// `own` is this process's part. Only enqueues, unless the transport blocks.
+  void run(const raw_array& own, const raw_array& to, std::size_t width, const origin& from);
+
+ private:
+  distribution source_;
+  index_range kept_;
+  std::size_t kept_at_;
+  halo halo_;
+  temp_buffer inbox_;
 };
 
 }  // namespace sharded::detail

@@ -218,7 +218,7 @@ detail::csr_state& sharded_csr<T>::state() const {
   if (distributed_) {
     detail::refuse("sharded_csr",
                    "the matrix is spread over processes, and this call works within one; use its "
-                   "row_block on the host");
+                   "to_row_block on the host");
   }
   if (!state_) {
     detail::refuse("sharded_csr", "this matrix was moved from; use the one that it was moved to");
@@ -382,8 +382,7 @@ template <sparse_value T>
 void sharded_csr<T>::set_values(std::span<const T> values, site where) {
   const detail::origin from{.label = "set_values", .where = where};
   if (distributed_) {
-    detail::check_value_count(values.size(), local_nnz(), from);
-    distributed_->set_values(values, where);
+    distributed_->set_values(values, from);
   } else {
     detail::set_values_from_host(state(), values, from);
   }

@@ -9,7 +9,7 @@
 #include "runtime/capture.hpp"
 #include "runtime/group_state.hpp"
 #include "sparse/column_check.hpp"
-#include "sparse/csr_state.hpp"
+#include "sparse/distributed_algebra.hpp"
 
 #include <algorithm>
 #include <array>
@@ -277,6 +277,9 @@ void write_values(const place_group& places, const csr_state& original, const cs
 template <sparse_value T>
 sharded_csr<T> transpose(located<place_group> group, const sharded_csr<T>& matrix,
                          const csr_options& options) {
+  if (detail::any_is_distributed(matrix)) {
+    return detail::distributed_formula<T>::transpose(matrix).evaluate(group, options);
+  }
   const detail::origin from{.label = "transpose", .where = group.where()};
   const detail::csr_state& original = detail::internals::state(matrix);
   static_cast<void>(original.checked_group(*group, from.label));
@@ -304,6 +307,10 @@ template <sparse_value T>
 void refresh_transpose(located<place_group> group, const sharded_csr<T>& matrix,
                        sharded_csr<T>& transposed, blocking mode) {
   const detail::origin from{.label = "refresh_transpose", .where = group.where()};
+  if (detail::any_is_distributed(matrix, transposed)) {
+    detail::distributed_formula<T>::transpose(matrix).refresh({group, from}, transposed);
+    return;
+  }
   const detail::csr_state& original = detail::internals::state(matrix);
   const detail::csr_state& copy = detail::internals::state(transposed);
   static_cast<void>(original.checked_group(*group, from.label));

@@ -8,11 +8,11 @@ from pathlib import Path
 from consumers import Consumer, files_under, need_programs
 from includes import public, reached_from, spelling
 from manual import blocks_in
-from toolchain import BUILD, ROOT, cached, cuda_build, enabled, mpi_build, run
+from toolchain import BUILD, ROOT, cached, cuda_build, enabled, mpi_build, mpiexec, run
 
 VERSION = cached("CMAKE_PROJECT_VERSION")
 LIBRARIES = cached("CMAKE_INSTALL_LIBDIR")
-ALL_COMPONENTS = ("cuda", "cusparse", "mpi")
+ALL_COMPONENTS = ("cuda", "cusparse", "mpi", "nccl")
 COMPONENTS = [name for name in ALL_COMPONENTS if enabled(name.upper())]
 
 
@@ -35,7 +35,8 @@ class Installed(Consumer):
         return package
 
     def finding(self, *options: str) -> list[str | Path]:
-        return self.cmake("-GNinja", f"-DCMAKE_PREFIX_PATH={self.prefix}", *options)
+        nccl = [f"-DNCCL_ROOT={cached('NCCL_ROOT')}"] if enabled("NCCL") else []
+        return self.cmake("-GNinja", f"-DCMAKE_PREFIX_PATH={self.prefix}", *nccl, *options)
 
     def finding_in(self, *lines: str) -> list[str | Path]:
         """The command that configures a project of these lines."""
@@ -44,7 +45,7 @@ class Installed(Consumer):
         return self.finding()
 
     def assert_holds_what_is_public(self) -> None:
-        headers = reached_from(*map(public, ["sharded", *COMPONENTS]))
+        headers = reached_from(*map(public, {"sharded", *COMPONENTS} - {"nccl"}))
         expected = {f"include/{spelling(header)}" for header in headers}
         expected |= {"bin/sharded", f"{LIBRARIES}/libsharded.a"}
         expected |= {f"{LIBRARIES}/libsharded_{name}.a" for name in COMPONENTS if name != "cuda"}
@@ -54,7 +55,7 @@ class Installed(Consumer):
     def assert_is_usable(self) -> None:
         self.assert_holds_what_is_public()
         info = json.loads(self.assert_runs(self.prefix / "bin/sharded", "info", "--json"))
-        self.assertEqual(info["mpi"], enabled("MPI"))
+        self.assertEqual((info["mpi"], info["nccl"]), (enabled("MPI"), enabled("NCCL")))
         self.assertIn(VERSION, self.assert_runs(self.prefix / "bin/sharded", "--version"))
 
         self.assert_runs(*self.finding(f"-DCOMPONENTS={';'.join(COMPONENTS)}"))
@@ -67,6 +68,9 @@ class Installed(Consumer):
             self.assert_refused("simulat", self.build / "host", "cusparse")
         if enabled("MPI"):
             self.assert_two_ranks()
+        if enabled("NCCL"):
+            printed = self.assert_runs(*mpiexec(self.build / "gpu_ranks"))
+            self.assertIn("needs places on a GPU", printed)
 
 
 class Install(Installed):
@@ -100,7 +104,7 @@ class Install(Installed):
         """[BUILD-38]"""
         self.install()
         reasons = {name: f"-DSHARDED_ENABLE_{name.upper()}=ON" for name in ALL_COMPONENTS}
-        reasons["nccl"] = "'nccl' is not a component"
+        reasons["ucx"] = "'ucx' is not a component"
         for name in sorted(reasons.keys() - COMPONENTS):
             self.assert_refused(reasons[name], *self.finding(f"-DCOMPONENTS={name}"))
 

@@ -20,9 +20,18 @@ ROWS = (
     "sharded",
     "cuda",
     "cusparse mpi",
+    "nccl",
     "cli",
 )
-BACKEND_INTERFACE = ("backend", "task", "cpu_options", "place", "simulator", "relaxed_scope")
+BACKEND_INTERFACE = (
+    "backend",
+    "task",
+    "cpu_options",
+    "place",
+    "simulator",
+    "relaxed_scope",
+    "link_health",
+)
 ROW_OF = {layer: index for index, row in enumerate(ROWS) for layer in row.split()}
 
 

@@ -38,3 +38,8 @@ if(TARGET sharded::mpi)
   add_executable(ranks ranks.cpp)
   target_link_libraries(ranks PRIVATE sharded::mpi)
 endif()
+
+if(TARGET sharded::nccl)
+  add_executable(gpu_ranks gpu_ranks.cpp)
+  target_link_libraries(gpu_ranks PRIVATE sharded::nccl)
+endif()

@@ -2,6 +2,7 @@
 #include <sharded/sharded.hpp>
 
 #include "mpi/row_block.hpp"
+#include "sparse/matrix_halves.hpp"
 
 #if defined(SHARDED_HAS_CUSPARSE)
 #include <sharded/cusparse.hpp>
@@ -25,24 +26,6 @@
 
 namespace sharded::test {
 namespace {
-
-/// Unsorted, with repeats and some long rows. Most columns lie near the diagonal, so that a rank
-/// has rows of both kinds.
-template <sparse_value T>
-host_csr<T> draw_nearly_banded(trial& on, std::size_t rows, std::size_t cols) {
-  std::vector<std::size_t> lengths(rows);
-  for (std::size_t& length : lengths) {
-    length = on.draw(0, on.draw(0, 40) == 0 ? 700 : 6);
-  }
-  host_csr<T> matrix = matrix_with_rows<T>(lengths, cols, on.random());
-  model::for_each_entry(host_csr<T>(matrix), [&](std::size_t row, std::size_t column,
-                                                 std::size_t k) {
-    if (row % 7 != 0) {
-      matrix.colinds[k] = static_cast<std::int32_t>(((row * cols / rows) + (column % 4)) % cols);
-    }
-  });
-  return matrix;
-}
 
 template <sparse_value T>
 void check_products(trial& on) {
@@ -128,18 +111,18 @@ void check_changed_values(trial& on) {
 
   check_refused({"set_values", "entries"},
                 [&] { A.set_values(std::vector<T>(A.local_nnz() + 1)); });
-  check_refused({"spread over processes"}, [&] { static_cast<void>(transpose(on.group, A)); });
+  check_refused({"spread over processes"}, [&] { static_cast<void>(A.to_host()); });
   check_refused({"spmv", "x must be an array that is too"},
                 [&] { spmv(on.group, A, x.local(), y); });
 }
 
 TEST_CASE("the values of a matrix over processes can be changed", "[MPI-25]") {
-  run_trials(6, check_changed_values<double>);
+  run_trials(6, check_changed_values<double>, transports::both);
   run_trials(2, check_changed_values<float>);
 }
 
 TEST_CASE("products over processes have the bits of one", "[MPI-13]") {
-  run_trials(15, check_products<double>);
+  run_trials(15, check_products<double>, transports::both);
   run_trials(6, check_products<float>);
 }
 
@@ -208,7 +191,6 @@ TEST_CASE("a product sends just the entries that others need, and allocates once
     const wiretap tap;
     spmm(on.group, A, x, y, width, 2.0, 3.0);
     CHECK(tap.bytes_to == bytes);
-    CHECK(tap.bytes_gathered == 0);
     CHECK(allocation_count(on.group) == allocations);
   });
 }
@@ -220,11 +202,15 @@ TEST_CASE("columns past 2^32 are renumbered apart", "[MPI-16]") {
       .offsets = {0, 2, 6},
       .colinds = {far + 9, far + 7, (3 * far) + 7, far + 8, 7, (3 * far) + 7},
       .values = {1, 2, 3, 4, 5, 6}};
-  const detail::split_rows<float> split = detail::split_by_need(block, {far + 7, 3, false}, "test");
+  const detail::index_range own{far + 7, far + 10};
+  const detail::split_rows<float> split = detail::split_by_need(block, 0, own, "test");
   CHECK(split.interior == host_csr<float>{2, 3, {0, 2, 2}, {2, 0}, {1, 2}});
-  CHECK(split.waiting == host_csr<float>{1, 3, {0, 4}, {2, 0, 1, 2}, {3, 4, 5, 6}});
-  CHECK(split.own_columns == std::vector<std::int32_t>{1});
-  CHECK(split.remote_columns == std::vector<std::int64_t>{7, (3 * far) + 7});
+  CHECK(split.waiting.values == std::vector<double>{3, 4, 5, 6});
+  const detail::waiting_columns used =
+      detail::number_waiting_columns(own, split.waiting.columns, {}, "test");
+  CHECK(used.of_entry == std::vector<std::int32_t>{2, 0, 1, 2});
+  CHECK(used.own == std::vector<std::int32_t>{1});
+  CHECK(used.remote == std::vector<std::int64_t>{7, (3 * far) + 7});
 
   run_trials(1, [](trial& on) {
     const auto last = static_cast<std::int64_t>(world_size() * max_sparse_index) - 1;

@@ -76,57 +76,84 @@ TEST_CASE("an MPI process is a rank with every verb", "[MPI-1]") {
 }
 
 TEST_CASE("verbs between processes match the model, alone and several to a guard", "[MPI-2]") {
-  run_trials(12, [](trial& on) {
-    const process_ranks ranks = this_rank(on, on.comm);
-    std::vector<verb> several;
-    for (const verb kind : every_verb()) {
-      CHECK(verbs_match(ranks, {kind}, on.random()));
-      several.push_back(static_cast<verb>(on.draw(0, 1) * on.draw(0, verb_count - 1)));
-    }
-    CHECK(verbs_match(ranks, several, on.random()));
-  });
+  run_trials(
+      12,
+      [](trial& on) {
+        const process_ranks ranks = this_rank(on, on.comm);
+        std::vector<verb> several;
+        for (const verb kind : every_verb()) {
+          CHECK(verbs_match(ranks, {kind}, on.random()));
+          several.push_back(static_cast<verb>(on.draw(0, 1) * on.draw(0, verb_count - 1)));
+        }
+        CHECK(verbs_match(ranks, several, on.random()));
+      },
+      transports::both);
 }
 
 TEST_CASE("all_reduce between processes folds in rank order", "[MPI-2]") {
-  run_trials(1, [](trial& on) {
-    constexpr std::size_t count = 1000;
-    std::vector<float> forward = random_values<float>(count, 0);
-    std::vector<float> backward = random_values<float>(count, world_size() - 1);
-    for (std::size_t rank = 1; rank < world_size(); ++rank) {
-      std::ranges::transform(forward, random_values<float>(count, rank), forward.begin(),
-                             std::plus());
-      std::ranges::transform(backward, random_values<float>(count, world_size() - 1 - rank),
-                             backward.begin(), std::plus());
-    }
-    const floats_on_place own(on.group, random_values<float>(count, world_rank()));
-    with_group_guard(on.comm, [&](communicator_guard& guard) {
-      on.comm.all_reduce(guard, own.data, own.data, count, std::plus<>(), own.on);
-    });
-    CHECK(same_bits(own.array.to_host(), forward));
-    CHECK((world_size() < 3 || !same_bits(forward, backward)));
-  });
+  run_trials(
+      1,
+      [](trial& on) {
+        constexpr std::size_t count = 1000;
+        std::vector<float> forward = random_values<float>(count, 0);
+        std::vector<float> backward = random_values<float>(count, world_size() - 1);
+        for (std::size_t rank = 1; rank < world_size(); ++rank) {
+          std::ranges::transform(forward, random_values<float>(count, rank), forward.begin(),
+                                 std::plus());
+          std::ranges::transform(backward, random_values<float>(count, world_size() - 1 - rank),
+                                 backward.begin(), std::plus());
+        }
+        const floats_on_place own(on.group, random_values<float>(count, world_rank()));
+        with_group_guard(on.comm, [&](communicator_guard& guard) {
+          on.comm.all_reduce(guard, own.data, own.data, count, std::plus<>(), own.on);
+        });
+        CHECK(same_bits(own.array.to_host(), forward));
+        CHECK((world_size() < 3 || !same_bits(forward, backward)));
+      },
+      transports::both);
 }
 
 TEST_CASE("a message need not be received in a guard like the sender's", "[MPI-2]") {
-  run_trials(1, [](trial& on) {
-    constexpr std::size_t count = 100'000;  // Too long for MPI to buffer.
-    const std::vector<float> values = random_values<float>(2 * count, 1);
-    const floats_on_place own(on.group, world_rank() == 0 ? values : std::vector<float>(2 * count));
-    if (world_rank() == 0) {
-      with_group_guard(on.comm, [&](communicator_guard& guard) {
-        for (int peer = 1; peer < on.comm.size(); ++peer) {
-          on.comm.send(guard, own.data, count, peer, own.on);
-          on.comm.send(guard, own.data + count, count, peer, own.on);
+  run_trials(
+      1,
+      [](trial& on) {
+        constexpr std::size_t count = 100'000;  // Too long for MPI to buffer.
+        const std::vector<float> values = random_values<float>(2 * count, 1);
+        const floats_on_place own(on.group,
+                                  world_rank() == 0 ? values : std::vector<float>(2 * count));
+        if (world_rank() == 0) {
+          with_group_guard(on.comm, [&](communicator_guard& guard) {
+            for (int peer = 1; peer < on.comm.size(); ++peer) {
+              on.comm.send(guard, own.data, count, peer, own.on);
+              on.comm.send(guard, own.data + count, count, peer, own.on);
+            }
+          });
         }
-      });
-    }
-    for (std::size_t half = 0; half < 2 && world_rank() != 0; ++half) {
-      with_group_guard(on.comm, [&](communicator_guard& guard) {
-        on.comm.recv(guard, own.data + (half * count), count, 0, own.on);
-      });
-    }
-    CHECK(same_bits(own.array.to_host(), values));
-  });
+        for (std::size_t half = 0; half < 2 && world_rank() != 0; ++half) {
+          with_group_guard(on.comm, [&](communicator_guard& guard) {
+            on.comm.recv(guard, own.data + (half * count), count, 0, own.on);
+          });
+        }
+        CHECK(same_bits(own.array.to_host(), values));
+      },
+      transports::both);
+}
+
+TEST_CASE("a message and a collective of one guard do not mix, in any order", "[MPI-2]") {
+  const auto check = [](trial& on) {
+    const int next = (on.comm.rank() + 1) % on.comm.size();
+    const int previous = (on.comm.rank() + on.comm.size() - 1) % on.comm.size();
+    const floats_on_place own(on.group, {static_cast<float>(on.comm.rank()), -1, 10});
+    with_group_guard(on.comm, [&](communicator_guard& guard) {
+      on.comm.send(guard, own.data, 1, next, own.on);
+      on.comm.all_reduce(guard, own.data + 2, own.data + 2, 1, std::plus<>(), own.on);
+      on.comm.recv(guard, own.data + 1, 1, previous, own.on);
+    });
+    CHECK(own.array.to_host() == std::vector{static_cast<float>(on.comm.rank()),
+                                             static_cast<float>(previous),
+                                             10 * static_cast<float>(on.comm.size())});
+  };
+  run_trials(3, check, transports::both);
 }
 
 TEST_CASE("a long transfer goes as several messages", "[MPI-4]") {
@@ -168,62 +195,84 @@ TEST_CASE("what MPI reports is thrown", "[MPI-5]") {
 }
 
 TEST_CASE("ranks that disagree about a verb are told, and go on", "[MPI-6]") {
-  run_trials(1, [](trial& on) {
-    const mpi_communicator& comm = on.comm;
-    const std::vector<float> before = random_values<float>(100'000, world_rank());
-    const floats_on_place own(on.group, before);
-    const auto guarded = [&](const std::function<void(communicator_guard&)>& post) {
-      return [&comm, post] { with_group_guard(comm, post); };
-    };
-    const int next = (comm.rank() + 1) % comm.size();
-    const int previous = (comm.rank() + comm.size() - 1) % comm.size();
-    const std::string sender = "rank " + std::to_string(previous) + " sends";
-    for (const std::size_t sent : {0U, 2U, 50'000U}) {
-      check_refused({"recv", sender, "expects 12"}, guarded([&](communicator_guard& guard) {
-                      comm.send(guard, own.data + 3, sent, next, own.on);
-                      comm.recv(guard, own.data, 3, previous, own.on);
-                    }));
-    }
-    check_refused({"itself"}, guarded([&](communicator_guard& guard) {
-                    comm.send(guard, own.data, 1, comm.rank(), own.on);
-                  }));
-    check_refused({"overlaps", "separate guards"}, guarded([&](communicator_guard& guard) {
-                    comm.all_gather(guard, own.data + 100, own.data, 1, own.on);
-                    comm.all_reduce(guard, own.data, own.data, 1, std::plus<>(), own.on);
-                  }));
-    if (comm.size() > 1) {
-      check_refused({"all_gather", "all_to_all"}, guarded([&](communicator_guard& guard) {
-                      is_last_rank() ? comm.all_gather(guard, own.data + 100, own.data, 1, own.on)
-                                     : comm.all_to_all(guard, own.data + 100, own.data, 1, own.on);
-                    }));
-      const int root = is_last_rank() ? comm.rank() : 0;
-      check_refused({"broadcast", "same root"}, guarded([&](communicator_guard& guard) {
-                      comm.broadcast(guard, own.data, own.data, before.size(), root, own.on);
-                    }));
-      check_refused({"gather", "same root"}, guarded([&](communicator_guard& guard) {
-                      comm.gather(guard, own.data + 100, own.data, 1, root, own.on);
-                    }));
-      check_refused({"all_reduce", "same order"}, guarded([&](communicator_guard& guard) {
-                      is_last_rank()
-                          ? comm.reduce(guard, own.data, own.data, 1, std::plus<>(), 0, own.on)
-                          : comm.all_reduce(guard, own.data, own.data, 1, std::plus<>(), own.on);
-                    }));
-      int* const integers = reinterpret_cast<int*>(own.data);
-      check_refused({"element type"}, guarded([&](communicator_guard& guard) {
-                      is_last_rank()
-                          ? comm.all_reduce(guard, integers, integers, 1, std::plus<>(), own.on)
-                          : comm.all_reduce(guard, own.data, own.data, 1, std::plus<>(), own.on);
-                    }));
-    }
-    std::vector<std::size_t> displs(world_size());
-    std::iota(displs.begin(), displs.end(), 0U);
-    check_refused({"all_gather_v", "same count"}, guarded([&](communicator_guard& guard) {
-                    comm.all_gather_v(guard, own.data + 100, is_last_rank() ? 2 : 1, own.data,
-                                      std::vector<std::size_t>(world_size(), 1), displs, own.on);
-                  }));
-    CHECK(same_bits(own.array.to_host(), before));
-    CHECK(verbs_match(this_rank(on, comm), every_verb(), 5));
-  });
+  run_trials(
+      3,
+      [](trial& on) {
+        const mpi_communicator& comm = on.comm;
+        const std::vector<float> before = random_values<float>(100'000, world_rank());
+        const floats_on_place own(on.group, before);
+        const auto guarded = [&](const std::function<void(communicator_guard&)>& post) {
+          return [&comm, post] { with_group_guard(comm, post); };
+        };
+        const int next = (comm.rank() + 1) % comm.size();
+        const int previous = (comm.rank() + comm.size() - 1) % comm.size();
+        const std::string sender = "rank " + std::to_string(previous) + " sends";
+        for (const std::size_t sent : {0U, 2U, 50'000U}) {
+          check_refused({"recv", sender, "expects 12"}, guarded([&](communicator_guard& guard) {
+                          comm.send(guard, own.data + 3, sent, next, own.on);
+                          comm.recv(guard, own.data, 3, previous, own.on);
+                        }));
+        }
+        check_refused({"itself"}, guarded([&](communicator_guard& guard) {
+                        comm.send(guard, own.data, 1, comm.rank(), own.on);
+                      }));
+        check_refused({"overlaps", "separate guards"}, guarded([&](communicator_guard& guard) {
+                        comm.all_gather(guard, own.data + 100, own.data, 1, own.on);
+                        comm.all_reduce(guard, own.data, own.data, 1, std::plus<>(), own.on);
+                      }));
+        if (comm.size() > 1) {
+          check_refused({"all_gather", "all_to_all"}, guarded([&](communicator_guard& guard) {
+                          is_last_rank()
+                              ? comm.all_gather(guard, own.data + 100, own.data, 1, own.on)
+                              : comm.all_to_all(guard, own.data + 100, own.data, 1, own.on);
+                        }));
+          const int root = is_last_rank() ? comm.rank() : 0;
+          check_refused({"broadcast", "same root"}, guarded([&](communicator_guard& guard) {
+                          comm.broadcast(guard, own.data, own.data, before.size(), root, own.on);
+                        }));
+          check_refused({"gather", "same root"}, guarded([&](communicator_guard& guard) {
+                          comm.gather(guard, own.data + 100, own.data, 1, root, own.on);
+                        }));
+          check_refused({"all_reduce", "same order"}, guarded([&](communicator_guard& guard) {
+                          is_last_rank()
+                              ? comm.reduce(guard, own.data, own.data, 1, std::plus<>(), 0, own.on)
+                              : comm.all_reduce(guard, own.data, own.data, 1, std::plus<>(),
+                                                own.on);
+                        }));
+          int* const integers = reinterpret_cast<int*>(own.data);
+          check_refused({"element type"}, guarded([&](communicator_guard& guard) {
+                          is_last_rank()
+                              ? comm.all_reduce(guard, integers, integers, 1, std::plus<>(), own.on)
+                              : comm.all_reduce(guard, own.data, own.data, 1, std::plus<>(),
+                                                own.on);
+                        }));
+        }
+        std::vector<std::size_t> displs(world_size());
+        std::iota(displs.begin(), displs.end(), 0U);
+        check_refused({"all_gather_v", "same count"}, guarded([&](communicator_guard& guard) {
+                        comm.all_gather_v(guard, own.data + 100, is_last_rank() ? 2 : 1, own.data,
+                                          std::vector<std::size_t>(world_size(), 1), displs,
+                                          own.on);
+                      }));
+        CHECK(same_bits(own.array.to_host(), before));
+        CHECK(verbs_match(this_rank(on, comm), every_verb(), 5));
+      },
+      transports::both);
+}
+
+TEST_CASE("a transport that cannot be had is refused on all ranks", "[MPI-30]") {
+  const place_group group = place_group::cpu(1);
+  const auto with = [&](const communicator_options& options) {
+    return [&group, options] { mpi_communicator(group, world(), options); };
+  };
+  CHECK(mpi_communicator(group, world()).transport() == transport_kind::mpi);
+  check_all_throw(0, error_code::unsupported, {"NCCL"}, with({.transport = transport_kind::nccl}));
+  check_all_throw(0, error_code::invalid_argument, {"timeout"}, with({.timeout = {}}));
+  if (world_size() > 1) {
+    check_all_throw(
+        world_size() - 1, error_code::invalid_argument, {"the transport"},
+        with({.transport = is_last_rank() ? transport_kind::mpi : transport_kind::automatic}));
+  }
 }
 
 TEST_CASE("a failure on some ranks is thrown on all", "[MPI-8]") {

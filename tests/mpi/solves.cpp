@@ -1,6 +1,5 @@
 #include <sharded/algorithm/blocks.hpp>
 
-#include "mpi/process_set.hpp"
 #include "tests/mpi/world.hpp"
 #include "tests/property/krylov_support.hpp"
 #include "tests/support/catch.hpp"
@@ -55,34 +54,8 @@ void check_solve(trial& on) {
 }
 
 TEST_CASE("a solve over processes has the bits of one", "[MPI-19]") {
-  run_trials(7, check_solve<double>);
+  run_trials(7, check_solve<double>, transports::both);
   run_trials(3, check_solve<float>);
-}
-
-TEST_CASE("multigrid over processes has the bits of one", "[AMG-12]") {
-  run_trials(3, [](trial& on) {
-    const host_csr<double> whole = generate_matrix<double>("gen:fem3:5");
-    const std::vector<double> b = random_values<double>(whole.rows, on.random());
-    const std::vector<std::size_t> starts = on.draw_starts(whole.rows);
-    std::vector<double> modes = random_values<double>(2 * whole.rows, on.random());
-    std::ranges::transform(modes, modes.begin(), [](double value) { return 4 + value; });
-    const auto solve_with_modes = [&](const sharded_csr<double>& A, const mode_block<double>& own,
-                                      const sharded_array<double>& rhs) {
-      amg<double> M(on.group, A, {own, 3});
-      M.refresh(on.group, A);
-      sharded_array<double> x = A.make_vector();
-      const solve_result result = solve(on.group, A, rhs, x, {.preconditioner = M});
-      return std::tuple(M.summary(), result, x.local().to_host());
-    };
-    auto expected =
-        solve_with_modes(sharded_csr<double>(on.group, whole), modes, upload(on.group, b));
-    std::get<2>(expected) = own_part(std::get<2>(expected), starts);
-    CHECK((std::get<0>(expected).levels.size() > 1 && std::get<1>(expected).converged()));
-    const distributed_csr<double> A(on.group, on.comm, own_rows(whole, starts));
-    const mode_block<double> own = on.index == 0 ? mode_block<double>(own_part(modes, starts, 2))
-                                                 : spread(on, modes, starts, 2);
-    CHECK(solve_with_modes(A, own, spread(on, b, starts)) == expected);
-  });
 }
 
 TEST_CASE("a flaw in one rank's rows ends the solve alike on all", "[MPI-19]") {
@@ -120,24 +93,28 @@ TEST_CASE("processes go back to the same best x as one does", "[MPI-19]") {
 }
 
 TEST_CASE("every method has the bits of one process", "[KRY-2]") {
-  run_trials(4, [](trial& on) {
-    const solver_method method =
-        on.index < 3 ? other_methods.at(on.index) : solver_method::automatic;
-    host_csr<double> whole = system_for<double>(method, 5);
-    whole.values.back() = 0;
-    const std::vector<double> b = random_values<double>(whole.rows, on.random());
-    const solve_options<double> options{
-        .tolerance = 1e-5,
-        .restart = method == solver_method::gmres ? std::optional<std::size_t>(12) : std::nullopt,
-        .method = method};
-    const std::vector<std::size_t> starts = on.draw_starts(whole.rows);
-    const distributed_csr<double> A(on.group, on.comm, own_rows(whole, starts));
-    sharded_array<double> x = A.make_vector();
-    const solve_result result = solve(on.group, A, spread(on, b, starts), x, options);
-    const solution<double> alone = solved(on.group, whole, b, options);
-    CHECK((result == alone.result && result.converged()));
-    CHECK(x.local().to_host() == own_part(alone.x, starts));
-  });
+  run_trials(
+      4,
+      [](trial& on) {
+        const solver_method method =
+            on.index < 3 ? other_methods.at(on.index) : solver_method::automatic;
+        host_csr<double> whole = system_for<double>(method, 5);
+        whole.values.back() = 0;
+        const std::vector<double> b = random_values<double>(whole.rows, on.random());
+        const solve_options<double> options{.tolerance = 1e-5,
+                                            .restart = method == solver_method::gmres
+                                                           ? std::optional<std::size_t>(12)
+                                                           : std::nullopt,
+                                            .method = method};
+        const std::vector<std::size_t> starts = on.draw_starts(whole.rows);
+        const distributed_csr<double> A(on.group, on.comm, own_rows(whole, starts));
+        sharded_array<double> x = A.make_vector();
+        const solve_result result = solve(on.group, A, spread(on, b, starts), x, options);
+        const solution<double> alone = solved(on.group, whole, b, options);
+        CHECK((result == alone.result && result.converged()));
+        CHECK(x.local().to_host() == own_part(alone.x, starts));
+      },
+      transports::both);
 }
 
 TEST_CASE("the block calls work over processes", "[VEC-2][VEC-3][VEC-4]") {
@@ -204,32 +181,6 @@ TEST_CASE("a solver and operators work over processes", "[MPI-26]") {
     const auto product = [&](const std::vector<double>& r) { return model::spmv(whole, r); };
     CHECK(gives(by_itself, A,
                 model::cg(whole, values, std::vector<double>(whole.rows), {product, 0.01})));
-  });
-}
-
-TEST_CASE("over a transport that only enqueues, products and reductions are captured", "[MPI-27]") {
-  run_trials(1, [](trial& on) {
-    const auto alone = detail::internals::make<mpi_communicator>(
-        detail::process_link{std::make_shared<const detail::process_set>(MPI_COMM_SELF, "test"),
-                             detail::make_places_transport(on.group, {0})});
-    const host_csr<double> whole = generate_matrix<double>("gen:poisson5:9");
-    const std::vector<double> values = random_values<double>(whole.rows, 1);
-    const distributed_csr<double> A(on.group, alone, to_row_block(whole));
-    distributed_vector<double> b = A.make_row_partitioned();
-    distributed_vector<double> x = A.make_row_partitioned();
-    device_scalar<double> energy(on.group);
-    prepare(on.group, A, b, x);
-    const graph step = capture(on.group, [&] {
-      spmv(on.group, A, b, x);
-      dot_into(on.group, b, x, energy);
-    });
-    b.scatter_from_host(values);
-    step.launch();
-    CHECK(energy.get() == model::dot(values, model::spmv(whole, values)));
-
-    fill(on.group, x, 0);
-    const cg_result result = cg(on.group, A, b, x);
-    CHECK(matches<double>({result, x.gather_to_host()}, modelled(whole, values)));
   });
 }
 

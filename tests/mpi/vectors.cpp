@@ -99,9 +99,8 @@ TEST_CASE("a rank sends few partial results of a long sum", "[MPI-11]") {
     const wiretap tap;
     CHECK(sum(on.group, x) == model::sum(whole));
     constexpr std::size_t levels = 20;
-    CHECK(tap.bytes_gathered > 0);
-    CHECK(tap.bytes_gathered <=
-          on.group.size() * 2 * levels * sizeof(detail::subtree_value<float>));
+    CHECK(tap.bytes_to.size() == world_size() - 1);
+    CHECK(tap.longest_message <= 2 * levels * sizeof(detail::subtree_value<float>));
   });
 }
 

@@ -19,6 +19,14 @@ wiretap::~wiretap() {
   listening = nullptr;
 }
 
+std::size_t wiretap::bytes() const {
+  std::size_t all = 0;
+  for (const auto& [peer, count] : bytes_to) {
+    all += count;
+  }
+  return all;
+}
+
 }  // namespace sharded::test
 
 namespace {
@@ -47,13 +55,5 @@ int MPI_Wait(MPI_Request* request, MPI_Status* status) {
     tap->before_wait();
   }
   return PMPI_Wait(request, status);
-}
-
-int MPI_Allgatherv(const void* own, int count, MPI_Datatype type, void* all, const int counts[],
-                   const int starts[], MPI_Datatype all_type, MPI_Comm comm) {
-  if (sharded::test::wiretap* const tap = sharded::test::listening) {
-    tap->bytes_gathered += bytes_of(count, type);
-  }
-  return PMPI_Allgatherv(own, count, type, all, counts, starts, all_type, comm);
 }
 // NOLINTEND(readability-identifier-naming, *-declaration-parameter-name)

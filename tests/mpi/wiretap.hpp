@@ -14,9 +14,11 @@ class wiretap {
   wiretap& operator=(const wiretap&) = delete;
   ~wiretap();
 
+  /// To all ranks.
+  [[nodiscard]] std::size_t bytes() const;
+
   std::map<std::size_t, std::size_t> bytes_to{};  ///< Of each rank that was sent a message.
   std::size_t longest_message = 0;
-  std::size_t bytes_gathered = 0;  ///< This rank's part of each `MPI_Allgatherv`.
   std::function<void()> before_wait{};
   /// Sends go to a rank that does not exist, which MPI must report.
   bool misdirects = false;

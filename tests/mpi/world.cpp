@@ -1,11 +1,15 @@
 #include "tests/mpi/world.hpp"
 
+#include "mpi/direct_transport.hpp"
+#include "mpi/messages.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/groups.hpp"
 #include "tests/support/settings.hpp"
 
 #include <algorithm>
+#include <cstdlib>
+#include <string>
 
 namespace sharded::test {
 namespace {
@@ -31,6 +35,27 @@ const mpi_session& session() {
   static const mpi_session started;
   return started;
 }
+
+class link_over_mpi final : public detail::message_link {
+ public:
+  void check(const stream& /*on*/, std::string_view /*call*/) override {}
+
+  detail::task_entries pass(detail::message_group messages) override {
+    return {.host = [this, all = std::move(messages)](const detail::host_launch& /*launch*/) {
+      detail::request_set requests(processes_, "link");
+      for (const auto& [peer, bytes] : all.receives) {
+        requests.receive(peer, bytes);
+      }
+      for (const auto& [peer, bytes] : all.sends) {
+        requests.send(peer, bytes);
+      }
+      requests.wait();
+    }};
+  }
+
+ private:
+  detail::process_set processes_{world(), "link"};
+};
 
 }  // namespace
 
@@ -62,16 +87,45 @@ std::vector<std::size_t> trial::draw_starts(std::size_t total) {
   return starts;
 }
 
-void run_trials(std::size_t cases, const std::function<void(trial&)>& body) {
+mpi_communicator direct_communicator(const place_group& group,
+                                     [[maybe_unused]] std::chrono::seconds timeout) {
+#if defined(SHARDED_HAS_NCCL)
+  if (on_gpu()) {
+    // NCCL takes processes on one GPU only if it believes them to be on different hosts.
+    // NOLINTBEGIN(concurrency-mt-unsafe)
+    setenv("NCCL_HOSTID", std::to_string(world_rank()).c_str(), 1);
+    setenv("NCCL_SOCKET_IFNAME", "lo", 1);
+    setenv("NCCL_IB_DISABLE", "1", 1);
+    // NOLINTEND(concurrency-mt-unsafe)
+    return {group, world(), {.transport = transport_kind::nccl, .timeout = timeout}};
+  }
+#endif
+  if (on_gpu() || (group.backend() == backend_kind::sim && world_size() > 1)) {
+    return {group, world(), {.transport = transport_kind::mpi}};
+  }
+  const auto processes = std::make_shared<const detail::process_set>(world(), "test");
+  return detail::internals::make<mpi_communicator>(detail::process_link{
+      processes,
+      detail::make_direct_transport(group, 0, processes, std::make_shared<link_over_mpi>())});
+}
+
+void run_trial(std::size_t index, const std::function<void(trial&)>& body, transports over) {
+  CAPTURE(index, world_rank());
+  const std::uint64_t seed = session().seed + (1000 * index);
+  const bool is_direct = over == transports::direct || (over == transports::both && index % 3 == 0);
+  const auto run = [&](const place_group& group) {
+    const mpi_communicator comm =
+        is_direct ? direct_communicator(group)
+                  : mpi_communicator(group, world(), {.transport = transport_kind::mpi});
+    trial next{group, comm, index, std::mt19937_64(seed)};
+    body(next);
+  };
+  with_group(1 + ((index + world_rank() + 1) % (on_gpu() ? 2 : 3)), run, seed + world_rank());
+}
+
+void run_trials(std::size_t cases, const std::function<void(trial&)>& body, transports over) {
   for (std::size_t index = 0; index < (on_gpu() ? (cases + 1) / 2 : cases); ++index) {
-    CAPTURE(index, world_rank());
-    const std::uint64_t seed = session().seed + (1000 * index);
-    const auto run = [&](const place_group& group) {
-      const mpi_communicator comm(group, world());
-      trial next{group, comm, index, std::mt19937_64(seed)};
-      body(next);
-    };
-    with_group(1 + ((index + world_rank() + 1) % (on_gpu() ? 2 : 3)), run, seed + world_rank());
+    run_trial(index, body, over);
   }
 }
 

@@ -2,8 +2,10 @@
 
 #include <sharded/mpi.hpp>
 
+#include "spec/model/rows.hpp"
 #include "tests/support/matrices.hpp"
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -40,8 +42,19 @@ struct trial {
   [[nodiscard]] std::vector<std::size_t> draw_starts(std::size_t total);
 };
 
+/// A communicator whose transport only enqueues, if the backend has one. On a GPU that is NCCL. On
+/// the CPU, whose tasks run as they are enqueued, it is a task that calls MPI. So it is on the
+/// simulator if there is one process, since the tasks of several would wait for each other.
+[[nodiscard]] mpi_communicator direct_communicator(
+    const place_group& group, std::chrono::seconds timeout = std::chrono::seconds(60));
+
+enum class transports : std::uint8_t { mpi, direct, both };
+
+void run_trial(std::size_t index, const std::function<void(trial&)>& body,
+               transports over = transports::mpi);
 /// Runs that many cases, or half of them on a GPU, which the processes take turns on.
-void run_trials(std::size_t cases, const std::function<void(trial&)>& body);
+void run_trials(std::size_t cases, const std::function<void(trial&)>& body,
+                transports over = transports::mpi);
 
 /// This rank's part, with `width` elements for each index.
 template <class T>
@@ -76,6 +89,24 @@ template <class T>
   auto vector = distributed_vector<T>::allocate(on.group, on.comm, own.size());
   vector.local().copy_from_host(own);
   return vector;
+}
+
+/// Unsorted, with repeats and some long rows. Most columns lie near the diagonal, so that a rank
+/// has rows of both kinds.
+template <sparse_value T>
+[[nodiscard]] host_csr<T> draw_nearly_banded(trial& on, std::size_t rows, std::size_t cols) {
+  std::vector<std::size_t> lengths(rows);
+  for (std::size_t& length : lengths) {
+    length = on.draw(0, on.draw(0, 40) == 0 ? 700 : 6);
+  }
+  host_csr<T> matrix = matrix_with_rows<T>(lengths, cols, on.random());
+  model::for_each_entry(host_csr<T>(matrix), [&](std::size_t row, std::size_t column,
+                                                 std::size_t k) {
+    if (row % 7 != 0) {
+      matrix.colinds[k] = static_cast<std::int32_t>(((row * cols / rows) + (column % 4)) % cols);
+    }
+  });
+  return matrix;
 }
 
 /// Equal shares.

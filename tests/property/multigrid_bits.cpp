@@ -14,49 +14,6 @@
 namespace sharded::test::multigrid {
 namespace {
 
-struct problem {
-  host_csr<double> matrix;
-  std::size_t block = 1;
-  doubles modes{};
-};
-
-/// Between them they take every branch of the set-up.
-problem problem_of_kind(std::size_t kind, std::size_t side) {
-  const doubles exponents = random_values<double>(side * side, 2);
-  const auto unit = [&](std::size_t i) {
-    return std::ldexp(1, static_cast<int>(50 * exponents[i]));
-  };
-  by_model::rows rows = by_model::opened(grid(side));
-  switch (kind) {
-    case 0:
-      return {patchy_grid(side, 1e4)};
-    case 1:
-      return {flow_grid(side, 10)};
-    case 2:
-      return {
-          changed(grid(side), [&](std::size_t i, std::size_t, double a) { return -a * unit(i); })};
-    case 3:
-      return {changed(grid(side), [&](std::size_t i, std::size_t j, double a) {
-        return a * unit(i) * unit(j);
-      })};
-    case 4:
-      return {neumann_grid<double>(side), side % 2 == 0 ? 2U : 1U};
-    case 5:
-      for (std::size_t i = 1; i < rows.size(); ++i) {
-        add_edge(rows, 0, i, 0.01);
-      }
-      rows[side][side] = 1e30;
-      return {closed(rows)};
-    case 6:
-      return {power_law_graph(side * side, 2)};
-    default:
-      const structure beam = truss(side, 3, 1);
-      return {beam.stiffness, 3, rigid_body_modes(beam.coordinates, 3)};
-  }
-}
-
-constexpr std::size_t kinds = 8;
-
 bool has_levels_of(const amg<double>& M, const by_model::hierarchy& expected) {
   const auto is_stored = [&](const host_csr<double>& found, const by_model::rows& exact) {
     auto wanted = model::compressed<host_csr<double>>(exact, found.cols);
@@ -116,11 +73,12 @@ TEST_CASE("coarse levels that stay spread have the same bits", "[AMG-1]") {
     for (const std::size_t kind : {1U, 4U}) {
       const auto [host, block, modes] = problem_of_kind(kind, 42);
       const sharded_csr<double> A(group, host, {.boundaries = {301, 301}});
-      const inner::setup_call call{group, {.label = "amg"}};
-      const detail::csr_state& state = detail::internals::state(A);
+      const detail::setup_call call{group, {.label = "amg"}};
+      const detail::index_map rows(host.rows);
+      const detail::local_matrix whole{detail::internals::state(A).share(), rows, rows};
       inner::hierarchy_values values =
-          inner::hierarchy(state.indices(), {block, block, {}}, 0).compute(call, state);
-      CHECK((values.matrices.size() > 2 && values.matrices.back().shard(2).rows != 0));
+          inner::hierarchy(inner::pattern_of(whole), {block, block, {}}, 0).compute(call, whole);
+      CHECK((values.matrices.size() > 2 && values.matrices.back().entries.shard(2).rows != 0));
       const doubles r = random_values<double>(host.rows, 1);
       sharded_array<double> z = A.make_vector();
       inner::make_cycle(call, std::move(values))->apply(group, upload(group, r), z);

@@ -113,6 +113,49 @@ struct structure {
   return beam;
 }
 
+struct problem {
+  host_csr<double> matrix;
+  std::size_t block = 1;
+  doubles modes{};
+};
+
+/// Between them they take every branch of the set-up.
+[[nodiscard]] inline problem problem_of_kind(std::size_t kind, std::size_t side) {
+  const doubles exponents = random_values<double>(side * side, 2);
+  const auto unit = [&](std::size_t i) {
+    return std::ldexp(1, static_cast<int>(50 * exponents[i]));
+  };
+  by_model::rows rows = by_model::opened(grid(side));
+  switch (kind) {
+    case 0:
+      return {patchy_grid(side, 1e4)};
+    case 1:
+      return {flow_grid(side, 10)};
+    case 2:
+      return {
+          changed(grid(side), [&](std::size_t i, std::size_t, double a) { return -a * unit(i); })};
+    case 3:
+      return {changed(grid(side), [&](std::size_t i, std::size_t j, double a) {
+        return a * unit(i) * unit(j);
+      })};
+    case 4:
+      return {neumann_grid<double>(side), side % 2 == 0 ? 2U : 1U};
+    case 5:
+      for (std::size_t i = 1; i < rows.size(); ++i) {
+        add_edge(rows, 0, i, 0.01);
+      }
+      rows[side][side] = 1e30;
+      return {closed(rows)};
+    case 6:
+      return {power_law_graph(side * side, 2)};
+    default:
+      const structure beam = truss(side, 3, 1);
+      return {beam.stiffness, 3, rigid_body_modes(beam.coordinates, 3)};
+  }
+}
+
+inline constexpr std::size_t kinds = 8;
+
 [[nodiscard]] inline by_model::dense by_rows(const doubles& modes, std::size_t rows) {
   by_model::dense split(modes.empty() ? 0 : rows);
   for (std::size_t k = 0; k < modes.size(); ++k) {

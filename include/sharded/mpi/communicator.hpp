@@ -1,12 +1,14 @@
 #pragma once
 
 #include <sharded/comm/communicator.hpp>
+#include <sharded/comm/transport_kind.hpp>
 #include <sharded/core/error.hpp>
 #include <sharded/detail/core/internals.hpp>
 #include <sharded/places/place_group.hpp>
 
 #include <mpi.h>
 
+#include <chrono>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -27,11 +29,18 @@ void fail_together(MPI_Comm processes, const std::function<void()>& step);
 /// This process's rank among those on its machine, by which it can pick a GPU. Collective.
 [[nodiscard]] int rank_on_machine(MPI_Comm processes);
 
+struct communicator_options {
+  std::size_t place = 0;                                 ///< The one that `logical_device` names.
+  transport_kind transport = transport_kind::automatic;  ///< The same on every rank.
+  /// How long NCCL waits for another process before it takes that one for lost.
+  std::chrono::duration<double> timeout = std::chrono::minutes(10);
+};
+
 /// An MPI process as a rank, with the verbs of `places_communicator`. Copies are the same rank, and
 /// keep alive what they need of the group. One thread uses it at a time.
 ///
-/// A verb still runs in its stream's order, through pinned host memory. But the end of its guard
-/// blocks until its messages have passed, and so it refuses to be captured.
+/// A verb still runs in its stream's order, but the end of its guard blocks: over MPI until its
+/// messages have passed, and over NCCL until those that send to it have made their calls.
 class mpi_communicator : private places_communicator {
  public:
   using native_handle_type = MPI_Comm;
@@ -40,6 +49,8 @@ class mpi_communicator : private places_communicator {
   /// Works on a duplicate of `processes`, so its messages never meet the caller's. `place` is the
   /// one that `logical_device` names. Collective.
   mpi_communicator(const place_group& group, MPI_Comm processes, std::size_t place = 0);
+  mpi_communicator(const place_group& group, MPI_Comm processes,
+                   const communicator_options& options);
 
   // There is no empty communicator, so moving one copies it.
   mpi_communicator(const mpi_communicator&) = default;
@@ -48,6 +59,8 @@ class mpi_communicator : private places_communicator {
 
   /// The duplicate, which lasts as long as any copy of this, or any container made with it.
   [[nodiscard]] native_handle_type native_handle() const noexcept;
+  /// The one in use, which is never `automatic`.
+  [[nodiscard]] transport_kind transport() const noexcept;
 
   using places_communicator::group_guard;
   using places_communicator::logical_device;

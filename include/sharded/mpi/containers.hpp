@@ -8,8 +8,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <source_location>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -36,6 +38,10 @@ struct row_block {
 /// The same rows, with wider column indices.
 template <sparse_value T>
 [[nodiscard]] row_block<T> to_row_block(host_csr<T> rows);
+
+/// This process's rows of a matrix. Blocks, and is not collective.
+template <sparse_value T>
+[[nodiscard]] row_block<T> to_row_block(located<place_group> group, const sharded_csr<T>& matrix);
 
 /// Deals out the rows of the root's matrix. `boundaries` has the first row of each rank but the
 /// first; empty balances the nonzeros. Both arguments are ignored on the other ranks.
@@ -97,6 +103,9 @@ struct distributed_csr_options {
   std::optional<std::size_t> local_cols{};
   /// How this process shards its rows over its places.
   csr_options local{};
+  /// For `from_triplets`: how many rows this rank owns; give it on every rank or on none. By
+  /// default they are shared out evenly.
+  std::optional<std::size_t> local_rows{};
 };
 
 /// The way to make a `sharded_csr` of which each process holds a block of rows, sharded over its
@@ -116,6 +125,18 @@ class distributed_csr : public sharded_csr<T> {
   distributed_csr(located<place_group> group, const mpi_communicator& comm, row_block<T>&& rows,
                   const distributed_csr_options& options = {});
 
+  /// From triplets with global indices, which any rank may give for any row. They are sent to the
+  /// row's owner, and add up as in one process that had those of all ranks, in rank order.
+  /// `set_values` then takes a value for each of this rank's triplets, and is collective too.
+  [[nodiscard]] static distributed_csr from_triplets(
+      located<place_group> group, const mpi_communicator& comm, std::size_t rows, std::size_t cols,
+      std::span<const std::int64_t> i, std::span<const std::int64_t> j, std::span<const T> values,
+      const distributed_csr_options& options = {});
+  [[nodiscard]] static distributed_csr from_triplets(
+      located<place_group> group, const mpi_communicator& comm, std::size_t rows, std::size_t cols,
+      std::span<const std::int32_t> i, std::span<const std::int32_t> j, std::span<const T> values,
+      const distributed_csr_options& options = {});
+
   [[nodiscard]] distributed_vector<T> make_row_partitioned(std::size_t n_cols = 1,
                                                            site where = site::current()) const {
     return distributed_vector<T>(
@@ -125,6 +146,9 @@ class distributed_csr : public sharded_csr<T> {
                                                               site where = site::current()) const {
     return distributed_vector<T>(sharded_csr<T>::make_column_partitioned(n_cols, where));
   }
+
+ private:
+  explicit distributed_csr(std::unique_ptr<detail::distributed_rows<T>> rows) noexcept;
 };
 
 /// Of one process. Its two kinds of rows run one after the other, so each has a split of its own.

@@ -21,9 +21,8 @@ class amg_state;
 /// It keeps nothing of the matrix but copies. Its own copies are cheap, and are the same operator,
 /// which one thread uses at a time.
 ///
-/// If the matrix is spread over processes, its calls are collective and block. Rank 0 then holds
-/// the whole hierarchy. Each rank gives the modes of its own rows, or rank 0 gives all and the
-/// others an empty range.
+/// If the matrix is spread over processes, so is the hierarchy, and its calls are collective. Each
+/// rank gives the modes of its own rows, or rank 0 gives all and the others an empty range.
 template <sparse_value T>
 class amg : public linear_operator<T> {
  public:
@@ -39,7 +38,7 @@ class amg : public linear_operator<T> {
   [[nodiscard]] const amg_summary& summary() const;
 
   /// A level's matrix as the cycle has it, scaled and rounded, and the prolongator from the next
-  /// level to it. They block.
+  /// level to it. They block. Each process gets the rows that it owns, and calls them by itself.
   [[nodiscard]] host_csr<double> level_matrix(std::size_t level) const;
   [[nodiscard]] host_csr<double> prolongator(std::size_t level) const;
 

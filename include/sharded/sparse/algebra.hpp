@@ -6,9 +6,12 @@
 
 #include <type_traits>
 
-// New matrices from others of one process. They are built on the places, and only sizes visit the
+// New matrices from others. They are built on the places, and in one process only sizes visit the
 // host. Each row's columns ascend, and entries that come to zero are kept. The operands may have
 // any splits, and the bits do not depend on them. All are precompiled.
+//
+// All but `sum_duplicates` also take matrices that are spread over processes. They are then
+// collective, and a refresh blocks and takes as long as the first call.
 namespace sharded {
 
 /// The same matrix with each row sorted, and the entries that repeat a column added up in stored

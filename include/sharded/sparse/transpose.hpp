@@ -9,6 +9,9 @@ namespace sharded {
 /// by ascending original row, and repeated ones in their stored order. Blocks.
 ///
 /// It is built on the places, by a sort. It keeps 8 more bytes an entry, for `refresh_transpose`.
+///
+/// If the matrix is spread over processes, the transpose's rows are split as its columns are. Both
+/// calls are then collective, and a refresh blocks and takes as long as the first call.
 template <sparse_value T>
 [[nodiscard]] sharded_csr<T> transpose(located<place_group> group, const sharded_csr<T>& matrix,
                                        const csr_options& options = {});

@@ -205,7 +205,7 @@ distributed_vector<double> place_vector(const request& wanted,
 
 placed_operands place_distributed(const request& wanted, const place_group& group,
                                   const progress_line& progress) {
-  const mpi_communicator comm(group, MPI_COMM_WORLD);
+  const mpi_communicator comm(group, MPI_COMM_WORLD, {.transport = wanted.transport});
   host_block host = wanted.is_generated() ? generate_block(wanted, comm, group.backend(), progress)
                                           : read_block(wanted, comm, group.backend(), progress);
   matrix_analysis analysis;
@@ -227,7 +227,8 @@ placed_operands place_distributed(const request& wanted, const place_group& grou
           .vector = std::move(vector),
           .later_columns = std::move(host.vectors),
           .analysis = std::move(analysis),
-          .rebalanced = rebalanced};
+          .rebalanced = rebalanced,
+          .transport = comm.transport()};
 }
 
 }  // namespace sharded::cli

@@ -2,6 +2,8 @@
 #include "tests/cli/shell.hpp"
 #include "tests/support/catch.hpp"
 
+#include <csignal>
+
 namespace sharded::test {
 namespace {
 
@@ -28,6 +30,37 @@ TEST_CASE("a failure on one rank ends them all", "[CLI-27]") {
                 "rank 2: SHARDED_PLACES");
   check_all_end(sh, 2, mpirun(1, "sharded spmv a.mtx : -n 1 sharded solve a.mtx"),
                 "rank 1: its arguments are not those of rank 0");
+}
+
+TEST_CASE("a rank that is killed during the set-up or the solve ends the others", "[CLI-64]") {
+  const shell sh;
+  const auto run = [&](int fatal_send, std::string_view flags) {
+    const std::string solve =
+        detail::concat("sharded solve gen:poisson5:70 --out x $tested ", flags);
+    return sh.run(mpirun(
+        2, detail::concat(
+               solve, " : -n 1 env ASAN_OPTIONS=verify_asan_link_order=0 DIE_AT_SEND=", fatal_send,
+               " LD_PRELOAD=$(dirname $(which sharded))/libdie_at_send.so ", solve)));
+  };
+  const auto check_killed = [&](const outcome& ended) {
+    CAPTURE(ended.status, ended.err);
+    CHECK(
+        (ended.status == 128 + SIGKILL && has(ended.err, "rank 2") && has(ended.err, "signal 9")));
+    CHECK((ended.out.empty() && !std::filesystem::exists(sh / "x")));
+  };
+  // The runs that survive show in which phase the others die.
+  constexpr int in_set_up = 80;
+  constexpr int in_solve = 400;
+  CHECK(has(run(in_set_up, "--preconditioner jacobi --max-iterations 0").out, "iterations"));
+  check_killed(run(in_set_up, "--preconditioner amg --max-iterations 0"));
+  CHECK(has(run(in_solve, "--preconditioner amg --max-iterations 0").out, "iterations"));
+  check_killed(run(in_solve, "--preconditioner amg --tol 0"));
+}
+
+TEST_CASE("a transport that the processes cannot have is refused", "[CLI-65]") {
+  const shell sh;
+  check_all_end(sh, 2, mpirun(2, "sharded solve a.mtx --backend cpu --transport nccl"), "is NCCL");
+  CHECK(has(sh.output(mpirun(2, "sharded spmv a.mtx --json $tested")), R"("transport":"mpi")"));
 }
 
 TEST_CASE("the launcher's standard input is not written over", "[CLI-27]") {

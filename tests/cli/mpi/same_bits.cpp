@@ -110,6 +110,20 @@ TEST_CASE("processes solve as one does", "[CLI-25]") {
   check_as_one(sh, 2, "solve odd.mtx --method cg", "--split 1");
 }
 
+TEST_CASE("processes have every method and preconditioner", "[CLI-25]") {
+  const shell sh;
+  for (const auto& [method, preconditioner] : {std::pair("minres", "amg"),
+                                               {"gmres", "amg"},
+                                               {"bicgstab", "amg"},
+                                               {"minres", "jacobi"},
+                                               {"gmres", "none"},
+                                               {"bicgstab", "jacobi"}}) {
+    const std::string solve =
+        concat("solve gen:poisson7:7 --method ", method, " --preconditioner ", preconditioner);
+    CHECK(check_as_one(sh, 2, solve, "$tested").report.at("converged") == true);
+  }
+}
+
 TEST_CASE("processes solve several systems from a guess as one does", "[CLI-62]") {
   const shell sh;
   sh.put("a", "%%MatrixMarket matrix coordinate real general\n3 3 4\n1 1 1\n2 3 5\n3 2 6\n3 1 2\n");

@@ -12,6 +12,7 @@
 
 #include <optional>
 #include <sstream>
+#include <tuple>
 
 namespace sharded::test {
 namespace {
@@ -117,6 +118,43 @@ TEST_CASE("an allocation that fails on one rank is thrown on all", "[MPI-21][sim
     group.check();
   }
   CHECK(failures > 20);
+}
+
+TEST_CASE("so is one that fails while a matrix or a hierarchy is built", "[MPI-21][sim]") {
+  // Unsymmetric, and split within a node, so that the set-up makes every kind of exchange.
+  host_csr<double> whole = generate_matrix<double>("gen:poisson5:16");
+  whole.values[1] *= 2;
+  std::vector<std::size_t> starts = even_starts(whole.rows);
+  starts[world_size() - 1] += world_size() > 1 ? 1 : 0;
+  const place_group group = place_group::simulated({.domains = 1, .granularity = 4096});
+  const mpi_communicator comm(group, world());
+  const distributed_csr<double> A(group, comm, own_rows(whole, starts));
+  const auto build = [&] {
+    std::ignore = add(group, 1, spgemm(group, transpose(group, A), A), 1, A);
+    return amg<double>(group, A, {.block_size = 2}).summary();
+  };
+  const amg_summary expected = build();
+  std::size_t count = allocation_count(group);
+  std::ignore = build();
+  count = allocation_count(group) - count;
+  MPI_Bcast(&count, 1, MPI_UINT64_T, comm.size() - 1, world());
+  std::size_t failures = 0;
+  // Each count of processes fails another third of the allocations. Some are tried again.
+  for (std::size_t nth = world_size(); nth <= count; nth += 3) {
+    CAPTURE(nth);
+    sim::inject(group, {.fail_allocation = is_last_rank() ? std::optional(nth) : std::nullopt});
+    try {
+      const amg_summary found = build();
+      CHECK(found == expected);
+    } catch (const collective_error& failure) {
+      CHECK(failure.code() == error_code::out_of_memory);
+      ++failures;
+    }
+  }
+  sim::inject(group, {});
+  group.check();
+  CHECK(failures > count / 6);
+  CHECK(expected.levels.size() == 2);
 }
 
 }  // namespace

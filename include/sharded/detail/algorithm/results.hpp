@@ -25,6 +25,7 @@ struct result_call {
   std::vector<region> inputs{};  ///< What the task that writes them also reads.
   /// Why there is no memory for the result. The call throws it where other processes learn of it.
   std::exception_ptr failure{};
+  bool blocks = false;  ///< Whether the host will wait for the result.
 
   /// Where element `index` of the result goes.
   template <class T>

@@ -39,6 +39,14 @@ void making_matrices(const place_group& group, const mpi_communicator& comm,
                 matrix(group, comm, to_row_block(whole), options));
 }
 
+void assembling(const place_group& group, const mpi_communicator& comm,
+                std::span<const std::int64_t> wide, std::span<const std::int32_t> narrow,
+                std::span<const double> values) {
+  const matrix A = matrix::from_triplets(group, comm, 2, 2, wide, wide, values, {.local_rows = 1});
+  gives<matrix>(matrix::from_triplets(group, comm, 2, 2, narrow, narrow, values));
+  gives<row_block<double>>(to_row_block(group, spgemm(group, transpose(group, A), A)));
+}
+
 void asking_matrices(const matrix& A) {
   gives<size_t>(A.rows(), A.cols(), A.nnz(), A.local_rows(), A.local_cols(), A.local_nnz(),
                 A.row_offset(), A.column_offset());

@@ -18,6 +18,10 @@ void processes(const place_group& group, MPI_Comm world) {
   gives<mpi_communicator::native_handle_type>(world, comm.native_handle());
   gives<int>(comm.rank(), comm.size());
   gives<size_t>(mpi_communicator(group, world, 1).place_index());
+  const communicator_options options{
+      .place = 0, .transport = transport_kind::nccl, .timeout = std::chrono::minutes(1)};
+  gives<transport_kind>(mpi_communicator(group, world, options).transport(), transport_kind::mpi,
+                        transport_kind::automatic);
   gives<place_device>(comm.logical_device());
 }
 
