@@ -40,7 +40,7 @@ class python_group {
   [[nodiscard]] const place_group& places() const noexcept { return *places_; }
 
   template <class T>
-  [[nodiscard]] held<T> hold(T object) const {
+  [[nodiscard]] held<T> hold(T object) const {  // NOLINT(*-value-param): some only copy.
     return {std::make_unique<T>(std::move(object)).release(),
             [is_abandoned = is_abandoned_](T* kept) {
               if (!*is_abandoned) {

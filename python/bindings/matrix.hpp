@@ -89,12 +89,14 @@ class vector_access {
 
   [[nodiscard]] sharded_array<T> allocate() const {
     return matrix_->visit([&]<class U>(const sharded_csr<U>& A) {
-      sharded_array<U> model =
-          of_ == side::rows ? A.make_row_partitioned(width_) : A.make_column_partitioned(width_);
+      const auto model = [&] {
+        return of_ == side::rows ? A.make_row_partitioned(width_)
+                                 : A.make_column_partitioned(width_);
+      };
       if constexpr (std::same_as<T, U>) {
-        return model;
+        return model();
       } else {
-        return sharded_array<T>::allocate_like(model);
+        return sharded_array<T>::allocate_like(model());
       }
     });
   }

@@ -135,9 +135,9 @@ std::optional<local_pattern> hierarchy::prepare_step(const setup_call& call, con
   return std::nullopt;
 }
 
-hierarchy_values hierarchy::compute(const setup_call& call, const local_matrix& matrix) {
+hierarchy_values hierarchy::compute(const setup_call& call, local_matrix matrix) {
   const double rounding = rounding_of(matrix.entries);
-  fine_level fine = scale_fine_level(call, matrix, fine_, modes_);
+  fine_level fine = scale_fine_level(call, std::move(matrix), fine_, modes_);
   hierarchy_values values{.scales = std::move(fine.scales),
                           .is_symmetric = fine.scaled.is_symmetric};
   std::optional<level> last(std::move(fine.scaled));

@@ -45,7 +45,7 @@ class hierarchy {
 
   /// The matrix holds floats or doubles, and has the finest pattern in any split over the places.
   /// Collective.
-  [[nodiscard]] hierarchy_values compute(const setup_call& call, const local_matrix& matrix);
+  [[nodiscard]] hierarchy_values compute(const setup_call& call, local_matrix matrix);
 
   [[nodiscard]] const local_pattern& fine() const noexcept { return fine_; }
   [[nodiscard]] std::size_t block_size() const noexcept { return modes_.block_size; }

@@ -321,7 +321,8 @@ std::size_t apparent_block_size(const setup_call& call, const local_matrix& matr
   return 1;
 }
 
-fine_level scale_fine_level(const setup_call& call, const local_matrix& given,
+// NOLINTNEXTLINE(*-value-param): over processes the matrix is a copy, which is freed here.
+fine_level scale_fine_level(const setup_call& call, local_matrix given,
                             const local_pattern& pattern, const given_modes& modes) {
   const auto refuse_pattern = [&] {
     refuse(call.from.label, "the matrix has other columns than the one that the hierarchy was ",
@@ -361,7 +362,7 @@ fine_level scale_fine_level(const setup_call& call, const local_matrix& given,
     for_each_in(call, rows, apply_row_factor{divides_rows}, own_values(matrix, access_mode::update),
                 own_part(unit, access_mode::update), own_part(*left));
   }
-  sharded_array<double> right = scale_by_l1_norms(call, matrix, map, unit);
+  const sharded_array<double> right = scale_by_l1_norms(call, matrix, map, unit);
   if (left) {
     for_each_in(call, rows, multiply_by{}, own_part(*left, access_mode::update), all_of(right));
   }

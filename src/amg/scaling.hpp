@@ -56,7 +56,7 @@ struct given_modes {
 [[nodiscard]] std::size_t apparent_block_size(const setup_call& call, const local_matrix& matrix);
 
 /// Refuses a matrix that does not have that pattern, or has an entry that is not finite. Blocks.
-[[nodiscard]] fine_level scale_fine_level(const setup_call& call, const local_matrix& given,
+[[nodiscard]] fine_level scale_fine_level(const setup_call& call, local_matrix given,
                                           const local_pattern& pattern, const given_modes& modes);
 
 /// Scales a Galerkin product in place, with its modes and its noise, and returns the scales. A

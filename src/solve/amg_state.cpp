@@ -150,7 +150,7 @@ amg_state<T>::amg_state(located<place_group> group, const sharded_csr<T>& A,
             owners_ ? finest.entries.indices() : copy_of_pattern(finest.entries, call.from),
             finest.rows, finest.columns},
         std::move(modes));
-    compute(call, finest);
+    compute(call, std::move(finest));
   });
 }
 
@@ -193,13 +193,13 @@ void amg_state<T>::refresh(located<place_group> group, const sharded_csr<T>& A) 
              "; build a new one");
     }
     matrix = with_one_map(call, std::move(matrix), fine.rows.owners(), hierarchy_->block_size());
-    compute(call, matrix);
+    compute(call, std::move(matrix));
   });
 }
 
 template <sparse_value T>
-void amg_state<T>::compute(const setup_call& call, const local_matrix& finest) {
-  multigrid::hierarchy_values values = hierarchy_->compute(call, finest);
+void amg_state<T>::compute(const setup_call& call, local_matrix finest) {
+  multigrid::hierarchy_values values = hierarchy_->compute(call, std::move(finest));
   amg_summary summary{.end = values.end, .has_float_levels = values.fits_float};
   for (const local_matrix& level : values.matrices) {
     summary.levels.push_back(

@@ -40,7 +40,7 @@ class amg_state {
     return owners_ ? &*owners_ : nullptr;
   }
   void plan_relocation(const setup_call& call, const local_matrix& finest);
-  void compute(const setup_call& call, const local_matrix& finest);
+  void compute(const setup_call& call, local_matrix finest);
 
   std::optional<distribution> owners_;  ///< Of the caller's rows. Unset for one process.
   std::optional<multigrid::hierarchy> hierarchy_;

@@ -1,3 +1,4 @@
+#include "sparse/host_rows.hpp"
 #include "tests/mpi/wiretap.hpp"
 #include "tests/mpi/world.hpp"
 #include "tests/property/multigrid_support.hpp"
@@ -145,8 +146,7 @@ TEST_CASE("each process holds its share of the large levels, and one the small",
 
 /// The distinct columns of this process's rows that others own.
 std::size_t remote_columns(host_csr<double> own, std::span<const std::size_t> by_column) {
-  std::ranges::sort(own.colinds);
-  own.colinds.erase(std::unique(own.colinds.begin(), own.colinds.end()), own.colinds.end());
+  detail::make_set(own.colinds);
   return static_cast<std::size_t>(std::ranges::count_if(own.colinds, [&](std::size_t column) {
     return column < by_column[world_rank()] || column >= by_column[world_rank() + 1];
   }));

@@ -77,7 +77,8 @@ TEST_CASE("coarse levels that stay spread have the same bits", "[AMG-1]") {
       const detail::index_map rows(host.rows);
       const detail::local_matrix whole{detail::internals::state(A).share(), rows, rows};
       inner::hierarchy_values values =
-          inner::hierarchy(inner::pattern_of(whole), {block, block, {}}, 0).compute(call, whole);
+          inner::hierarchy(inner::pattern_of(whole), {block, block, {}}, 0)
+              .compute(call, whole.share());
       CHECK((values.matrices.size() > 2 && values.matrices.back().entries.shard(2).rows != 0));
       const doubles r = random_values<double>(host.rows, 1);
       sharded_array<double> z = A.make_vector();
