@@ -165,6 +165,10 @@ void bind_matrix(nb::module_& core) {
           [](const python_matrix& self) {
             return self.visit([](const auto& A) { return shape(A.local_rows(), A.local_cols()); });
           })
+      .def_prop_ro("local_nnz",
+                   [](const python_matrix& self) {
+                     return self.visit([](const auto& A) { return A.local_nnz(); });
+                   })
       .def_prop_ro("offsets",
                    [](const python_matrix& self) {
                      return self.visit(

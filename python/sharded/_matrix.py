@@ -80,7 +80,8 @@ class csr_array(Operator):
         `(values, (rows, columns))` or `(values, indices, indptr)`; a shape, for a matrix of zeros;
         the path of a Matrix Market file; or a generator such as "gen:poisson7:64".
     shape
-        For a tuple. By default it is the least that holds the entries.
+        For a tuple. By default it is the least that holds the entries. With `comm`, it is that of
+        this process's rows, which count from zero.
     dtype
         By default float32 for a source of float32 or less, and otherwise float64.
     group
@@ -242,23 +243,26 @@ class csr_array(Operator):
         the order of `to_scipy().data`. A transpose refuses, and so does a copy of a matrix whose
         source had to be sorted.
         """
-        if self._is_transposed:
-            raise ValueError("a transpose follows its matrix; set the values of that")
-        if self._storage.order == "lost":
-            raise ValueError(
-                "this copy does not know the order of the source's values; make it from the "
-                "source, whose rows must be sorted if it is spread over processes"
-            )
-        kind = self.group._kind_for(kind_of(values))
-        value_type(values, "the array of values")
-        storage = self._storage
+        storage, kind = self._storage, self.group._kind_for(kind_of(values))
+        with together(self._processes):
+            if self._is_transposed:
+                raise ValueError("a transpose follows its matrix; set the values of that")
+            if storage.order == "lost":
+                raise ValueError(
+                    "this copy does not know the order of the source's values; make it from the "
+                    "source, whose rows must be sorted if it is spread over processes"
+                )
+            value_type(values, "the array of values")
+            values = kind.take(values, self.dtype).reshape(-1)
+            if self._processes is not None and len(values) != (own := storage.matrix.local_nnz):
+                raise ValueError(f"there are {len(values)} values for this process's {own} entries")
 
         def replace(packed: object) -> None:
             storage.copies.clear()
             storage.version += 1
             storage.matrix.set_values(packed)
 
-        self.group._run(kind, replace, kind.take(values, self.dtype).reshape(-1))
+        self.group._run(kind, replace, values)
 
     def rebalance(self, columns: int = 1) -> Rebalanced:
         """Times products with that many columns, and moves rows between the places to speed them.
@@ -402,7 +406,8 @@ class csr_array(Operator):
         return y
 
     def _scaled(self, factor: object) -> "csr_array":
-        number = _checked_scalar(factor)
+        with together(self._processes):
+            number = _checked_scalar(factor)
         return self._made_of(
             self.dtype, lambda: self._rescaled(self._core_in(self.dtype), number, self.dtype)
         )

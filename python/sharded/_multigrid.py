@@ -11,7 +11,7 @@ from sharded._arrays import FLOAT64, NUMPY, Array, DType, Kind, kind_of, value_t
 from sharded._group import Group
 from sharded._matrix import as_matrix
 from sharded._operator import Operator
-from sharded._processes import together
+from sharded._processes import Comm, together
 from sharded._sources import Matrix
 
 
@@ -54,7 +54,8 @@ class amg(Operator):
 
     def refresh(self, A: Matrix) -> None:
         """Takes the values of a matrix with the same pattern, in less time than a new set-up."""
-        matrix = as_matrix(A, self.group)
+        with together(self._processes):
+            matrix = as_matrix(A, self.group)
         self.group._run(NUMPY, lambda: self._core.refresh(matrix._core_in(self.dtype)))
 
     @property
@@ -100,11 +101,12 @@ class amg(Operator):
         return kind.take(z.T, dtype).reshape(x.shape)
 
 
-def rigid_body_modes(coordinates: Array) -> Array:
+def rigid_body_modes(coordinates: Array, *, comm: Comm = None) -> Array:
     """The translations and rotations of a structure, as the `B` of `amg` and `solve`.
 
     `coordinates` has a row for each node, and one, two or three columns. The result has a row for
-    each unknown, and 1, 3 or 6 columns.
+    each unknown, and 1, 3 or 6 columns. If each process has only its own nodes, give the mpi4py
+    communicator, so that all of them turn about the same axes.
     """
     dtype = value_type(coordinates, "the array of coordinates")
     points = NUMPY.take(coordinates, FLOAT64)
@@ -113,9 +115,13 @@ def rigid_body_modes(coordinates: Array) -> Array:
             f"the coordinates have the shape {points.shape}; give 1 to 3 for each node"
         )
     dimensions = points.shape[1]
+    own_rows = points.size
+    if comm is not None:  # The axes depend only on the bounding box.
+        corners = np.stack([points.min(0), points.max(0)]) if own_rows else points
+        points = np.concatenate([points, *comm.allgather(corners)])
     modes = np.empty((points.size, dimensions * (dimensions + 1) // 2))
     _core.rigid_body_modes(points, modes)
-    return kind_of(coordinates).take(modes, dtype)
+    return kind_of(coordinates).take(modes[:own_rows], dtype)
 
 
 def by_rows(kind: Kind, vectors: Array, dtype: DType) -> Array:

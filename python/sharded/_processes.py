@@ -1,6 +1,7 @@
 """The processes of an mpi4py communicator, over which a matrix is spread."""
 
 import contextlib
+import contextvars
 import functools
 import importlib
 import os
@@ -14,6 +15,9 @@ from sharded._group import Group, backend_for
 Comm: TypeAlias = Any
 """An `mpi4py.MPI.Intracomm`."""
 Transport = Literal["auto", "mpi", "nccl"]
+
+in_operator_of_one_process = contextvars.ContextVar("in_operator_of_one_process", default=False)
+"""Whether a solve that knows of no other process is calling the user's operator."""
 
 
 class Processes:
@@ -37,6 +41,11 @@ class Processes:
     @contextlib.contextmanager
     def together(self) -> Iterator[None]:
         """For steps that make no collective call. If one rank raises, all do."""
+        if in_operator_of_one_process.get():
+            raise ValueError(
+                "this matrix is spread over processes, and the solve that calls it is not; pass "
+                "the solve such a matrix as A or as M"
+            )
         try:
             yield
         except Exception as failure:

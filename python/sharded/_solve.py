@@ -10,8 +10,9 @@ import numpy.typing as npt
 from sharded import _core
 from sharded._arrays import Array
 from sharded._group import Group
+from sharded._processes import together
 from sharded._sources import Matrix
-from sharded._system import Settings, System
+from sharded._system import Settings, System, processes_in
 
 Method = Literal["auto", "cg", "minres", "gmres", "bicgstab"]
 _Choice = TypeVar("_Choice", _core.Method, _core.Preconditioner)
@@ -130,11 +131,11 @@ def solve(
     NotConvergedError
         With the result attached.
     """
-    if M is None or isinstance(M, str):
-        M = _choice(_core.Preconditioner, M or "auto", "M")
-    settings = Settings(
-        _choice(_core.Method, method, "the method"), rtol, atol, maxiter, restart, block_size
-    )
+    with together(processes_in(A, M)):
+        if M is None or isinstance(M, str):
+            M = _choice(_core.Preconditioner, M or "auto", "M")
+        chosen = _choice(_core.Method, method, "the method")
+    settings = Settings(chosen, rtol, atol, maxiter, restart, block_size)
 
     def report(residual: float, x: Array | None) -> None:
         if callback is not None and x is not None:

@@ -22,7 +22,7 @@ from sharded._group import Group, default_group
 from sharded._matrix import as_matrix, csr_array
 from sharded._multigrid import amg, by_rows, checked_count, modes_of
 from sharded._operator import Operator
-from sharded._processes import together
+from sharded._processes import Processes, in_operator_of_one_process, together
 from sharded._sources import Matrix
 
 Function = Callable[[Array], Array]
@@ -51,14 +51,22 @@ def function_of(operator: Any) -> Function:
     return function
 
 
+def _first_spread(*operators: object) -> Operator | None:
+    return next((one for one in operators if isinstance(one, Operator) and one._processes), None)
+
+
+def processes_in(*operators: object) -> Processes | None:
+    """Those that any of them is spread over."""
+    spread = _first_spread(*operators)
+    return None if spread is None else spread._processes
+
+
 class System:
     """A, M and b on one group and in one type. M is an operator, or the library's choice."""
 
     def __init__(self, A: Matrix, M: Matrix, b: Array, group: Group | None = None) -> None:
-        self._spread = next(
-            (each for each in (A, M) if isinstance(each, Operator) and each._processes), None
-        )
-        self.processes = None if self._spread is None else self._spread._processes
+        self._spread = _first_spread(A, M)
+        self.processes = processes_in(A, M)
         with together(self.processes):
             self._take(A, M, b, group)
         self.total_rows: int = self.rows if self._spread is None else self._spread.shape[0]
@@ -106,18 +114,9 @@ class System:
         B: Array = None,
     ) -> tuple[Array, list[tuple[_core.Result, float]]]:
         """x, and for each column of b a result with the seconds of its set-up."""
-        options = _core.Options(
-            settings.method,
-            None if settings.rtol is None else _checked_tolerance(settings.rtol, "rtol"),
-            _checked_tolerance(settings.atol, "atol"),
-            None if settings.maxiter is None else checked_count(settings.maxiter, "maxiter"),
-            None if settings.restart is None else checked_count(settings.restart, "restart"),
-            checked_count(settings.block_size, "block_size"),
-            self._is_inexact,
-            settings.is_like_scipy,
-        )
         b = by_rows(self.kind, self.b, self.dtype)
         with together(self.processes), self.kind.device_scope():
+            options = self._options(settings)
             x = self._guess(x0, tuple(b.shape))
             modes = modes_of(B, self.kind, self.dtype, self.rows)
 
@@ -135,6 +134,18 @@ class System:
 
         results = self.group._run(self.kind, run, b, x, *modes)
         return self.given.take(x.T.reshape(self.b.shape)), results
+
+    def _options(self, settings: Settings) -> _core.Options:
+        return _core.Options(
+            settings.method,
+            None if settings.rtol is None else _checked_tolerance(settings.rtol, "rtol"),
+            _checked_tolerance(settings.atol, "atol"),
+            None if settings.maxiter is None else checked_count(settings.maxiter, "maxiter"),
+            None if settings.restart is None else checked_count(settings.restart, "restart"),
+            checked_count(settings.block_size, "block_size"),
+            self._is_inexact,
+            settings.is_like_scipy,
+        )
 
     def _guess(self, x0: Array, shape: tuple[int, ...]) -> Array:
         x = self.kind.empty(shape, self.dtype)
@@ -170,7 +181,11 @@ class System:
         function = function_of(operator)
 
         def apply(x: _core.Vector, y: _core.Vector) -> None:
-            product = function(self._read(x))
+            outer = in_operator_of_one_process.set(self.processes is None)
+            try:
+                product = function(self._read(x))
+            finally:
+                in_operator_of_one_process.reset(outer)
             value_type(product, f"what {name} returned")
             product = self.kind.take(product, self.dtype)
             if tuple(product.shape) not in ((self.rows,), (self.rows, 1)):

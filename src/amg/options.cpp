@@ -1,6 +1,7 @@
 #include <sharded/amg/options.hpp>
 #include <sharded/detail/core/checks.hpp>
 
+#include <algorithm>
 #include <array>
 
 namespace sharded {
@@ -12,11 +13,17 @@ std::vector<T> modes_of_nodes(std::span<const T> coordinates, std::size_t dimens
     detail::refuse("rigid_body_modes", "there are ", coordinates.size(), " coordinates in ",
                    dimensions, " dimensions; give 1, 2 or 3 for each node");
   }
-  // Far from its axis, a rotation would be hard to tell from a translation.
-  const std::size_t nodes = coordinates.size() / dimensions;
+  // Far from its axis, a rotation would be hard to tell from a translation. So the axes go through
+  // the middle of the bounding box, which is the same in any order of the nodes.
   std::array<double, 3> center{};
-  for (std::size_t k = 0; k < coordinates.size(); ++k) {
-    center[k % dimensions] += static_cast<double>(coordinates[k]) / static_cast<double>(nodes);
+  for (std::size_t axis = 0; axis < std::min(dimensions, coordinates.size()); ++axis) {
+    T low = coordinates[axis];
+    T high = low;
+    for (std::size_t k = axis; k < coordinates.size(); k += dimensions) {
+      low = std::min(low, coordinates[k]);
+      high = std::max(high, coordinates[k]);
+    }
+    center[axis] = (static_cast<double>(low) / 2) + (static_cast<double>(high) / 2);
   }
   const std::size_t rotations = dimensions * (dimensions - 1) / 2;
   const std::size_t width = dimensions + rotations;

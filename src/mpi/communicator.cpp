@@ -43,7 +43,7 @@ bool each_has_own_gpu(const detail::process_group& processes, const place_group&
 
 detail::process_link link_for(const place_group& group, MPI_Comm handle,
                               const communicator_options& options) {
-  const auto processes = std::make_shared<const detail::process_set>(handle, call_name);
+  const auto processes = std::make_shared<detail::process_set>(handle, call_name);
   processes->check_same(options.transport, call_name, "the transport");
   processes->together([&] {
     detail::internals::state(group).check_place(call_name, options.place);
@@ -58,9 +58,11 @@ detail::process_link link_for(const place_group& group, MPI_Comm handle,
   });
   if (options.transport == transport_kind::nccl ||
       (options.transport == transport_kind::automatic && each_has_own_gpu(*processes, group))) {
-    return {processes, detail::make_direct_transport(
-                           group, options.place, processes,
-                           sharded_nccl_hooks.connect(*processes, group, options.timeout))};
+    const auto health = std::make_shared<detail::link_health>(options.timeout);
+    auto link = sharded_nccl_hooks.connect(*processes, group, health);
+    processes->share_fate_with(health);
+    return {processes,
+            detail::make_direct_transport(group, options.place, processes, std::move(link))};
   }
   return {processes, detail::make_mpi_transport(group, options.place, processes)};
 }

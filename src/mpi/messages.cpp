@@ -87,7 +87,7 @@ void request_set::wait() {
   for (std::size_t i = 0; i < requests_.size(); ++i) {
     if (requests_[i] != MPI_REQUEST_NULL) {
       MPI_Status status{};
-      const int outcome = MPI_Wait(&requests_[i], &status);
+      const int outcome = processes_->wait(requests_[i], status);
       check_completed(i, outcome, status);
     }
   }

@@ -3,7 +3,6 @@
 #include "mpi/direct_transport.hpp"
 
 #include <array>
-#include <chrono>
 #include <cstddef>
 #include <memory>
 
@@ -15,7 +14,7 @@ struct nccl_hooks {
   std::array<char, 16> (*identify)(int device);
   /// Collective.
   std::shared_ptr<message_link> (*connect)(const process_group& processes, const place_group& group,
-                                           std::chrono::duration<double> timeout);
+                                           const std::shared_ptr<link_health>& health);
 };
 
 }  // namespace sharded::detail

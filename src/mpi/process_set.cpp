@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <exception>
 #include <limits>
 #include <new>
@@ -100,9 +101,48 @@ process_set::~process_set() {
   }
 }
 
+int process_set::wait(MPI_Request& request, MPI_Status& status) const {
+  if (!health_) {
+    return MPI_Wait(&request, &status);
+  }
+  const auto start = std::chrono::steady_clock::now();
+  for (int is_done = 0;;) {
+    health_->check();
+    if (const int outcome = MPI_Test(&request, &is_done, &status);
+        outcome != MPI_SUCCESS || is_done != 0) {
+      return outcome;
+    }
+    health_->note_wait(std::chrono::steady_clock::now() - start);
+  }
+}
+
+void process_set::meet(std::string_view call) const {
+  check_thread(call);
+  if (health_) {
+    health_->check();
+    // A barrier has no buffer, so it can be abandoned.
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Status status{};
+    check_mpi(MPI_Ibarrier(handle_, &request), call, "MPI_Ibarrier");
+    check_mpi(wait(request, status), call, "MPI_Ibarrier");
+  }
+}
+
+void process_set::together(const std::function<void()>& step) const {
+  constexpr std::string_view call = "fail_together";
+  check_processes(handle_, call);
+  const std::exception_ptr failure = quietly(step);
+  meet(call);
+  fail_together(handle_, [&] {
+    if (failure) {
+      std::rethrow_exception(failure);
+    }
+  });
+}
+
 void process_set::all_gather_equal(std::span<const std::byte> own, std::span<std::byte> all,
                                    std::string_view call) const {
-  check_thread(call);
+  meet(call);
   const auto bytes = static_cast<int>(own.size());
   check_mpi(MPI_Allgather(own.data(), bytes, MPI_BYTE, all.data(), bytes, MPI_BYTE, handle_), call,
             "MPI_Allgather");
@@ -110,7 +150,7 @@ void process_set::all_gather_equal(std::span<const std::byte> own, std::span<std
 
 std::vector<std::size_t> process_set::all_to_all(std::span<const std::size_t> own,
                                                  std::string_view call) const {
-  check_thread(call);
+  meet(call);
   constexpr int bytes = sizeof(std::size_t);
   std::vector<std::size_t> theirs(size_);
   check_mpi(MPI_Alltoall(own.data(), bytes, MPI_BYTE, theirs.data(), bytes, MPI_BYTE, handle_),

@@ -6,6 +6,7 @@
 
 #include "comm/process_group.hpp"
 #include "comm/transport.hpp"
+#include "runtime/link_health.hpp"
 
 #include <mpi.h>
 
@@ -14,6 +15,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 // The processes of an `MPI_Comm`: checked calls of MPI, collectives between their hosts, and a
@@ -42,9 +44,14 @@ class process_set final : public process_group {
   [[nodiscard]] MPI_Comm handle() const noexcept { return handle_; }
   [[nodiscard]] std::size_t message_limit() const noexcept { return message_limit_; }
 
+  /// From now on its calls throw once that link has failed, and a wait past its timeout fails it.
+  void share_fate_with(std::shared_ptr<link_health> link) noexcept { health_ = std::move(link); }
+  /// `MPI_Wait`, with that timeout if there is one.
+  [[nodiscard]] int wait(MPI_Request& request, MPI_Status& status) const;
+
   [[nodiscard]] std::size_t rank() const noexcept override { return rank_; }
   [[nodiscard]] std::size_t size() const noexcept override { return size_; }
-  void together(const std::function<void()>& step) const override { fail_together(handle_, step); }
+  void together(const std::function<void()>& step) const override;
   void all_gather_equal(std::span<const std::byte> own, std::span<std::byte> all,
                         std::string_view call) const override;
   [[nodiscard]] std::vector<std::size_t> all_to_all(std::span<const std::size_t> own,
@@ -54,10 +61,14 @@ class process_set final : public process_group {
                 std::string_view call) const override;
 
  private:
+  /// If it shares a link's fate, this waits for all ranks, so that a collective of MPI's will not.
+  void meet(std::string_view call) const;
+
   MPI_Comm handle_ = MPI_COMM_NULL;
   std::size_t rank_ = 0;
   std::size_t size_ = 0;
   std::size_t message_limit_;
+  std::shared_ptr<link_health> health_;
 };
 
 /// For the link of an `mpi_communicator`.

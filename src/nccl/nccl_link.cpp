@@ -83,7 +83,8 @@ class progress_marks {
 /// NCCL's communicator, in the mode in which no call blocks, so that it can always be aborted.
 class nccl_session {
  public:
-  nccl_session(int device, seconds timeout) : device_(device), timeout_(timeout) {}
+  nccl_session(int device, std::shared_ptr<link_health> health)
+      : device_(device), health_(std::move(health)) {}
 
   [[nodiscard]] const std::shared_ptr<link_health>& health() const noexcept { return health_; }
 
@@ -96,18 +97,9 @@ class nccl_session {
   }
 
   void pass(const message_group& messages, native_stream on) {
-    const std::scoped_lock lock(mutex_);
-    health_->check();
+    // CUDA's calls block once its queue is full, so the watchdog must be free meanwhile.
     std::uint8_t* const mark = marks_.enter(on);
-    static_cast<void>(ncclGroupStart());
-    // The end of the group reports what any of its calls found wrong.
-    for (const auto& [peer, bytes] : messages.sends) {
-      ncclSend(bytes.data(), bytes.size(), ncclUint8, static_cast<int>(peer), handle_, on);
-    }
-    for (const auto& [peer, bytes] : messages.receives) {
-      ncclRecv(bytes.data(), bytes.size(), ncclUint8, static_cast<int>(peer), handle_, on);
-    }
-    finish(ncclGroupEnd());
+    launch(messages, on);
     progress_marks::leave(mark, on);
   }
 
@@ -125,7 +117,7 @@ class nccl_session {
     while (!is_closed_ && !health_->has_failed()) {
       closed_.wait_for(lock, std::chrono::milliseconds(50));
       note(state());
-      note_wait(marks_.longest_stay());
+      health_->note_wait(marks_.longest_stay());
     }
     if (!health_->has_failed()) {
       // Messages that are still on their way must arrive.
@@ -140,6 +132,20 @@ class nccl_session {
   }
 
  private:
+  void launch(const message_group& messages, native_stream on) {
+    const std::scoped_lock lock(mutex_);
+    health_->check();
+    static_cast<void>(ncclGroupStart());
+    // The end of the group reports what any of its calls found wrong.
+    for (const auto& [peer, bytes] : messages.sends) {
+      ncclSend(bytes.data(), bytes.size(), ncclUint8, static_cast<int>(peer), handle_, on);
+    }
+    for (const auto& [peer, bytes] : messages.receives) {
+      ncclRecv(bytes.data(), bytes.size(), ncclUint8, static_cast<int>(peer), handle_, on);
+    }
+    finish(ncclGroupEnd());
+  }
+
   [[nodiscard]] ncclResult_t state() const {
     ncclResult_t found = ncclSuccess;
     const ncclResult_t asked = ncclCommGetAsyncError(handle_, &found);
@@ -153,19 +159,16 @@ class nccl_session {
     }
   }
 
-  void note_wait(seconds wait) {
-    if (wait > timeout_) {
-      health_->fail(concat("NCCL: another process has not answered for ", timeout_.count(),
-                           " seconds; it has ended or failed, or the timeout is too short"));
-    }
-  }
-
   void await(ncclResult_t status) {
     const wall_clock::time_point start = wall_clock::now();
     while (status == ncclInProgress && !health_->has_failed()) {
+      const seconds waited = wall_clock::now() - start;
+      health_->note_wait(waited);
+      if (waited > std::chrono::milliseconds(10)) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      }
       std::this_thread::yield();
       status = state();
-      note_wait(wall_clock::now() - start);
     }
     note(status);
   }
@@ -176,8 +179,7 @@ class nccl_session {
   }
 
   int device_;
-  seconds timeout_;
-  std::shared_ptr<link_health> health_ = std::make_shared<link_health>();
+  std::shared_ptr<link_health> health_;
   progress_marks marks_;
   std::mutex mutex_;
   std::condition_variable closed_;
@@ -187,8 +189,8 @@ class nccl_session {
 
 class nccl_link final : public message_link {
  public:
-  nccl_link(int device, seconds timeout)
-      : device_(device), session_(std::make_shared<nccl_session>(device, timeout)) {}
+  nccl_link(int device, std::shared_ptr<link_health> health)
+      : device_(device), session_(std::make_shared<nccl_session>(device, std::move(health))) {}
   nccl_link(const nccl_link&) = delete;
   nccl_link& operator=(const nccl_link&) = delete;
 
@@ -241,7 +243,7 @@ std::array<char, 16> identify_gpu(int device) {
 }
 
 std::shared_ptr<message_link> connect_gpus(const process_group& processes, const place_group& group,
-                                           seconds timeout) {
+                                           const std::shared_ptr<link_health>& health) {
   ncclUniqueId id{};
   std::shared_ptr<nccl_link> link;
   // NCCL takes the current device for the rank's. The end of `current` restores the caller's.
@@ -254,7 +256,7 @@ std::shared_ptr<message_link> connect_gpus(const process_group& processes, const
     });
   };
   on_gpu([&] {
-    link = std::make_shared<nccl_link>(group.place(0).device, timeout);
+    link = std::make_shared<nccl_link>(group.place(0).device, health);
     if (const ncclResult_t status = processes.rank() == 0 ? ncclGetUniqueId(&id) : ncclSuccess;
         status != ncclSuccess) {
       fail(error_code::backend_failure, "NCCL", ncclGetErrorString(status), ": ",

@@ -130,6 +130,20 @@ TEST_CASE("a solve with multigrid is that of one process, also after a rebalance
   run_trials(2, check, transports::both);
 }
 
+TEST_CASE("the ranks' rigid-body modes are those of the whole structure", "[AMG-12]") {
+  run_trials(4, [](trial& on) {
+    const std::size_t dimensions = 2 + (on.index % 2);
+    const doubles all = random_values<double>(40 * dimensions, on.random());
+    const std::vector<std::size_t> starts = on.draw_starts(40);
+    const doubles expected = rigid_body_modes(all, dimensions);
+    CHECK(rigid_body_modes(on.comm, own_part(all, starts, dimensions), dimensions) ==
+          own_part(expected, starts, expected.size() / 40));
+    check_all_throw(world_size() - 1, error_code::invalid_argument, {"coordinates"}, [&] {
+      std::ignore = rigid_body_modes(on.comm, std::vector<float>(is_last_rank() ? 5 : 6), 3);
+    });
+  });
+}
+
 TEST_CASE("each process holds its share of the large levels, and one the small", "[AMG-13]") {
   run_trials(1, [](trial& on) {
     const host_csr<double> whole = grid(110);

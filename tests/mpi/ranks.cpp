@@ -275,6 +275,21 @@ TEST_CASE("a transport that cannot be had is refused on all ranks", "[MPI-30]") 
   }
 }
 
+TEST_CASE("beside a link with a timeout, the hosts do not wait for ever either", "[MPI-34]") {
+  const auto health = std::make_shared<detail::link_health>(std::chrono::seconds(60));
+  const auto impatient = std::make_shared<detail::link_health>(std::chrono::milliseconds(20));
+  detail::process_set processes(world(), "test");
+  processes.share_fate_with(health);
+  CHECK(processes.all_gather(world_rank(), "test").back() == world_size() - 1);
+  processes.share_fate_with(impatient);
+  if (!is_last_rank()) {
+    check_throws(error_code::backend_failure, {"not answered"}, [&] { processes.together([] {}); });
+    check_throws(error_code::backend_failure, {"not answered"},
+                 [&] { static_cast<void>(processes.all_gather(0, "test")); });
+  }
+  MPI_Barrier(world());
+}
+
 TEST_CASE("a failure on some ranks is thrown on all", "[MPI-8]") {
   fail_together(world(), [] {});
   const std::size_t lowest = world_size() / 2;

@@ -56,6 +56,15 @@ template <sparse_value T>
 [[nodiscard]] row_block<T> transpose(const mpi_communicator& comm, const row_block<T>& rows,
                                      const std::vector<std::size_t>& boundaries = {});
 
+/// This process's rows of the `rigid_body_modes` of all ranks' nodes. The form with no communicator
+/// would turn each rank's nodes about another point.
+[[nodiscard]] std::vector<float> rigid_body_modes(const mpi_communicator& comm,
+                                                  std::span<const float> coordinates,
+                                                  std::size_t dimensions);
+[[nodiscard]] std::vector<double> rigid_body_modes(const mpi_communicator& comm,
+                                                   std::span<const double> coordinates,
+                                                   std::size_t dimensions);
+
 template <sparse_value T>
 class distributed_csr;
 

@@ -67,6 +67,9 @@ def solves():
         x, info = solver(A, b[rows], M=M)
         assert info == 0
         assert_array_equal(x, solver(whole, b, M=M_alone)[0][rows])
+    nodes = whole_numbers(30, 3)
+    own_modes = sharded.rigid_body_modes(nodes[own(30)], comm=comm)
+    assert_array_equal(np.concatenate(comm.allgather(own_modes)), sharded.rigid_body_modes(nodes))
     seen = []
     x = sharded.solve(A, b[rows], M=lambda r: r / 4, method="bicgstab", callback=seen.append).x
     assert_array_equal(x, sharded.solve(whole, b, M=lambda r: r / 4, method="bicgstab").x[rows])
@@ -77,6 +80,8 @@ def refusals():
     whole = grid(5)
     A, b = spread(whole), np.ones(25)[own(25)]
     odd = np.ones(len(b) + is_last)
+    unsorted = sharded.csr_array(([1.0, 2.0], [1, 0] if is_last else [0, 1], [0, 2]), comm=comm)
+    full = sharded.csr_array(np.ones((1, comm.size)), comm=comm)
     for words, call in {
         "x has the shape": lambda: A @ odd,
         "a row for each row of b": lambda: sharded.solve(A, odd),
@@ -91,12 +96,18 @@ def refusals():
         ),
         "own rows": lambda: sharded.csr_array("gen:poisson5:4", comm=comm),
         "transport": lambda: sharded.csr_array(whole, comm=comm, transport="post"),
+        "rtol is": lambda: sharded.solve(A, b, rtol=-1 if is_last else 1e-3),
+        "the method is": lambda: sharded.solve(A, b, method="best" if is_last else "cg"),
+        "values for": lambda: A.set_values(np.zeros(whole[own(25)].nnz + is_last)),
+        "must be sorted": lambda: unsorted.set_values(np.ones(2)),
+        "the solve that calls it": lambda: sharded.solve(lambda x: full @ x, np.ones(1)),
         "shift": lambda: sharded.linalg.minres(A, b, shift=1),
     }.items():
         with pytest.raises(ValueError, match=words):
             call()
     with pytest.raises(TypeError, match="pickled"):
         pickle.dumps(A)
+    check_rows(A, whole)
     assert sharded.solve(A, b).converged
 
 

@@ -43,7 +43,14 @@ TEST_CASE("a peer that stays away, or leaves, is an exception and no hang", "[MP
       MPI_Barrier(world());
       if (!is_last_rank()) {
         step->launch();
-        check_throws(error_code::backend_failure, {"NCCL"}, [&] { std::ignore = total.get(); });
+        check_throws(error_code::backend_failure, {"NCCL"}, [&] {
+          // Enough to fill CUDA's queue.
+          for (int k = 0; k < (leaves ? 0 : 2000); ++k) {
+            sum_into(group, *x, total);
+          }
+          std::ignore = total.get();
+        });
+        check_throws(error_code::backend_failure, {"NCCL"}, [&] { std::ignore = sum(group, *x); });
         check_throws(error_code::backend_failure, {"NCCL"}, [&] { sum_into(group, *x, total); });
       } else if (leaves) {
         step.reset();

@@ -44,6 +44,7 @@ void assembling(const place_group& group, const mpi_communicator& comm,
                 std::span<const double> values) {
   const matrix A = matrix::from_triplets(group, comm, 2, 2, wide, wide, values, {.local_rows = 1});
   gives<matrix>(matrix::from_triplets(group, comm, 2, 2, narrow, narrow, values));
+  gives<std::vector<double>>(rigid_body_modes(comm, values, 3));
   gives<row_block<double>>(to_row_block(group, spgemm(group, transpose(group, A), A)));
 }
 
