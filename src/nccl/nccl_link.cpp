@@ -91,6 +91,7 @@ class nccl_session {
   void connect(const ncclUniqueId& id, std::size_t rank, std::size_t ranks) {
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;  // NOLINT: NCCL's macro
     config.blocking = 0;
+    config.cgaClusterSize = 0;  // A green context cannot launch NCCL's usual clusters of blocks.
     const std::scoped_lock lock(mutex_);
     finish(ncclCommInitRankConfig(&handle_, static_cast<int>(ranks), id, static_cast<int>(rank),
                                   &config));
