@@ -41,7 +41,7 @@ class Setup(Sandbox):
         for tool in ("bash", "cat", "chmod", "dirname", "env", "mkdir", "nproc", "readlink", "rm"):
             (self.root / "path" / tool).symlink_to(str(shutil.which(tool)))
         (self.root / "path/python3").symlink_to(sys.executable)
-        for module in ("nanobind", "numpy", "pytest", "scipy"):
+        for module in ("mpi4py", "nanobind", "numpy", "pytest", "scipy"):
             self.write(f"modules/{module}.py", "")
 
     def script(self, name: str, *arguments: str, absent: str = "") -> tuple[int, str]:
