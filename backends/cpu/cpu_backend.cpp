@@ -213,7 +213,7 @@ class cpu_backend final : public backend, public capture_backend {
     const auto& from = state_of(start).time;
     const auto& to = state_of(stop).time;
     if (!from || !to) {
-      refuse("elapsed", "an event has no time; make it with timing on, and record it");
+      refuse("elapsed", "an event has no timestamp; create it with timing enabled, and record it");
     }
     return std::chrono::duration<double>(*to - *from).count();
   }

@@ -33,8 +33,8 @@ memory_block::memory_block(std::size_t bytes, std::size_t alignment, const origi
     : bytes_(bytes) {
   const auto refuse_size = [&] {
     fail(error_code::out_of_memory, from.label, "the host has no room for ", bytes,
-         " bytes; the places hold ", bytes_held().load(), ", and this process may use ",
-         host_memory_limit());
+         " bytes; CPU groups already hold ", bytes_held().load(), ", and this process may use ",
+         host_memory_limit(), "; free some arrays or use a smaller problem");
   };
   alignment = std::max(alignment, cache_line);
   if (is_mapped()) {

@@ -160,7 +160,8 @@ class cuda_backend final : public backend, public capture_backend {
 
   void submit(stream_handle& stream, task work) override {
     if (!can_run(work)) {
-      fail(error_code::no_device_code, work.label, "the task has no device entry");
+      fail(error_code::no_device_code, work.label,
+           "the task has no GPU code; compile its file with nvcc");
     }
     const gpu_stream& on = as_gpu(stream);
     const context_scope scope(on.primary());

@@ -192,7 +192,8 @@ int domain_count(int /*device*/) {
 }
 
 sm_set domain_sms(int /*device*/, int /*domain*/) {
-  fail(error_code::unsupported, "by_locality_domains", "build with CUDA 13.4 or later");
+  fail(error_code::unsupported, "by_locality_domains",
+       "this build cannot use locality domains; build with CUDA 13.4 or later");
 }
 
 #endif
@@ -226,7 +227,8 @@ std::size_t cuda_device_count() {
     gpu::ignore(status);
     return 0;
   }
-  gpu::check(status, "place_group", "finding the GPUs (SHARDED_BACKEND=sim does without them)");
+  gpu::check(status, "place_group",
+             "finding the GPUs (set SHARDED_BACKEND=sim or cpu to run without one)");
   return static_cast<std::size_t>(count);
 }
 

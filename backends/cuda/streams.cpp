@@ -75,7 +75,8 @@ bool gpu_stream::can_capture() const noexcept {
 
 const gpu_place& gpu_stream::where() const {
   if (where_ == nullptr) {
-    refuse("stream", "this cudaStream_t has no place; give it one with borrow_stream");
+    refuse("stream",
+           "this cudaStream_t is not tied to a place; wrap it with place_group::borrow_stream");
   }
   return *where_;
 }

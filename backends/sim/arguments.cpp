@@ -24,20 +24,20 @@ void check_shape(const sim::options& options) {
 void check_length(std::string_view field, std::size_t length, std::size_t places) {
   if (length != 0 && length != places) {
     refuse(subject, field, " has ", length, " entries for ", places,
-           " places; give one a place, or none");
+           " places; give one per place, or none");
   }
 }
 
 void check_cost(std::string_view field, double seconds) {
   if (!std::isfinite(seconds) || seconds < 0) {
-    refuse(subject, "costs.", field, " is ", seconds, "; a cost is finite and not negative");
+    refuse(subject, "costs.", field, " is ", seconds, "; a cost must be finite and not negative");
   }
 }
 
 void check_fault(std::string_view field, const std::optional<std::size_t>& index) {
   // Comparing the optional itself lets g++ branch on the unset value, which Valgrind reports.
   if (index.value_or(1) == 0) {
-    refuse("sim::faults", field, " is 0; calls count from 1, and no value means no fault");
+    refuse("sim::faults", field, " is 0; calls count from 1, so leave it unset for no fault");
   }
 }
 
@@ -50,7 +50,8 @@ void validate(const sim::options& options) {
   check_length("capacities", options.capacities.size(), places);
   for (std::size_t i = 0; i < options.speeds.size(); ++i) {
     if (!std::isfinite(options.speeds[i]) || options.speeds[i] <= 0) {
-      refuse(subject, "speeds[", i, "] is ", options.speeds[i], "; a speed is finite and positive");
+      refuse(subject, "speeds[", i, "] is ", options.speeds[i],
+             "; a speed must be finite and positive");
     }
   }
   if (!std::has_single_bit(options.granularity)) {
@@ -132,7 +133,8 @@ operation make_operation(const copy_request& request, const origin& from) {
   const address source = address_of(request.from);
   const address target = address_of(request.to);
   if (request.bytes != 0 && (source == 0 || target == 0)) {
-    refuse(from.label, "a copy of ", request.bytes, " bytes has a null pointer; give real memory");
+    refuse(from.label, "a copy of ", request.bytes,
+           " bytes has a null pointer; pass allocated memory");
   }
   if (std::max(source, target) - std::min(source, target) < request.bytes) {
     refuse(from.label, "the two sides of a copy of ", request.bytes,

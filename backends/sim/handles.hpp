@@ -41,7 +41,7 @@ struct sim_event final : event_handle {
   /// Throws unless the event has a time that the host may read.
   [[nodiscard]] const stream_point& timed_point() const {
     if (timing == event_timing::off || !point.stream) {
-      refuse("elapsed", "an event has no time; make it with timing on, and record it");
+      refuse("elapsed", "an event has no timestamp; create it with timing enabled, and record it");
     }
     if (!point.order.seen_by_host()) {
       refuse("elapsed", "an event may not have finished; synchronize with it first");

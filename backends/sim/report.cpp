@@ -182,9 +182,10 @@ hazard_error invalid_free(const step& free, address pointer, const block* owner)
       owner == nullptr
           ? row("memory", "not allocated by this group, or freed long ago")
           : memory_rows(concat("byte ", pointer - owner->bytes().begin), region::of(*owner));
-  return hazard(hazard_kind::invalid_free, concat(name(free), " cannot free this pointer"),
-                call_rows({"free", &free}) + memory +
-                    row("fix", "give back the very pointer that was allocated, in the same way"));
+  return hazard(
+      hazard_kind::invalid_free, concat(name(free), " cannot free this pointer"),
+      call_rows({"free", &free}) + memory +
+          row("fix", "free the pointer that the allocation returned, with the matching call"));
 }
 
 hazard_error out_of_bounds(action use, interval bytes, const region& in) {
@@ -198,8 +199,9 @@ hazard_error unknown_memory(action use, std::size_t bytes) {
       hazard_kind::unknown_memory,
       concat(name(*use.by), " uses memory that the group does not know"),
       call_rows(use) +
-          row("memory", bytes, " bytes: of the host or another group, or freed long ago") +
-          row("fix", "copy host data into a container; adopt memory that a GPU can reach"));
+          row("memory", bytes,
+              " bytes that belong to the host or another group, or were freed long ago") +
+          row("fix", "copy host data into a container, or adopt memory that a GPU can reach"));
 }
 
 hazard_error uninitialized_read(action use, address first, const block& owner) {

@@ -269,7 +269,7 @@ class sim_backend final : public backend, public capture_backend, public checkin
     const lock held(mutex_);
     const address first = address_of(memory.data());
     if (first == 0 && !memory.empty()) {
-      refuse(from.label, "the pointer to ", memory.size(), " bytes is null; give real memory");
+      refuse(from.label, "the pointer to ", memory.size(), " bytes is null; pass allocated memory");
     }
     const interval bytes{.begin = first, .end = first + memory.size()};
     return settling_on_failure(

@@ -177,7 +177,7 @@ void bind_multigrid(nb::module_& core) {
     const std::vector<double> made =
         rigid_body_modes(elements_of<const double>(coordinates).all, coordinates.shape(1));
     if (made.size() != modes.size()) {
-      throw nb::value_error("the modes have the wrong shape");
+      throw nb::value_error("the array of near-null-space modes has the wrong shape");
     }
     std::ranges::copy(made, elements_of<double>(modes).all.begin());
   });

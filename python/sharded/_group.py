@@ -52,7 +52,7 @@ class Group:
         if places is not None and places < 1:
             raise ValueError(f"a group needs at least one place, not {places}")
         if threads is not None and (threads < 1 or chosen != "cpu"):
-            raise ValueError(f"threads is {threads}; it must be positive, and the backend 'cpu'")
+            raise ValueError(f"threads is {threads}; it must be positive, and needs backend='cpu'")
         if chosen == "cuda":
             device = device or 0
             self._core = _core.Group.gpu(device, places)

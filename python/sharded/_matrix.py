@@ -246,7 +246,7 @@ class csr_array(Operator):
         storage, kind = self._storage, self.group._kind_for(kind_of(values))
         with together(self._processes):
             if self._is_transposed:
-                raise ValueError("a transpose follows its matrix; set the values of that")
+                raise ValueError("a transpose shares its matrix's values; call set_values on that")
             if storage.order == "lost":
                 raise ValueError(
                     "this copy does not know the order of the source's values; make it from the "

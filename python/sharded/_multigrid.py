@@ -112,7 +112,8 @@ def rigid_body_modes(coordinates: Array, *, comm: Comm = None) -> Array:
     points = NUMPY.take(coordinates, FLOAT64)
     if points.ndim != 2 or not 1 <= points.shape[1] <= 3:
         raise ValueError(
-            f"the coordinates have the shape {points.shape}; give 1 to 3 for each node"
+            f"the coordinates have the shape {points.shape}; give one row per node, with 1 to 3 "
+            "columns"
         )
     dimensions = points.shape[1]
     own_rows = points.size

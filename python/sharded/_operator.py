@@ -57,7 +57,7 @@ class Operator(LinearOperator):  # type: ignore[misc]
                 )
         if self._processes is not None:
             self._processes.check_same(
-                (x.shape[1:], dtype), "the rest of the shape of x, or its type,"
+                (x.shape[1:], dtype), "the number of columns of x, or its dtype,"
             )
         y = self._multiply(kind, x, dtype)
         return y if given is kind else given.take(y)

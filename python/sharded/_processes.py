@@ -43,8 +43,8 @@ class Processes:
         """For steps that make no collective call. If one rank raises, all do."""
         if in_operator_of_one_process.get():
             raise ValueError(
-                "this matrix is spread over processes, and the solve that calls it is not; pass "
-                "the solve such a matrix as A or as M"
+                "this matrix is spread over processes, and the solve that calls it is not; give "
+                "the solve a matrix that was made with comm, as A or as M"
             )
         try:
             yield

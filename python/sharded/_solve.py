@@ -18,12 +18,12 @@ Method = Literal["auto", "cg", "minres", "gmres", "bicgstab"]
 _Choice = TypeVar("_Choice", _core.Method, _core.Preconditioner)
 
 _CAUSES = {
-    "max_iterations": "the limit of iterations was reached; raise maxiter",
+    "max_iterations": "the iteration limit was reached; raise maxiter",
     "stagnation": "the residual stopped falling, because of rounding, a singular matrix with b "
     "outside its range, or too weak a preconditioner",
     "zero_diagonal": "the diagonal has a zero that CG cannot divide by, or a row is zero and its b "
     "is not",
-    "indefinite": "the matrix is indefinite, and CG needs a definite one",
+    "indefinite": "the matrix is indefinite, and CG needs a definite one; try method='minres'",
     "indefinite_preconditioner": "the preconditioner or the matrix is indefinite",
     "non_finite": "the input holds a NaN or an infinity, or the iteration overflowed",
     "divergence": "BiCGSTAB diverged; try method='gmres'",

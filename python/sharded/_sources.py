@@ -153,7 +153,7 @@ def _of_tuple(source: tuple[Any, ...], shape: Shape | None) -> Entries:
     def size_for(indices: Array) -> int:
         array = _indices(_own_kind(indices), indices, "the indices")
         if len(array) == 0:
-            raise ValueError("there are no entries to tell the shape; give shape=")
+            raise ValueError("there are no entries to infer the shape from; give shape=")
         with kind_of(array).device_scope():
             return max(int(array.max()) + 1, 0)
 

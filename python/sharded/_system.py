@@ -72,7 +72,7 @@ class System:
         self.total_rows: int = self.rows if self._spread is None else self._spread.shape[0]
         if self.processes is not None:
             own = self.b.shape[1:], self.dtype
-            self.processes.check_same(own, "the rest of the shape of b, or its type,")
+            self.processes.check_same(own, "the number of columns of b, or its dtype,")
 
     def _take(self, A: Matrix, M: Matrix, b: Array, group: Group | None) -> None:
         refuse_gradient(A, "A")
@@ -190,7 +190,8 @@ class System:
             product = self.kind.take(product, self.dtype)
             if tuple(product.shape) not in ((self.rows,), (self.rows, 1)):
                 raise ValueError(
-                    f"{name} returned the shape {tuple(product.shape)} for a vector of {self.rows}"
+                    f"{name} returned the shape {tuple(product.shape)} for a vector of {self.rows} "
+                    "elements; it must return a vector of the same length"
                 )
             self.group._run(self.kind, y.copy_from, product)
 

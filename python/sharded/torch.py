@@ -49,7 +49,9 @@ class _Pattern:
 
     def transposed(self) -> "_Pattern":
         if self.matrix._storage.version != self.version:
-            raise RuntimeError("set_values has changed a matrix that a gradient needs")
+            raise RuntimeError(
+                "set_values has changed a matrix that a gradient needs; call backward first"
+            )
         indices = None if self.indices is None else self.indices[::-1]
         return _Pattern(self.matrix.T, self.version, indices)
 

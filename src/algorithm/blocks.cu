@@ -50,7 +50,7 @@ class block_pair {
   void check_pairs(std::size_t count, std::string_view call, std::string_view name) const {
     if (count != pairs()) {
       refuse(call, "there are ", count, ' ', name, ", and ", x_width_, " vectors of x by ",
-             y_width_, " of y need ", pairs());
+             y_width_, " of y need ", pairs(), "; give one per pair of vectors");
     }
   }
 

@@ -140,7 +140,7 @@ void count_between(const result_call& call, const raw_array& samples, Bound lowe
   if constexpr (std::same_as<Bins, fraction_bins>) {
     if (!Bins::can_hold(lower, upper)) {
       refuse(call.from.label, "the bounds ", lower, " and ", upper, " together need more than ",
-             Bins::bits, " bits to bin integers exactly; give bounds nearer to whole samples");
+             Bins::bits, " bits to bin integers exactly; round the bounds to whole numbers");
     }
   }
   const precompiled_bins<Bins> bin_of(lower, upper, bins);

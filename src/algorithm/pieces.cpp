@@ -33,7 +33,9 @@ const raw_operand& leader(std::span<const raw_operand> operands) {
 void check_distributed_alike(const raw_array& array, const raw_array& model,
                              std::string_view call) {
   if (!array.owners() != !model.owners()) {
-    refuse(call, "one array is spread over processes and another is not; give the first's local()");
+    refuse(call,
+           "one array is spread over processes and another is not; pass local() of the distributed "
+           "one");
   }
   if (array.owners() != model.owners()) {
     array.owners()->check_matches(*model.owners(), 1, call, "an array", "the others");
@@ -81,8 +83,9 @@ void check_overlap(std::span<const raw_operand> operands, std::span<const piece>
         }
       }
       if (overlap(written, used)) {
-        refuse(call, "an output overlaps another operand; it may be the very same elements as",
-               " an input, but otherwise needs an array of its own");
+        refuse(call,
+               "an output overlaps another operand; it must be exactly the same elements as an "
+               "input, or an array of its own");
       }
     }
   }

@@ -107,7 +107,7 @@ void normal_reals(located<place_group> group, const raw_array& out, std::uint64_
     refuse("generate_normal", "stddev is ", stddev, "; it must not be negative");
   }
   if (!std::isfinite(std::abs(mean) + (static_cast<T>(normal_bound) * stddev))) {
-    refuse("generate_normal", "mean is ", mean, " and stddev ", stddev, "; all within ",
+    refuse("generate_normal", "mean is ", mean, " and stddev ", stddev, "; every value within ",
            normal_bound, " standard deviations of the mean must be finite in the elements' type");
   }
   draw_elements<T>(group, "generate_normal", out,

@@ -105,7 +105,7 @@ region local_ranks::operand(std::size_t member, const void* first, std::size_t c
   }
   if (first == nullptr && count != 0) {
     refuse(site.label, "an iterator of rank ", rank, " is null, with a size of ", count,
-           "; give it memory");
+           "; pass allocated memory");
   }
   if (shard.owner == nullptr) {
     check_reach(members[member].at.on, memory, site);
@@ -125,7 +125,7 @@ void local_ranks::check_apart(std::span<const region> inputs,
   const std::optional<clash> found = find_clash(std::move(uses));
   if (found && found->writer.rank == found->other.rank) {
     refuse(site.label, "the output of rank ", found->writer.rank,
-           " overlaps its input; keep them apart, or make them the very same elements");
+           " overlaps its input; keep them apart, or make them exactly the same elements");
   }
   if (found) {
     refuse(site.label, "the output of rank ", found->writer.rank, " overlaps elements of rank ",

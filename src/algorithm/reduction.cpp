@@ -238,7 +238,7 @@ last_step plan_last_step(located<place_group> group, std::string_view call,
   for (const raw_operand& operand : operands) {
     operand.array->check_group(internals::state(*group), call, "an operand");
     if (operand.array->size() != 1) {
-      refuse(call, "an array among the scalars has ", operand.array->size(),
+      refuse(call, "an array passed as a scalar has ", operand.array->size(),
              " elements; slice it to one");
     }
   }

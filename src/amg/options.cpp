@@ -11,7 +11,8 @@ template <sparse_value T>
 std::vector<T> modes_of_nodes(std::span<const T> coordinates, std::size_t dimensions) {
   if (dimensions == 0 || dimensions > 3 || coordinates.size() % dimensions != 0) {
     detail::refuse("rigid_body_modes", "there are ", coordinates.size(), " coordinates in ",
-                   dimensions, " dimensions; give 1, 2 or 3 for each node");
+                   dimensions,
+                   " dimensions; give 1, 2 or 3 dimensions, and that many coordinates per node");
   }
   // Far from its axis, a rotation would be hard to tell from a translation. So the axes go through
   // the middle of the bounding box, which is the same in any order of the nodes.

@@ -325,8 +325,9 @@ std::size_t apparent_block_size(const setup_call& call, const local_matrix& matr
 fine_level scale_fine_level(const setup_call& call, local_matrix given,
                             const local_pattern& pattern, const given_modes& modes) {
   const auto refuse_pattern = [&] {
-    refuse(call.from.label, "the matrix has other columns than the one that the hierarchy was ",
-           "built from; build a new one");
+    refuse(call.from.label,
+           "the matrix has another sparsity pattern than the one that the hierarchy was built "
+           "from; build a new one");
   };
   const index_map& map = pattern.rows;
   if (given.rows != map) {

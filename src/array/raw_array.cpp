@@ -24,7 +24,7 @@ std::vector<shard_spec> one_a_place(const std::vector<std::size_t>& sizes, std::
                                     std::string_view call) {
   if (sizes.size() != places) {
     detail::refuse(call, "there are ", sizes.size(), " sizes for ", places,
-                   " places; give one a place, or a shard_spec a shard");
+                   " places; give one size per place, or one shard_spec per shard");
   }
   std::vector<shard_spec> specs;
   specs.reserve(places);
@@ -182,8 +182,8 @@ storage& raw_array::memory(std::string_view call) const {
   }
   if (owners_) {
     refuse(call,
-           "the array is spread over processes, and this call works within one; give it the "
-           "array's local()");
+           "the array is spread over processes, and this call works within one process; give it "
+           "the array's local()");
   }
   check_current(call);
   return *storage_;
@@ -273,7 +273,7 @@ raw_array raw_array::slice(std::size_t begin, std::size_t end) const {
 raw_array raw_array::in_rows(std::size_t width, std::string_view call) const {
   if (width == 0 || global_size() % width != 0) {
     refuse(call, "an array of ", global_size(), " elements does not hold rows of ", width,
-           "; give the number of its columns");
+           " elements; give the number of its columns as the width");
   }
   raw_array rows = *this;
   rows.type_.size = checked_bytes(call, width, type_.size);
@@ -281,7 +281,8 @@ raw_array raw_array::in_rows(std::size_t width, std::string_view call) const {
     for (extent& shard : rows.extents_) {
       if (shard.size() % width != 0) {
         refuse(call, "a shard of ", shard.size(), " elements does not hold whole rows of ", width,
-               "; make the array with make_row_partitioned, or give each shard a multiple");
+               " elements; make the array with make_row_partitioned, or make each shard's size a "
+               "multiple of the width");
       }
       shard.begin /= width;
       shard.end /= width;

@@ -41,7 +41,7 @@ void communicator_guard::post(const detail::transport& ranks, std::size_t rank,
   last_call_threw_ = true;
   if (&ranks != ranks_.get() || !calls_) {
     detail::refuse(request.name, "rank ", rank, " was given a guard that is ",
-                   calls_ ? "of other communicators" : "closed", "; get one from its group_guard");
+                   calls_ ? "for other communicators" : "closed", "; get one from its group_guard");
   }
   if (request.fold.make && !ranks.group()->backend().can_run({.entries = request.fold.make({})})) {
     detail::fail(error_code::no_device_code, request.name, "the operator of rank ", rank,

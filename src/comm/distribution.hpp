@@ -81,6 +81,6 @@ void agree(const distribution* owners);
 
 /// For the message of a call that is refused under capture, because its transport blocks.
 inline constexpr std::string_view blocking_transport_remedy =
-    "MPI cannot be part of a graph, so make it outside";
+    "MPI cannot be part of a graph, so make the call outside the capture";
 
 }  // namespace sharded::detail

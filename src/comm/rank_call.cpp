@@ -116,7 +116,7 @@ std::vector<region> rank_call::cut(const verb_buffer& buffer, std::string_view s
     static_cast<void>(checked_total(from_.label, span));
     if (buffer.data == nullptr) {
       refuse(from_.label, "the ", side, " buffer of rank ", rank_, " is null, with a count of ",
-             count, "; give it memory");
+             count, "; pass allocated memory");
     }
     parts[peer] = whole.part(span[0], span[1]);
   }
@@ -136,8 +136,9 @@ void rank_call::check_overlap() const {
     }
   }
   if (find_clash(std::move(uses))) {
-    refuse(from_.label, "what rank ", rank_, " receives overlaps what it sends or also receives;",
-           " keep them apart, or make its own part the very same elements on both sides");
+    refuse(from_.label, "what rank ", rank_,
+           " receives overlaps what it sends, or another part that it receives; keep them apart, "
+           "or, to work in place, make its own part exactly the same elements in both buffers");
   }
 }
 
@@ -166,7 +167,7 @@ void rank_call::check_delivery(const rank_call& receiver) const {
 
 void rank_call::check_agreement(const rank_call& other) const {
   if (from_.label != other.from_.label) {
-    refuse(from_.label, "rank ", rank_, " calls it where rank ", other.rank_, " calls ",
+    refuse(from_.label, "rank ", rank_, " makes this call where rank ", other.rank_, " calls ",
            other.from_.label, "; make the same collective calls in the same order on every rank");
   }
   if (root_ != other.root_) {

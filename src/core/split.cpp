@@ -48,7 +48,7 @@ std::vector<std::size_t> balance(std::size_t rows, std::size_t parts, const Side
 void check_times(std::string_view call, std::span<const double> seconds, std::size_t shards) {
   if (seconds.size() != shards) {
     refuse(call, "the boundaries make ", shards, " shards but there are ", seconds.size(),
-           " times; give one time a shard");
+           " times; give one time per shard");
   }
   for (std::size_t i = 0; i < shards; ++i) {
     if (!std::isfinite(seconds[i]) || seconds[i] < 0) {

@@ -77,7 +77,8 @@ void refuse_duplicate_columns(const shard_matrix& shard, const origin& from) {
     std::sort(first, last);
     if (const auto twice = std::adjacent_find(first, last); twice != last) {
       refuse(from.label, "row ", shard.first_row + row, " has column ", *twice,
-             " twice, which cuSPARSE does not allow; merge duplicates or use the native engine");
+             " twice, which cuSPARSE does not allow; merge duplicates with sum_duplicates, or use "
+             "the native engine");
     }
   }
 }
@@ -247,7 +248,8 @@ class cusparse_kernels final : public engine {
   void check(const place_group& group, std::string_view call) const override {
     if (group.backend() != backend_kind::cuda) {
       fail(error_code::unsupported, call,
-           "the cuSPARSE engine needs a GPU and this group is simulated; use the native engine");
+           "the cuSPARSE engine needs a GPU and this group is on the CPU or simulated; use the "
+           "native engine");
     }
   }
 

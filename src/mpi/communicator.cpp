@@ -18,14 +18,15 @@ constexpr std::string_view call_name = "mpi_communicator";
 /// Empty if this process can use NCCL.
 std::string_view obstacle_to_nccl(const place_group& group) {
   if (&sharded_nccl_hooks == nullptr) {
-    return "this program lacks it; configure with -DSHARDED_ENABLE_NCCL=ON, and link sharded::nccl";
+    return "this program lacks NCCL support; configure with -DSHARDED_ENABLE_NCCL=ON, and link "
+           "sharded::nccl";
   }
   if (group.backend() != backend_kind::cuda) {
     return "it needs places on a GPU";
   }
   const auto is_elsewhere = [&](const place& next) { return next.device != group.place(0).device; };
   return std::ranges::any_of(group.places(), is_elsewhere)
-             ? "it needs all places of a process on one GPU; start a process for each"
+             ? "it needs all places of a process on one GPU; start one process per GPU"
              : "";
 }
 

@@ -12,7 +12,7 @@ namespace sharded::detail {
 void check_header(const message& wanted, const message_header& received, std::size_t rank) {
   const std::string_view verb = wanted.header.verb.data();
   if (received.verb != wanted.header.verb) {
-    refuse(verb, "rank ", rank, " calls it where rank ", wanted.peer, " calls ",
+    refuse(verb, "rank ", rank, " makes this call where rank ", wanted.peer, " calls ",
            received.verb.data(),
            "; make the same collective calls in the same order on every rank");
   }
@@ -25,8 +25,9 @@ void check_header(const message& wanted, const message_header& received, std::si
            " differ in their element type or operator; give every rank the same");
   }
   if (received.position != wanted.header.position) {
-    refuse(verb, "rank ", rank, " and rank ", wanted.peer, " make it on different sides of a ",
-           "product or a reduction, whose results are wrong too; make the calls in the same order");
+    refuse(verb, "rank ", rank, " and rank ", wanted.peer,
+           " order this call differently relative to a product or a reduction, whose results are "
+           "then wrong too; make the calls in the same order on every rank");
   }
   if (received.bytes != wanted.header.bytes) {
     refuse(verb, "rank ", wanted.peer, " sends ", received.bytes, " bytes to rank ", rank,

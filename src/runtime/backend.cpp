@@ -17,14 +17,16 @@ std::string_view explanation(capture_error_kind kind) noexcept {
       return "memory that the graph allocated in its last launch is still live; free it between "
              "launches, or inside the graph";
     case capture_error_kind::wrong_state:
-      return "a capture begins on an idle stream and ends on a capturing one; pair the two calls";
+      return "a capture must begin on a stream that is not capturing, and end on one that is; pair "
+             "each begin_capture with an end_capture";
     case capture_error_kind::not_of_graph:
       return "only memory that a graph allocated can be freed on a capturing stream; free it after "
              "the capture";
     case capture_error_kind::forbidden_call:
       return "a graph capture forbids this call, and is now invalid; make the call outside it";
     case capture_error_kind::merged:
-      return "the event is of another capture, and both are now invalid; end one of them first";
+      return "the event belongs to another capture, and both are now invalid; end one of them "
+             "first";
     case capture_error_kind::unmatched:
       return "this stream did not begin the capture, which is now invalid; end it where it began";
     case capture_error_kind::unjoined:

@@ -214,7 +214,7 @@ class group_state;
 /// its thread can record nothing and no other thread can begin a capture on the group.
 class eager_scope {
  public:
-  static constexpr std::string_view usual_remedy = "make it before or after the capture";
+  static constexpr std::string_view usual_remedy = "call it before or after the capture";
 
   eager_scope(group_state& group, std::string_view call, std::string_view remedy = usual_remedy);
   /// Does nothing for a call that only enqueues.

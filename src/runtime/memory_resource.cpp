@@ -26,8 +26,8 @@ void* place_memory_resource::allocate(const any_stream& on, std::size_t bytes,
   detail::group_state& group = internals::group(home_.get());
   const auto state = detail::state_in(group, on, call, place());
   if (state->place() != place()) {
-    detail::refuse(call, "the stream is of place ", state->place().value_or(0),
-                   " and the resource of place ", place(), "; use a stream of place ", place());
+    detail::refuse(call, "the stream belongs to place ", state->place().value_or(0),
+                   " and the resource to place ", place(), "; use a stream of place ", place());
   }
   const detail::origin from{.label = call, .where = where};
   const detail::sequencer order(group, call, {.used = {state}});

@@ -95,8 +95,8 @@ std::size_t place_group::peak_bytes(std::size_t place) const {
 stream place_group::stream(std::size_t place, std::size_t color) const {
   state().check_place("stream", place);
   if (color >= max_stream_colors) {
-    detail::refuse("stream", "there is no color ", color, "; use one below ", max_stream_colors,
-                   ", or make_stream");
+    detail::refuse("stream", "there is no stream color ", color, "; use one below ",
+                   max_stream_colors, ", or make_stream");
   }
   return state().pooled(place, color);
 }
@@ -154,7 +154,7 @@ detail::checking_backend& simulator_of(const place_group& group, std::string_vie
   detail::checking_backend* const simulator = detail::internals::state(group).backend().checker();
   if (simulator == nullptr) {
     detail::fail(error_code::unsupported, call,
-                 "the group runs on a GPU; use place_group::simulated");
+                 "the group is not simulated; use place_group::simulated");
   }
   return *simulator;
 }
@@ -208,7 +208,7 @@ void* lib_state_cache::find_or_make(const key& name, const state_maker& make) {
   table::entry& entry = table_->entries[name];
   if (entry.builder == std::this_thread::get_id()) {
     refuse("lib_state", "the factory for slot ", name.slot,
-           " asked for the very state that it is building; ask only for other state");
+           " asked for the state that it is itself building; ask only for other state");
   }
   table_->built.wait(lock, [&entry] { return entry.builder == std::thread::id(); });
   if (entry.value != nullptr) {

@@ -187,7 +187,7 @@ void identity::check_current(std::string_view call) const {
   if (const fate& array = *line_.back(); array.shape != shape_) {
     refuse(call, "a slice or a result of bind_engine was taken before a call of ",
            array.reshaped_by,
-           " on its array, and no longer names that array's elements; take it again");
+           " on its array, and no longer refers to that array's elements; take it again");
   }
 }
 

@@ -136,7 +136,7 @@ native_stream stream::native_handle() const {
   if (!native) {
     detail::fail(
         error_code::unsupported, "native_handle",
-        "a simulated or CPU stream has no cudaStream_t; use launch, which serves every backend");
+        "a simulated or CPU stream has no cudaStream_t; use launch, which works on every backend");
   }
   if (!state_->exposed_here()) {
     const auto lock = group_->lock();
@@ -168,7 +168,8 @@ void stream::wait(const event& earlier) const {
   if (capture != (active != nullptr ? active->id() : 0)) {
     detail::fail_capture(capture_error_kind::refused, "wait", "the event was recorded ",
                          capture == 0 ? "outside this capture" : "in a capture that has ended",
-                         ", and a wait cannot cross a capture's border; record it on this side");
+                         ", and a wait cannot cross into or out of a capture; record it in the "
+                         "same capture as the wait, or keep both outside");
   }
   const detail::sequencer order(
       *group_, "wait",

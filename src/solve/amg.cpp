@@ -23,7 +23,7 @@ operator_function<T> cycle_of(const std::shared_ptr<detail::amg_state<T>>& state
 
 void check_level(std::string_view call, std::size_t level, std::size_t count) {
   if (level >= count) {
-    detail::refuse(call, "there is none for level ", level, "; the hierarchy has ", count,
+    detail::refuse(call, "there is no such matrix for level ", level, "; the hierarchy has ", count,
                    ", numbered from 0");
   }
 }

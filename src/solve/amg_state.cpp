@@ -91,7 +91,7 @@ multigrid::given_modes place_modes(const setup_call& call, const local_matrix& f
   const std::size_t size = std::reduce(sizes.begin(), sizes.end());
   if (size == 0 || size % rows != 0 || size / rows > max_block_size) {
     refuse(name, "the near-null space has ", size, " numbers and the matrix ", rows,
-           " rows; give from 1 to ", max_block_size, " for each row");
+           " rows; give from 1 to ", max_block_size, " modes, each with one number per row");
   }
   const multigrid::index_split split(finest.entries);
   const multigrid::index_split numbers = split.resized(own, call.group->size());
@@ -183,7 +183,9 @@ void amg_state<T>::refresh(located<place_group> group, const sharded_csr<T>& A) 
     fine.indices.offsets.check_group(internals::state(*group), name, "the hierarchy");
     local_matrix matrix = ordered_rows_of(call, A);
     if ((matrix.rows.owners() == nullptr) != (owners() == nullptr)) {
-      refuse(name, "only one of the matrix and the hierarchy is spread over processes");
+      refuse(name,
+             "only one of the matrix and the hierarchy is spread over processes; build a new "
+             "hierarchy from this matrix");
     }
     if (owners_) {
       matrix.rows.owners()->check_same_processes(*owners_, name, "the matrix", "the hierarchy");

@@ -161,12 +161,12 @@ void krylov_solver<T>::check_options() const {
   const solver_method method = wanted_method();
   if (options_.method != solver_method::automatic && options_.method != method) {
     refuse(name_, "the options name the method ", to_string(options_.method),
-           "; call solve with them");
+           ", but this solver has a fixed method; leave method unset, or call solve");
   }
   if ((options_.restart || options_.flexible) && method != solver_method::automatic &&
       method != solver_method::gmres) {
     refuse(name_, options_.restart ? "restart" : "flexible", " is an option of GMRES, and ",
-           to_string(method), " has no use for it");
+           to_string(method), " does not use it; leave it unset, or choose GMRES");
   }
   const auto* const kind = std::get_if<preconditioner_kind>(&options_.preconditioner);
   if (options_.side == preconditioner_side::left &&
@@ -175,12 +175,13 @@ void krylov_solver<T>::check_options() const {
        (kind != nullptr &&
         (*kind == preconditioner_kind::jacobi || *kind == preconditioner_kind::automatic)))) {
     refuse(name_,
-           "the side is left, which needs GMRES that is not flexible, residual_norm::plain, ",
-           "and a preconditioner that is neither Jacobi nor automatic");
+           "preconditioning on the left side needs GMRES with flexible = false, "
+           "residual_norm::plain, and a preconditioner that is neither Jacobi nor automatic");
   }
   if (is_described(options_.multigrid) && wanted_multigrid() == multigrid_use::never) {
-    refuse(name_, "the options of multigrid are set, and the solver builds none; give it ",
-           "preconditioner_kind::amg");
+    refuse(name_,
+           "options for multigrid are set, but the preconditioner is not a multigrid that the "
+           "solver builds; use preconditioner_kind::amg, or leave them unset");
   }
   if (const std::size_t length = options_.restart.value_or(1);
       length == 0 || length > max_restart) {
@@ -222,7 +223,9 @@ void krylov_solver<T>::check_system(const place_group& group, const linear_opera
   }
   if (matrix == nullptr &&
       (wanted_multigrid() == multigrid_use::always || is_described(options_.multigrid))) {
-    refuse(name_, "multigrid needs the entries of a matrix, and the system is a function");
+    refuse(name_,
+           "multigrid needs the entries of a matrix, and the system is a function; pass a matrix, "
+           "or choose another preconditioner");
   }
   const std::size_t size = matrix != nullptr ? matrix->rows() : b.global_size();
   for (const auto& [name, vector] : {std::pair("b", &b), std::pair("x", &x)}) {

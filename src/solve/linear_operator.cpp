@@ -48,7 +48,7 @@ void linear_operator<T>::diagonal(located<place_group> group, sharded_array<T>& 
   } else if (has_diagonal()) {
     functions_->options.diagonal(*group, out);
   } else {
-    detail::refuse("diagonal", "the operator has none; give it operator_options::diagonal");
+    detail::refuse("diagonal", "the operator has no diagonal; set operator_options::diagonal");
   }
 }
 

@@ -50,9 +50,9 @@ class merge_call {
       derivation::operand& operand = kept.operands[k];
       used_[k] = operand.merged ? operand.merged.get() : given[k];
       if (operand.revision != used_[k]->revision()) {
-        const eager_scope scope(
-            internals::state(group), from.label,
-            "an operand has been split anew, so call it once before the capture");
+        const eager_scope scope(internals::state(group), from.label,
+                                "an operand has been repartitioned or rebalanced, so make this "
+                                "call once before the capture");
         operand.table = row_table(*used_[k], from);
         operand.revision = used_[k]->revision();
       }
@@ -357,7 +357,7 @@ void refresh_derived(located<place_group> group, bool is_sum, const sharded_csr<
   if (kept == nullptr || kept->is_sum != is_sum ||
       kept->operands[0].pattern != given[0]->pattern() ||
       kept->operands[1].pattern != given[1]->pattern()) {
-    refuse(from.label, "the last matrix was not made from the other two, in this order, by ",
+    refuse(from.label, "the result matrix was not made from the other two, in this order, by ",
            is_sum ? "add" : "spgemm",
            ", or drop_plans has since been called on one of them; make it again");
   }

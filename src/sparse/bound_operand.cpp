@@ -43,7 +43,7 @@ bound_operand::bound_operand(const csr_state& matrix, const dense_operand& opera
       windows_(matrix.shard_count()) {
   if (layout_.stride < layout_.width) {
     refuse(from.label, use.name, " has a leading dimension of ", layout_.stride, " and ", use.width,
-           " columns; it must be at least as many");
+           " columns; the leading dimension must be at least the number of columns");
   }
   static_cast<void>(checked_bytes(from.label, rows_,
                                   checked_bytes(from.label, layout_.stride, layout_.element_size)));
@@ -79,8 +79,9 @@ void bound_operand::check_length(std::size_t length) const {
   const std::string needed = least == most ? concat(most) : concat(least, " to ", most);
   refuse(from_.label, use_.name, " has ", length, " elements and the matrix has ", rows_,
          use_.covers == coverage::own_rows ? " rows" : " columns",
-         layout_.stride == 1 ? "; they must be equal"
-                             : concat("; at ", layout_.stride, " for each it must have ", needed));
+         layout_.stride == 1
+             ? "; they must be equal"
+             : concat("; with a leading dimension of ", layout_.stride, " it must have ", needed));
 }
 
 std::vector<region> bound_operand::regions(std::size_t place, std::size_t first_row,

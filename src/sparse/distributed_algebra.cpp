@@ -162,7 +162,7 @@ void distributed_formula<T>::refresh(const setup_call& call_of_refresh,
   collectively(owners_of_any<T>(all), [&] {
     distributed_rows<T>& rows = rows_of_operand(result, *owners_of_any<T>(all), name);
     if (rows.made_from().call != call || rows.made_from().operands != patterns_of<T>(operands)) {
-      refuse(name, "the last matrix was not made from the others, in this order, by ", call,
+      refuse(name, "the result matrix was not made from the others, in this order, by ", call,
              ", or drop_plans has since been called on one of them; make it again");
     }
     rows.own().take_values(

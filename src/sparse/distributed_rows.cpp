@@ -23,8 +23,8 @@ raw_array own_elements(const dense_operand& operand, const distribution& model, 
       static_cast<void>(operand.array->local().group(call));  // Refuses one that was moved from.
     }
     refuse(call, "the matrix is spread over processes, so ", name,
-           " must be an array that is too, with no gaps; make it with make_row_partitioned or "
-           "make_column_partitioned");
+           " must be an array that is spread over processes too, with no gaps between its rows; "
+           "make it with make_row_partitioned or make_column_partitioned");
   }
   operand.array->owners()->check_matches(model, width, call, name, model_name);
   return operand.array->local();

@@ -39,10 +39,9 @@ class planner {
       return *kept;
     }
     if (!scope_) {
-      scope_.emplace(
-          internals::state(*request.group), request.from.label,
-          "it has no plan yet, so call prepare (prepare_spmm for an SpMM) with the same arguments "
-          "before the capture");
+      scope_.emplace(internals::state(*request.group), request.from.label,
+                     "the product has no plan yet, so call prepare (prepare_spmm for an SpMM) with "
+                     "the same arguments before the capture");
     }
     matrix_->verify_columns(request.index, request.from);
     return *made_.emplace_back(&kept, kernels_->plan(request, T{})).second;
@@ -127,7 +126,7 @@ coefficient_view<T> product<T>::take(const coefficient<T>& factor, std::string_v
   if (const raw_array* scalar = internals::raw(factor)) {
     scalar->check_group(*group_, from_.label, name);
     if (y_.overlaps(*scalar)) {
-      refuse(from_.label, name, " lies in the output; give it memory of its own");
+      refuse(from_.label, name, " overlaps the output; give it memory of its own");
     }
     scalars_.push_back(scalar->at(0).memory);
   }

@@ -87,9 +87,10 @@ rebalance_report rebalance(located<place_group> group, sharded_csr<T>& matrix,
                    "; it must be at least 0 and below 1");
   }
   if (detail::internals::distributed(matrix) != nullptr) {
-    detail::refuse(from.label,
-                   "the matrix is spread over processes, and the form that takes x works within "
-                   "one; call rebalance(group, distributed_matrix, options) on every rank");
+    detail::refuse(
+        from.label,
+        "the matrix is spread over processes, and the overload that takes x works within one "
+        "process; call rebalance(group, distributed_matrix, options) on every rank");
   }
   const detail::csr_state& old = detail::internals::state(matrix);
   const detail::eager_scope scope(detail::internals::state(*group), from.label);

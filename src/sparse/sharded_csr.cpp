@@ -217,8 +217,8 @@ template <sparse_value T>
 detail::csr_state& sharded_csr<T>::state() const {
   if (distributed_) {
     detail::refuse("sharded_csr",
-                   "the matrix is spread over processes, and this call works within one; use its "
-                   "to_row_block on the host");
+                   "the matrix is spread over processes, and this call works within one process; "
+                   "use to_row_block to copy this process's rows to the host");
   }
   if (!state_) {
     detail::refuse("sharded_csr", "this matrix was moved from; use the one that it was moved to");

@@ -285,7 +285,7 @@ sharded_csr<T> transpose(located<place_group> group, const sharded_csr<T>& matri
   static_cast<void>(original.checked_group(*group, from.label));
   const detail::eager_scope scope(detail::internals::state(*group), from.label);
   if (matrix.rows() > max_sparse_index) {
-    detail::fail(error_code::too_large, from.label, "it would have ", matrix.rows(),
+    detail::fail(error_code::too_large, from.label, "the transpose would have ", matrix.rows(),
                  " columns, which are more than the limit of ", max_sparse_index);
   }
   for (std::size_t i = 0; i < original.shard_count(); ++i) {

@@ -218,7 +218,8 @@ TEST_CASE("what the set-up refuses on one rank, it refuses on all", "[AMG-12]") 
             [&] { amg<double>(on.group, across(whole), {own_part(modes, starts)}); });
     odd = whole;
     odd.colinds[odd.colinds.size() - 3] = 0;
-    refused(world_size() - 1, "other columns", [&] { M.refresh(on.group, across(odd)); });
+    refused(world_size() - 1, "another sparsity pattern",
+            [&] { M.refresh(on.group, across(odd)); });
     refused(0, "only one of", [&] { M.refresh(on.group, sharded_csr<double>(on.group, whole)); });
     sharded_array<double> plain = upload(on.group, modes);
     check_refused({"a vector is not"}, [&] { M.apply(on.group, plain, plain); });

@@ -112,7 +112,7 @@ void check_changed_values(trial& on) {
   check_refused({"set_values", "entries"},
                 [&] { A.set_values(std::vector<T>(A.local_nnz() + 1)); });
   check_refused({"spread over processes"}, [&] { static_cast<void>(A.to_host()); });
-  check_refused({"spmv", "x must be an array that is too"},
+  check_refused({"spmv", "x must be an array that is spread"},
                 [&] { spmv(on.group, A, x.local(), y); });
 }
 

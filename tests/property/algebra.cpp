@@ -271,7 +271,7 @@ TEST_CASE("products and sums that cannot be are refused", "[GEMM-4]") {
     check_refused({"not made from"}, [&] { refresh_spgemm(group, A, B, A); });
     B.repartition(group, {2});
     const graph empty = capture(group, [&] {
-      CHECK(is_refused([&] { refresh_spgemm(group, A, B, C, blocking::no); }, "split anew"));
+      CHECK(is_refused([&] { refresh_spgemm(group, A, B, C, blocking::no); }, "repartitioned"));
     });
     for (sharded_csr<double>* edited : {&A, &B, &C}) {
       C = spgemm(group, A, B);

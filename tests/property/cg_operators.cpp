@@ -137,7 +137,7 @@ TEST_CASE("a solver follows the operator and the size that it is given", "[CG-30
     doubles x = upload<double>(group, {0});
     check_refused({"x has 1", "2 rows"},
                   [&] { std::ignore = cg(group, twice, upload<double>(group, {1, 2}), x); });
-    check_refused({"diagonal", "has none"}, [&] { twice.diagonal(group, x); });
+    check_refused({"diagonal", "has no diagonal"}, [&] { twice.diagonal(group, x); });
     check_refused({"empty"}, [] { linear_operator<double>{operator_function<double>()}; });
   });
 }

@@ -84,7 +84,7 @@ TEST_CASE("GMRES takes its preconditioner on the left", "[KRY-12][KRY-8]") {
     options.preconditioner = nothing;
     CHECK(solved(group, A, b, options).result.reason == stop_reason::stagnation);
   });
-  check_refused({"side is left"},
+  check_refused({"on the left side"},
                 [] { gmres_solver<double>({.side = preconditioner_side::left}); });
 }
 

@@ -236,7 +236,8 @@ TEST_CASE("multigrid refuses what it cannot take", "[AMG-9]") {
     const doubles before = cycled(group, M, r);
     host_csr<double> moved = host;
     ++moved.colinds[2];
-    check_refused({"other columns"}, [&] { M.refresh(group, sharded_csr<double>(group, moved)); });
+    check_refused({"another sparsity pattern"},
+                  [&] { M.refresh(group, sharded_csr<double>(group, moved)); });
     check_refused({"NaN"}, [&] { M.refresh(group, sharded_csr<double>(group, broken)); });
     check_refused({"225 rows"}, [&] { M.refresh(group, sharded_csr<double>(group, grid(15))); });
     check_refused({"3 elements"}, [&] { std::ignore = cycled(group, M, doubles(3)); });

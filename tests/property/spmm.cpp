@@ -143,7 +143,7 @@ TEST_CASE("wrong blocks and scalars are refused", "[SPMM-4][SPMM-2][OPER-1]") {
     const sharded_array<double> x = upload(group, std::vector{5.0});
     device_scalar<double> y(group, 2);
     const device_scalar<double> foreign(place_group::simulated(1), 1);
-    check_refused({"alpha lies in"}, [&] { spmv(group, matrix, x, y.data(), y); });
+    check_refused({"alpha overlaps the output"}, [&] { spmv(group, matrix, x, y.data(), y); });
     check_refused({"beta belongs"}, [&] { spmv(group, matrix, x, y.data(), 1, foreign); });
     y.sync();
     spmv(group, matrix, x, y.data(), 1, 1);

@@ -85,7 +85,7 @@ TEST_CASE("calls that would fail on a GPU are refused", "[SIM-22]") {
   check_refused({"synchronize"}, until(*stop));
   on.sync();
   CHECK_NOTHROW(until(*stop)());
-  check_refused({"timing on"}, until(*untimed));
+  check_refused({"timing enabled"}, until(*untimed));
   check_refused({"different streams"}, until(*on.mark(1)));
   check_refused({"device 0", "device 1"}, [&] { on->record(*stop, on[1]); });
 

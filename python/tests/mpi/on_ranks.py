@@ -87,8 +87,8 @@ def refusals():
         "a row for each row of b": lambda: sharded.solve(A, odd),
         "x0 has the shape": lambda: sharded.solve(A, b, odd),
         "B has the shape": lambda: sharded.amg(A, odd),
-        "shape of b": lambda: sharded.solve(A, np.ones((len(b), 1 + is_last))),
-        "shape of x": lambda: A @ np.ones((len(b), 1 + is_last)),
+        "columns of b": lambda: sharded.solve(A, np.ones((len(b), 1 + is_last))),
+        "columns of x": lambda: A @ np.ones((len(b), 1 + is_last)),
         "another is not": lambda: A @ sp.eye_array(25),
         "number of columns": lambda: sharded.csr_array(np.ones((1, 2 + is_last)), comm=comm),
         "expected 2-D|two sizes": lambda: sharded.csr_array(

@@ -30,7 +30,7 @@ TEST_CASE("there, a message that crosses a reduction is an error", "[MPI-27]") {
     }
     sum_into(on.group, x, total);
     if (world_rank() == 1) {
-      check_refused({"recv", "different sides"}, pass);
+      check_refused({"recv", "order this call differently"}, pass);
     }
     CHECK(sum(on.group, x) == static_cast<double>(world_size()));
   };
