@@ -13,14 +13,14 @@
 namespace sharded {
 
 enum class cusparse_spmv_algorithm : std::uint8_t {
-  csr_alg1,  ///< Faster, but its bits can differ from run to run.
-  csr_alg2,  ///< The same bits on every run with one split.
+  csr_alg1,  ///< Faster, but not bitwise reproducible.
+  csr_alg2,  ///< Bitwise reproducible for a given split.
 };
 
 enum class cusparse_spmm_algorithm : std::uint8_t {
-  csr_alg1,  ///< Its bits can differ from run to run.
+  csr_alg1,  ///< Not bitwise reproducible.
   csr_alg2,  ///< Likewise. Meant for row-major operands.
-  csr_alg3,  ///< The same bits on every run, from CUDA 13.1.
+  csr_alg3,  ///< Bitwise reproducible, from CUDA 13.1.
 };
 
 struct cusparse_options {

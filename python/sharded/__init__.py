@@ -1,4 +1,4 @@
-"""Sparse matrices and linear solvers on a GPU or on all cores, with the same bits on both.
+"""Sparse matrices and linear solvers for a GPU or all CPU cores, with bitwise equal results.
 
 >>> import numpy as np, sharded
 >>> A = sharded.csr_array("gen:poisson7:32")

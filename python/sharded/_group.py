@@ -21,7 +21,8 @@ _defaults: dict[int | None, "Group"] = {}
 class Group:
     """The places that matrices are spread over: parts of a GPU, or of the CPU's cores.
 
-    Calls on one group take turns. Give each thread a group of its own to run them side by side.
+    A place holds a block of each matrix's rows, and runs the work on them. Calls on one group run
+    one at a time. Give each thread a group of its own to run them concurrently.
 
     Parameters
     ----------
@@ -29,12 +30,12 @@ class Group:
         "cuda", "cpu", or "sim" for the simulator. "auto" is `SHARDED_BACKEND` if that is set, and
         otherwise a GPU if there is one.
     places
-        How many. By default it is `SHARDED_PLACES`, or else one for each locality domain of the
-        GPU or each NUMA node. No result depends on it.
+        The number of places. By default it is `SHARDED_PLACES`, or else one per locality domain of
+        the GPU or per NUMA node. No result depends on it.
     device
-        The number of the GPU. By default it is the first.
+        The index of the GPU. By default it is the first.
     threads
-        How many the CPU uses. By default it is OpenMP's number.
+        The number of threads of the "cpu" backend. By default OpenMP chooses it.
     """
 
     def __init__(
@@ -75,17 +76,17 @@ class Group:
 
     @property
     def places(self) -> int:
-        """How many it has."""
+        """The number of places."""
         return self._core.places
 
     @property
     def device(self) -> int | None:
-        """The number of its GPU, if it is on one."""
+        """The index of its GPU, or None if it is not on one."""
         return self._device
 
     @property
     def memory_bytes(self) -> int:
-        """What its matrices, plans and hierarchies hold now."""
+        """The bytes that its matrices, product plans and multigrid hierarchies hold now."""
         return self._run(NUMPY, lambda: self._core.memory_bytes)
 
     def synchronize(self) -> None:
@@ -136,7 +137,7 @@ def backend_for(wanted: str, device: int | None) -> str:
 
 
 def default_group(device: int | None = None) -> Group:
-    """The group of a matrix that names none, made on first use.
+    """The group that is used when none is given. It is made on first use.
 
     A matrix that comes from a GPU gets the default group of that `device`, if `Group()` would be on
     a GPU at all.

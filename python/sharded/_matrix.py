@@ -41,8 +41,9 @@ class Rebalanced:
     """What `csr_array.rebalance` did."""
 
     seconds_before: float
-    """Of one product."""
+    """The time of one product with the old split."""
     seconds_after: float
+    """The time of one product with the new split."""
     boundaries: list[int]
     """The first row of each place but the first."""
     measured: bool
@@ -80,16 +81,16 @@ class csr_array(Operator):
         `(values, (rows, columns))` or `(values, indices, indptr)`; a shape, for a matrix of zeros;
         the path of a Matrix Market file; or a generator such as "gen:poisson7:64".
     shape
-        For a tuple. By default it is the least that holds the entries. With `comm`, it is that of
-        this process's rows, which count from zero.
+        The shape, if the source is a tuple. By default it is the smallest that holds the entries.
+        With `comm`, it is that of this process's rows, which count from zero.
     dtype
         By default float32 for a source of float32 or less, and otherwise float64.
     group
         By default `default_group()`. With `comm`, it is this process's share of its machine.
     comm
         An mpi4py communicator. The source is then this process's rows, with all the columns, and
-        the matrix is those of all ranks in order. Its vectors are each process's parts, and every
-        rank makes each call.
+        the matrix is the rows of all ranks in order. Each process passes and gets its own part of
+        a vector, and every call is collective.
     transport
         With `comm`: "nccl", "mpi", or "auto" for NCCL if each process has a GPU of its own.
     """
@@ -139,12 +140,12 @@ class csr_array(Operator):
 
     @property
     def nnz(self) -> int:
-        """The stored entries, which may include zeros."""
+        """The number of stored entries, which may include zeros."""
         return self._nnz
 
     @property
     def row_offset(self) -> int:
-        """The first row of this process."""
+        """The first row that this process holds."""
         return self._storage.matrix.offsets[self._is_transposed]
 
     @property
@@ -154,7 +155,7 @@ class csr_array(Operator):
 
     @property
     def transport(self) -> str | None:
-        """What joins its processes: "mpi" or "nccl". It is None without `comm`."""
+        """How its processes communicate: "mpi" or "nccl". It is None without `comm`."""
         return None if self._processes is None else self._processes.core.transport.name
 
     def __repr__(self) -> str:
@@ -215,7 +216,7 @@ class csr_array(Operator):
 
     @property
     def T(self) -> Self:
-        """The transpose. It follows this matrix's values, and is stored when it is first used."""
+        """The transpose. It tracks this matrix's values, and is built when it is first used."""
         view = object.__new__(type(self))
         view._become(self.group, self.dtype, self._storage, not self._is_transposed)
         return view
@@ -265,9 +266,9 @@ class csr_array(Operator):
         self.group._run(kind, replace, values)
 
     def rebalance(self, columns: int = 1) -> Rebalanced:
-        """Times products with that many columns, and moves rows between the places to speed them.
+        """Moves rows between the places to make products faster. It changes no result.
 
-        It changes no result.
+        It times products with a block of `columns` vectors.
         """
         if columns < 1:
             raise ValueError(f"a product needs at least one column, not {columns}")
@@ -302,12 +303,12 @@ class csr_array(Operator):
         return np.asarray(self.to_scipy().toarray())
 
     def to_scipy(self) -> Matrix:
-        """A copy, as a `scipy.sparse.csr_array`. Like the next two, it has this process's rows."""
+        """A copy of this process's rows, as a `scipy.sparse.csr_array`."""
         own = self._own_rows()
         return scipy.sparse.csr_array(own._arrays(NUMPY), shape=own.shape)
 
     def to_cupy(self) -> Matrix:
-        """A copy, as a `cupyx.scipy.sparse.csr_matrix`."""
+        """A copy of this process's rows, as a `cupyx.scipy.sparse.csr_matrix`."""
         sparse = importlib.import_module("cupyx.scipy.sparse")
         own = self._own_rows()
         if own.nnz > np.iinfo(INT32).max:
@@ -317,7 +318,10 @@ class csr_array(Operator):
             return sparse.csr_matrix(own._arrays(kind), shape=own.shape)
 
     def to_torch(self, device: object = None) -> Matrix:
-        """A copy, as a sparse CSR tensor. By default it is on the group's GPU, if there is one."""
+        """A copy of this process's rows, as a sparse CSR tensor.
+
+        By default it is on the group's GPU, if there is one.
+        """
         torch = importlib.import_module("torch")
         if device is None:
             device = "cpu" if self.group.device is None else f"cuda:{self.group.device}"

@@ -18,7 +18,7 @@ from sharded._sources import Matrix
 class amg(Operator):
     """Smoothed-aggregation multigrid, as a preconditioner. `M @ r` runs one V-cycle.
 
-    It is a SciPy `LinearOperator`, so SciPy's own solvers take it too, but for `bicg` and `qmr`,
+    It is a SciPy `LinearOperator`, so SciPy's own solvers take it too, except `bicg` and `qmr`,
     which need its transpose.
 
     Parameters
@@ -26,10 +26,10 @@ class amg(Operator):
     A
         A square matrix: anything that `csr_array` takes.
     B
-        The vectors that A maps to nearly zero, one in each column. By default it is the constant.
-        For elasticity, give `rigid_body_modes`.
+        The near-null space: vectors that A maps to nearly zero, one per column. By default it is
+        the constant vector. For elasticity, give `rigid_body_modes`.
     block_size
-        The unknowns of a node, which are consecutive rows.
+        The number of unknowns per node, which are consecutive rows.
     group
         By default that of A.
     """
@@ -53,7 +53,7 @@ class amg(Operator):
         )
 
     def refresh(self, A: Matrix) -> None:
-        """Takes the values of a matrix with the same pattern, in less time than a new set-up."""
+        """Updates the hierarchy for a matrix with the same pattern, faster than a new set-up."""
         with together(self._processes):
             matrix = as_matrix(A, self.group)
         self.group._run(NUMPY, lambda: self._core.refresh(matrix._core_in(self.dtype)))
@@ -65,7 +65,7 @@ class amg(Operator):
 
     @property
     def operator_complexity(self) -> float:
-        """The nonzeros of all levels over those of the finest."""
+        """The nonzeros of all levels divided by those of the finest."""
         return self._hierarchy().operator_complexity
 
     @property

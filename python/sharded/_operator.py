@@ -37,7 +37,7 @@ class Operator(LinearOperator):  # type: ignore[misc]
 
     @property
     def group(self) -> Group:
-        """Where it lives."""
+        """The group whose places hold it."""
         return self._group
 
     def dot(self, x: Array) -> Array:

@@ -34,8 +34,8 @@ _CAUSES = {
 class SolveResult:
     """The answer of `solve`.
 
-    For a block b it has the most iterations of any column, and otherwise describes the column with
-    the largest residual, among those that failed if any did.
+    If b has several columns, `iterations` is the most that any took. The other fields describe the
+    column with the largest residual, among those that failed if any did.
     """
 
     x: Array = dataclasses.field(repr=False)
@@ -45,16 +45,17 @@ class SolveResult:
     reason: str
     """Why it ended: "converged", "zero_rhs", "max_iterations", "stagnation" and so on."""
     method: str
-    """The last that ran."""
+    """The last method that ran."""
     iterations: int
+    """The iterations of all the methods that were tried."""
     relative_residual: float
     """`|b - A x| / |b|`."""
     attained_tolerance: float
     """The least `rtol` that x meets."""
     used_multigrid: bool
-    """Whether the method ran with a hierarchy that the solve built."""
+    """Whether the method ran with a multigrid hierarchy that the solve built."""
     setup_seconds: float
-    """The time that building it took."""
+    """The time spent building multigrid."""
     history: npt.NDArray[np.float64] = dataclasses.field(repr=False)
     """The method's relative residual at the start and after each iteration."""
 
@@ -104,32 +105,32 @@ def solve(
     x0
         The first guess, which is left as it is. By default it is zero.
     rtol
-        On `|b - A x| / |b|`, and on the same with each equation divided by its diagonal entry. By
-        default it is 1e-8, or 1e-4 in float32.
+        The tolerance on `|b - A x| / |b|`, and on the same with each equation divided by its
+        diagonal entry. By default it is 1e-8, or 1e-4 in float32.
     atol
         The solve has also converged once `|b - A x|` is below this.
     maxiter
-        By default ten iterations per row, and at least 1,000.
+        The iteration limit. By default it is ten per row, and at least 1,000.
     method
         "cg", "minres", "gmres" or "bicgstab". "auto" chooses, and moves on if a method fails.
     M
         The preconditioner: "amg", "jacobi", "none", or an operator of any kind that A can be, such
-        as a `sharded.amg`. "auto" is multigrid where that pays, and otherwise Jacobi.
+        as a `sharded.amg`. "auto" is multigrid where that should be faster, and else Jacobi.
     B, block_size
         For the multigrid that the solve builds, as in `amg`.
     restart
-        The iterations of a cycle of GMRES.
+        The restart length of GMRES.
     callback
         Called with x after each iteration, or with GMRES each cycle. It slows the solve.
     check
-        With False, a solve that has not converged returns its result too.
+        If False, a solve that has not converged returns its result instead of raising.
     group
         By default that of A or M.
 
     Raises
     ------
     NotConvergedError
-        With the result attached.
+        If the solve does not converge and `check` is True. Its `result` has the best x.
     """
     with together(processes_in(A, M)):
         if M is None or isinstance(M, str):

@@ -30,10 +30,10 @@ def solve(
     group: sharded.Group | None = None,
     **options: Any,
 ) -> torch.Tensor:
-    """The x of `sharded.solve`, whose options it takes. A gradient costs a solve with `A.T`.
+    """Solves `A x = b` with the options of `sharded.solve`, and returns x.
 
-    That solve starts from zero and has no `atol`. It uses an operator M only if the first one was
-    by CG or MINRES, which need a symmetric one.
+    The gradient costs a solve with `A.T`, which starts from zero and has no `atol`. It reuses an
+    operator M only if the forward solve used CG or MINRES, for which M is symmetric.
     """
     values, matrix = _split(A, group)
     return _Solve.apply(values, b, matrix, options)

@@ -78,7 +78,7 @@ class vector_block {
 // NOLINTEND(*-explicit-*)
 
 /// The dot of each vector of x with each vector of y, row-major with a row for each vector of x.
-/// Each has the bits that `dot` gives. Blocks.
+/// Each is bitwise equal to what `dot` gives. Blocks.
 [[nodiscard]] std::vector<float> block_dots(located<place_group> group,
                                             const vector_block<const float>& x,
                                             const vector_block<const float>& y);

@@ -28,8 +28,8 @@ void copy(located<place_group> group, const sharded_array<element_t<Out>>& in, O
   detail::copy_elements(group, detail::internals::raw(in), detail::internals::raw(out), mode);
 }
 
-/// `y[i] = alpha * x[i] + beta * y[i]`, with each step rounded. Precompiled. A zero beta ignores
-/// what y held, NaN too; if that zero is a number, y need not have been written.
+/// `y[i] = alpha * x[i] + beta * y[i]`, with each step rounded. Precompiled. If beta is zero, the
+/// old y is ignored, NaN too; it may be uninitialized unless beta is a `device_scalar`.
 template <writable_array Y, real_number T = element_t<Y>>
 void axpby(located<place_group> group, std::type_identity_t<coefficient<T>> alpha,
            const sharded_array<element_t<Y>>& x, std::type_identity_t<coefficient<T>> beta, Y&& y,

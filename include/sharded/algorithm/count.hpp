@@ -90,8 +90,8 @@ void count_equal(const result_call& call, const sharded_array<T>& in,
 
 inline namespace SHARDED_COMPILER_MODE {
 
-/// The elements that are `== value`: never a NaN, either zero for a zero, and none for a number
-/// that their type does not hold exactly. Precompiled for the arithmetic types.
+/// Counts the elements that are `== value`: never a NaN, either zero for a zero, and none for a
+/// number that their type does not hold exactly. Precompiled for the arithmetic types.
 template <std::equality_comparable T>
 [[nodiscard]] std::size_t count(located<place_group> group, const sharded_array<T>& in,
                                 const detail::scalar_argument<T>& value) {
@@ -100,13 +100,14 @@ template <std::equality_comparable T>
   return result.fetch<std::size_t>();
 }
 
+/// Enqueues `count`, with the result in a `device_scalar`.
 template <std::equality_comparable T>
 void count_into(located<place_group> group, const sharded_array<T>& in,
                 const detail::scalar_argument<T>& value, device_scalar<std::size_t>& result) {
   detail::count_equal(detail::into(group, "count_into", result), in, value);
 }
 
-/// The elements for which `predicate` is true.
+/// Counts the elements for which `predicate` is true.
 template <array_value T, std::predicate<const T&> Predicate>
 [[nodiscard]] std::size_t count_if(located<place_group> group, const sharded_array<T>& in,
                                    const Predicate& predicate) {
@@ -115,6 +116,7 @@ template <array_value T, std::predicate<const T&> Predicate>
   return result.fetch<std::size_t>();
 }
 
+/// Enqueues `count_if`, with the result in a `device_scalar`.
 template <array_value T, std::predicate<const T&> Predicate>
 void count_if_into(located<place_group> group, const sharded_array<T>& in,
                    const Predicate& predicate, device_scalar<std::size_t>& result) {

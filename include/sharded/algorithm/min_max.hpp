@@ -34,7 +34,7 @@ void greatest_number(const result_call& call, const sharded_array<T>& in) {
 
 }  // namespace detail
 
-/// The least element. With none it is infinity, or the greatest integer.
+/// The least element. With none it is infinity, or the greatest integer. Any NaN gives NaN. Blocks.
 template <number T>
 [[nodiscard]] T min(located<place_group> group, const sharded_array<T>& in) {
   detail::host_result result(group, "min", sizeof(T));
@@ -42,12 +42,14 @@ template <number T>
   return result.fetch<T>();
 }
 
+/// Enqueues `min`, with the result in a `device_scalar`.
 template <number T>
 void min_into(located<place_group> group, const sharded_array<T>& in, device_scalar<T>& result) {
   detail::least_number(detail::into(group, "min_into", result), in);
 }
 
-/// The greatest element. With none it is minus infinity, or the least integer.
+/// The greatest element. With none it is minus infinity, or the least integer. Any NaN gives NaN.
+/// Blocks.
 template <number T>
 [[nodiscard]] T max(located<place_group> group, const sharded_array<T>& in) {
   detail::host_result result(group, "max", sizeof(T));
@@ -55,6 +57,7 @@ template <number T>
   return result.fetch<T>();
 }
 
+/// Enqueues `max`, with the result in a `device_scalar`.
 template <number T>
 void max_into(located<place_group> group, const sharded_array<T>& in, device_scalar<T>& result) {
   detail::greatest_number(detail::into(group, "max_into", result), in);

@@ -108,10 +108,11 @@ void sum_terms(const result_call& call, const zipped<Uses...>& operands, const F
 
 inline namespace SHARDED_COMPILER_MODE {
 
-/// `op(init, in[0] op in[1] op …)`, or `init` if there are no elements. It is computed in the
-/// common type of the elements and `init` if both are arithmetic, and else in the elements' type.
-/// Signed elements with an unsigned `init` give `std::int64_t`. An `_into` form computes in the
-/// type of its result, which cannot be an integer for floating-point terms.
+/// `op(init, in[0] op in[1] op …)`, or `init` if there are no elements. `op` must be associative.
+/// Blocks. It is computed in the common type of the elements and `init` if both are arithmetic, and
+/// else in the elements' type. Signed elements with an unsigned `init` give `std::int64_t`. An
+/// `_into` form computes in the type of its result, which cannot be an integer for floating-point
+/// terms.
 template <array_value In, class Op, class Term = In, std::convertible_to<Term> Init = Term,
           class T = detail::reduced_t<Term, Init>>
   requires detail::reduction_operator<Op, T>
@@ -121,6 +122,7 @@ template <array_value In, class Op, class Term = In, std::convertible_to<Term> I
                                   detail::pass_through{});
 }
 
+/// Enqueues `reduce`, with the result in a `device_scalar`.
 template <array_value In, class Op, array_value T>
   requires detail::reduction_operator<Op, T> && detail::reducible_into<In, T>
 void reduce_into(located<place_group> group, const sharded_array<In>& in,
@@ -138,6 +140,7 @@ template <array_value In, class Op, class Function, class Term = detail::term_t<
   return detail::fetch_reduced<T>(group, "transform_reduce", zip(reads(in)), init, op, function);
 }
 
+/// Enqueues `transform_reduce`, with the result in a `device_scalar`.
 template <array_value In, class Op, class Function, array_value T>
   requires detail::reduction_operator<Op, T> &&
            detail::reducible_into<detail::term_t<Function, In>, T>
@@ -160,6 +163,7 @@ template <array_value First, array_value Second, class Op, class Function,
                                   op, function);
 }
 
+/// Enqueues `transform_reduce`, with the result in a `device_scalar`.
 template <array_value First, array_value Second, class Op, class Function, array_value T>
   requires detail::reduction_operator<Op, T> &&
            detail::reducible_into<detail::term_t<Function, First, Second>, T>
@@ -183,6 +187,7 @@ template <class... Uses, class Op, class Function,
   return detail::fetch_reduced<T>(group, "transform_reduce", operands, init, op, function);
 }
 
+/// Enqueues `transform_reduce`, with the result in a `device_scalar`.
 template <class... Uses, class Op, class Function, array_value T>
   requires detail::reducible_zip<Uses...> && detail::reduction_operator<Op, T> &&
            detail::reducible_into<detail::zip_term_t<Function, Uses...>, T>
@@ -194,7 +199,7 @@ void transform_reduce_into(located<place_group> group, const detail::zipped<Uses
 }
 
 /// Several sums in one pass over a `zip`. The function returns a `std::array` of numbers, a term
-/// for each sum. Each sum has the bits that `sum` gives for its terms.
+/// for each sum. Each is bitwise equal to `sum` of its terms.
 template <class... Uses, class Function,
           detail::number_array Sums = detail::zip_term_t<Function, Uses...>>
   requires detail::reducible_zip<Uses...>
@@ -206,7 +211,7 @@ template <class... Uses, class Function,
   return result.fetch<Sums>();
 }
 
-/// It takes a different scalar for each sum.
+/// Enqueues `transform_sums`, with each sum in a different `device_scalar`.
 template <class... Uses, class Function, number T, std::same_as<T>... Others>
   requires detail::reducible_zip<Uses...> &&
            std::same_as<detail::zip_term_t<Function, Uses...>, std::array<T, 1 + sizeof...(Others)>>

@@ -107,13 +107,14 @@ void exclusive_scan(located<place_group> group, const sharded_array<In>& in, Out
   detail::scan_with(group, detail::scan_kind::exclusive, in, out, op, &first, mode);
 }
 
-/// The same three, in place.
+/// `inclusive_scan` in place.
 template <writable_array Array, detail::binary_operator<Array> Operator>
 void inclusive_scan(located<place_group> group, Array&& array, const Operator& op,
                     blocking mode = blocking::yes) {
   sharded::inclusive_scan(group, array, array, op, mode);
 }
 
+/// `inclusive_scan` in place, with an initial value.
 template <writable_array Array, detail::binary_operator<Array> Operator>
 void inclusive_scan(located<place_group> group, Array&& array, const Operator& op,
                     const detail::scalar_argument<element_t<Array>>& init,
@@ -121,6 +122,7 @@ void inclusive_scan(located<place_group> group, Array&& array, const Operator& o
   sharded::inclusive_scan(group, array, array, op, init, mode);
 }
 
+/// `exclusive_scan` in place.
 template <writable_array Array, detail::binary_operator<Array> Operator>
 void exclusive_scan(located<place_group> group, Array&& array,
                     const detail::scalar_argument<element_t<Array>>& init, const Operator& op,
@@ -148,13 +150,14 @@ void adjacent_difference(located<place_group> group, const sharded_array<element
   }
 }
 
-/// The same two, in place.
+/// `adjacent_difference` in place, with an operator.
 template <writable_array Array, detail::binary_operator<Array> Operator>
 void adjacent_difference(located<place_group> group, Array&& array, const Operator& op,
                          blocking mode = blocking::yes) {
   sharded::adjacent_difference(group, array, array, op, mode);
 }
 
+/// `adjacent_difference` in place.
 template <writable_array Array>
 void adjacent_difference(located<place_group> group, Array&& array, blocking mode = blocking::yes) {
   sharded::adjacent_difference(group, array, array, mode);
@@ -183,13 +186,14 @@ void exclusive_sum(located<place_group> group, const sharded_array<In>& in, Out&
                        detail::internals::raw(out), &first, mode);
 }
 
-/// The same two, in place.
+/// `inclusive_sum` in place.
 template <writable_array Array>
   requires number<element_t<Array>>
 void inclusive_sum(located<place_group> group, Array&& array, blocking mode = blocking::yes) {
   sharded::inclusive_sum(group, array, array, mode);
 }
 
+/// `exclusive_sum` in place.
 template <writable_array Array>
   requires number<element_t<Array>>
 void exclusive_sum(located<place_group> group, Array&& array,

@@ -52,8 +52,9 @@ void sum_segments(located<place_group> group, const segment_operands& operands, 
 
 inline namespace SHARDED_COMPILER_MODE {
 
-/// `out[k]` is what `reduce_into` gives for segment k, bit for bit: it is computed in the type of
-/// `out`, and is `init` for an empty segment.
+/// Reduces each segment `[offsets[k], offsets[k + 1])` of `in`. `out[k]` is what `reduce_into`
+/// gives for segment k, bit for bit: it is computed in the type of `out`, and is `init` for an
+/// empty segment.
 template <array_value In, detail::offset_integer Offset, writable_array Out, class Op>
   requires detail::reduction_operator<Op, element_t<Out>> &&
            detail::reducible_into<In, element_t<Out>>

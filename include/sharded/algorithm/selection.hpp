@@ -48,13 +48,14 @@ std::size_t compact(located<place_group> group, std::string_view call, sharded_a
 
 inline namespace SHARDED_COMPILER_MODE {
 
-/// Keeps the elements for which `predicate` holds.
+/// Keeps the elements for which `predicate` holds, in order, and returns the new size. Blocks.
+/// Refuses a slice or a contiguous array, whose shards cannot shrink.
 template <writable_array Array, detail::element_test<Array> Predicate>
 std::size_t filter(located<place_group> group, Array&& array, const Predicate& predicate) {
   return detail::compact(group, "filter", array, predicate, detail::select_rule::keep_matches);
 }
 
-/// Drops the elements for which `predicate` holds.
+/// Like `filter`, but drops the elements for which `predicate` holds.
 template <writable_array Array, detail::element_test<Array> Predicate>
 std::size_t remove_if(located<place_group> group, Array&& array, const Predicate& predicate) {
   return detail::compact(group, "remove_if", array, predicate, detail::select_rule::drop_matches);

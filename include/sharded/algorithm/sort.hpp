@@ -11,12 +11,14 @@
 // changed.
 namespace sharded {
 
+/// How a sort combines the shards. It changes no result.
 enum class sort_engine : std::uint8_t {
   automatic,       ///< `shared_address` if the shards are on one device, else `distributed`.
   shared_address,  ///< Each shard is sorted, and then each merges its part of all the others.
   distributed,     ///< A sample sort with a rank for each shard, which are sent their parts.
 };
 
+/// Options for `sort` and `sort_by_key`.
 struct sort_options {
   sort_engine engine = sort_engine::automatic;
 };
@@ -45,7 +47,7 @@ void sort_elements(located<place_group> group, const sort_operands& operands,
 
 inline namespace SHARDED_COMPILER_MODE {
 
-/// Sorts by `less`, which must be a strict weak order.
+/// Sorts in place by `less`, which must be a strict weak order. The sort is stable. Blocks.
 template <writable_array Keys, detail::pair_test<Keys> Less>
 void sort(located<place_group> group, Keys&& keys, const Less& less,
           const sort_options& options = {}) {

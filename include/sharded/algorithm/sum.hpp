@@ -19,6 +19,8 @@ void norm2_reals(const result_call& call, const sharded_array<T>& in);
 
 }  // namespace detail
 
+/// Returns the sum of the elements, or zero if there are none. Integers wrap. It is bitwise
+/// reproducible across splits and backends. Blocks.
 template <number T>
 [[nodiscard]] T sum(located<place_group> group, const sharded_array<T>& in) {
   detail::host_result result(group, "sum", sizeof(T));
@@ -26,6 +28,7 @@ template <number T>
   return result.fetch<T>();
 }
 
+/// Enqueues `sum`, with the result in a `device_scalar`.
 template <number T>
 void sum_into(located<place_group> group, const sharded_array<T>& in, device_scalar<T>& result) {
   detail::sum_numbers<detail::wrapping_t<T>>(detail::into(group, "sum_into", result),
@@ -33,6 +36,7 @@ void sum_into(located<place_group> group, const sharded_array<T>& in, device_sca
 }
 
 /// The sum of the rounded products `x[i] * y[i]`. The arrays have equal lengths and any splits.
+/// Blocks.
 template <number T>
 [[nodiscard]] T dot(located<place_group> group, const sharded_array<T>& x,
                     const sharded_array<T>& y) {
@@ -42,6 +46,7 @@ template <number T>
   return result.fetch<T>();
 }
 
+/// Enqueues `dot`, with the result in a `device_scalar`.
 template <number T>
 void dot_into(located<place_group> group, const sharded_array<T>& x, const sharded_array<T>& y,
               device_scalar<T>& result) {
@@ -49,8 +54,8 @@ void dot_into(located<place_group> group, const sharded_array<T>& x, const shard
                                              detail::internals::raw(x), detail::internals::raw(y));
 }
 
-/// The 2-norm, over the whole range of `T`. It has the bits of `sqrt(dot(in, in))` unless that sum
-/// overflows or comes near underflow.
+/// The 2-norm, over the whole range of `T`. It is bitwise equal to `sqrt(dot(in, in))` unless that
+/// sum overflows or comes near underflow. Blocks.
 template <real_number T>
 [[nodiscard]] T norm2(located<place_group> group, const sharded_array<T>& in) {
   detail::host_result result(group, "norm2", sizeof(T));
@@ -58,6 +63,7 @@ template <real_number T>
   return result.fetch<T>();
 }
 
+/// Enqueues `norm2`, with the result in a `device_scalar`.
 template <real_number T>
 void norm2_into(located<place_group> group, const sharded_array<T>& in, device_scalar<T>& result) {
   detail::norm2_reals(detail::into(group, "norm2_into", result), in);

@@ -15,11 +15,12 @@
 // What algebraic multigrid takes, and what it reports.
 namespace sharded {
 
-/// The limit on the unknowns of a node, and on the modes.
+/// The limit on `amg_options::block_size`, and on the number of near-null-space modes.
 inline constexpr std::size_t max_block_size = 16;
 
-/// Vectors that the matrix maps to nearly zero, row-major with a column for each. Their number
-/// follows from the length. It copies values on the host, and shares an array.
+/// Near-null-space modes: vectors that the matrix maps to nearly zero, stored row-major with one
+/// column per mode. Their number follows from the length. A host range is copied, and a
+/// `sharded_array` is shared.
 template <sparse_value T>
 class mode_block {
  public:
@@ -40,12 +41,14 @@ class mode_block {
   std::variant<std::monostate, std::vector<T>, detail::raw_array> values_;
 };
 
+/// Describes the problem to multigrid. Scalar elliptic problems need neither option.
 template <sparse_value T>
 struct amg_options {
-  /// By default a constant for each unknown of a node. For elasticity give `rigid_body_modes`.
+  /// The modes that the coarse levels must represent. By default there is one constant vector per
+  /// unknown of a node. For elasticity, pass `rigid_body_modes`.
   mode_block<T> near_null_space{};
-  /// The unknowns of a node, which are consecutive rows and stay in one aggregate. With no
-  /// modes, 1 lets the pattern tell.
+  /// The number of unknowns per node. They are consecutive rows, and stay in one aggregate. If it
+  /// is 1 and no modes are given, it is detected from the sparsity pattern.
   std::size_t block_size = 1;
 };
 
@@ -70,6 +73,7 @@ enum class coarsening_end : std::uint8_t {
 /// The enumerator's name.
 [[nodiscard]] std::string_view to_string(coarsening_end end) noexcept;
 
+/// The size of the matrix of one multigrid level.
 struct amg_level {
   std::size_t rows;
   std::size_t nnz;
@@ -77,12 +81,13 @@ struct amg_level {
   friend bool operator==(const amg_level&, const amg_level&) = default;
 };
 
+/// Describes a multigrid hierarchy.
 struct amg_summary {
   std::vector<amg_level> levels{};  ///< From the finest.
   coarsening_end end = coarsening_end::small_enough;
-  bool has_float_levels = false;
+  bool has_float_levels = false;  ///< Whether the cycle runs in single precision.
 
-  /// The nonzeros of all levels over those of the finest.
+  /// The nonzeros of all levels divided by those of the finest.
   [[nodiscard]] double operator_complexity() const noexcept;
 
   friend bool operator==(const amg_summary&, const amg_summary&) = default;

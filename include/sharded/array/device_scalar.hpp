@@ -36,7 +36,7 @@ struct coefficient_view {
 /// One value in the memory of a group's first place, which every place can read. Keeping a solver's
 /// coefficients here spares it a wait for the host at each step.
 ///
-/// It is ordered, destroyed and shared between threads as a `sharded_array` is.
+/// Stream ordering, destruction and use from several threads follow the rules of `sharded_array`.
 template <array_value T>
 class device_scalar {
   using site = std::source_location;
@@ -44,7 +44,7 @@ class device_scalar {
  public:
   using value_type = T;
 
-  /// Uninitialized. Does not block.
+  /// Allocates an uninitialized scalar. Does not block.
   explicit device_scalar(located<place_group> group)
       : array_(detail::as_array<T>(detail::raw_array::allocate(
             detail::place_shards({shard_spec{.size = 1}}, *group, {}, "device_scalar"),
@@ -59,7 +59,7 @@ class device_scalar {
   device_scalar(located<place_group> group, const Given& value)
       : device_scalar(group, detail::checked_scalar<T>(value, "device_scalar", "the value")) {}
 
-  /// The value after all earlier calls. Blocks.
+  /// Copies the value to the host, after all earlier calls. Blocks.
   [[nodiscard]] T get(site where = site::current()) const {
     std::array<std::byte, sizeof(T)> bytes{};
     detail::copy_to_host(detail::internals::raw(array_), bytes, blocking::yes,
@@ -74,13 +74,15 @@ class device_scalar {
                        {.label = "device_scalar::set", .where = where});
   }
 
-  /// For your own kernels, ordered with `fork_from` and `join_into`.
+  /// The device pointer, for your own kernels. Order them with `fork_from` and `join_into`.
   [[nodiscard]] T* data() { return array_.shard(0).data; }
   [[nodiscard]] const T* data() const { return array_.shard(0).data; }
 
-  /// As for `sharded_array`.
+  /// Makes later calls on this scalar wait for the work now on `source`. Does not block.
   void fork_from(const any_stream& source) const { array_.fork_from(source); }
+  /// Makes later work on `target` wait for the earlier calls on this scalar. Does not block.
   void join_into(const any_stream& target) const { array_.join_into(target); }
+  /// Blocks until the earlier calls on this scalar have finished.
   void sync() const { array_.sync(); }
 
  private:
@@ -99,14 +101,15 @@ class stop_flag : public device_scalar<bool> {
   using site = std::source_location;
 
  public:
-  /// Lowered. Does not block.
+  /// Makes a flag that is not raised. Does not block.
   explicit stop_flag(located<place_group> group) : device_scalar(group, false) {}
 
-  /// These only enqueue.
+  /// Enqueues setting the flag.
   void raise(site where = site::current()) { set(true, where); }
+  /// Enqueues clearing the flag.
   void lower(site where = site::current()) { set(false, where); }
 
-  /// After all earlier calls. Blocks.
+  /// Reads the flag, after all earlier calls. Blocks.
   [[nodiscard]] bool is_raised(site where = site::current()) const { return get(where); }
 };
 

@@ -24,7 +24,7 @@ concept array_value =
 
 /// How the shards of a container lie in memory.
 enum class backing : std::uint8_t {
-  separate,    ///< An allocation a shard.
+  separate,    ///< One allocation per shard.
   contiguous,  ///< One range of addresses with no gaps, each part of it in its shard's place.
 };
 
@@ -42,7 +42,7 @@ struct array_shard {
 struct shard_spec {
   std::size_t size = 0;
   std::size_t place = 0;
-  std::optional<sharded::stream> stream{};  ///< Of that place. By default, a pooled one.
+  std::optional<sharded::stream> stream{};  ///< On that place; by default a pooled one.
 };
 
 /// One shard of the caller's own memory, to adopt.
@@ -51,11 +51,14 @@ struct borrowed_shard {
   T* data = nullptr;
   std::size_t size = 0;
   std::size_t place = 0;
-  std::optional<sharded::stream> stream{};  ///< Of that place. By default, a pooled one.
+  std::optional<sharded::stream> stream{};  ///< On that place; by default a pooled one.
 };
 
+/// Options for a new array.
 struct array_options {
-  std::size_t color = 0;  ///< Of the pooled streams, for shards that name none.
+  /// Which of each place's pooled streams the shards use, unless they name a stream; see
+  /// `place_group::stream`.
+  std::size_t color = 0;
 };
 
 class shard_layout;
@@ -79,7 +82,7 @@ struct placed_shard {
 }  // namespace detail
 
 /// A parameter that says how to cut an array. It takes a total, which is shared out evenly; a list
-/// of sizes, one a place; or a list of `shard_spec`, for any number of shards on any places.
+/// of sizes, one per place; or a list of `shard_spec`, for any number of shards on any places.
 class shard_layout {
  public:
   // NOLINTBEGIN(*-explicit-*)

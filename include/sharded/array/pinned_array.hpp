@@ -97,7 +97,7 @@ class pinned_array {
   /// The last of an array and its slices waits for all the group's work, as `cudaFreeHost` does.
   ~pinned_array() = default;
 
-  /// Uninitialized memory. It is slow to get, so keep it. Refused under capture.
+  /// Allocates an uninitialized array. This is slow, so reuse it. Throws during a graph capture.
   [[nodiscard]] static pinned_array allocate(located<place_group> group, std::size_t size) {
     static_assert(alignof(T) <= 256, "pinned memory is aligned to 256 bytes");
     return pinned_array({*group,
@@ -114,17 +114,18 @@ class pinned_array {
     return pinned_array(raw_.slice(begin, end, sizeof(T)));
   }
 
-  /// All the elements, for the host to use now. Ask again after the next copy.
+  /// All the elements, for the host to read now. Call it again after the next copy.
   [[nodiscard]] std::span<const T> read(site where = site::current()) const {
     raw_.declare(raw_.bytes(), mode::read, {.label = "pinned_array::read", .where = where});
     return {data(), size()};
   }
+  /// All the elements, for the host to write now. Call it again after the next copy.
   [[nodiscard]] std::span<T> write(site where = site::current()) {
     raw_.declare(raw_.bytes(), mode::write, {.label = "pinned_array::write", .where = where});
     return {data(), size()};
   }
 
-  /// Both refuse an index past the end.
+  /// One element. An index past the end throws.
   [[nodiscard]] T operator[](detail::located_index index) const { return at(index, mode::read); }
   [[nodiscard]] reference operator[](detail::located_index index) noexcept {
     return {*this, index};

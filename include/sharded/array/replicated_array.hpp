@@ -44,7 +44,7 @@ namespace sharded {
 /// of. It is read-only: the array stays the one home of its elements, and only `refresh` changes
 /// the copies. The simulator reports a call that reads them after the array has changed.
 ///
-/// It is ordered, destroyed and shared between threads as a `sharded_array` is.
+/// Stream ordering, destruction and use from several threads follow the rules of `sharded_array`.
 template <array_value T>
 class replicated_array {
   using site = std::source_location;
@@ -60,7 +60,7 @@ class replicated_array {
     refresh(source, group.where());
   }
 
-  /// The elements of one copy.
+  /// The number of elements in one copy.
   [[nodiscard]] std::size_t size() const noexcept { return raw_.size(); }
 
   /// Copies `source`, which may be any array of this length and group, to every place. It only
@@ -79,9 +79,11 @@ class replicated_array {
             .stream = copy.home()};
   }
 
-  /// As for `sharded_array`.
+  /// Makes later calls on this replica wait for the work now on `source`. Does not block.
   void fork_from(const any_stream& source) const { detail::fork_from({&raw_.copies()}, source); }
+  /// Makes later work on `target` wait for the earlier calls on this replica. Does not block.
   void join_into(const any_stream& target) const { detail::join_into({&raw_.copies()}, target); }
+  /// Blocks until the earlier calls on this replica have finished.
   void sync() const { detail::sync({&raw_.copies()}); }
 
  private:

@@ -17,7 +17,8 @@ namespace sharded {
 template <array_value T>
 class pinned_array;
 
-/// An array cut into shards, each in the memory of a place and with a stream there.
+/// An array split into consecutive pieces, called shards. Each shard lies in the memory of one
+/// place of a group, and has a stream there.
 ///
 /// Calls on arrays take effect in program order, whichever streams they use. Raw pointers and your
 /// own streams are ordered with `fork_from` and `join_into`. An array may be destroyed with work in
@@ -36,29 +37,30 @@ class sharded_array {
   /// Has no group and no shards, like an array that was moved from. Calls on its data are refused.
   sharded_array() = default;
   sharded_array(sharded_array&&) noexcept = default;
-  /// Makes stale the graphs that recorded the array which this held. Its slices live on.
+  /// Graphs that recorded the old array become stale. Its slices stay valid.
   sharded_array& operator=(sharded_array&& other) noexcept {
     raw_.assign(std::move(other.raw_));
     return *this;
   }
   ~sharded_array() = default;
 
-  /// Uninitialized memory, an allocation a shard. Does not block.
+  /// Allocates an uninitialized array, with one allocation per shard. Does not block.
   [[nodiscard]] static sharded_array allocate(located<place_group> group,
                                               const shard_layout& layout,
                                               const array_options& options = {}) {
     return make(group, layout, options, backing::separate, "allocate");
   }
 
-  /// Uninitialized memory in one range of addresses, for `contiguous_data`. Places get whole
-  /// granules (2 MiB on a GPU), so elements near a shard's border may lie in its neighbour's place.
+  /// Allocates an uninitialized array in one range of addresses, for `contiguous_data`. Places get
+  /// whole granules (2 MiB on a GPU), so elements near a shard's border may lie in its neighbour's
+  /// place.
   [[nodiscard]] static sharded_array allocate_contiguous(located<place_group> group,
                                                          const shard_layout& layout,
                                                          const array_options& options = {}) {
     return make(group, layout, options, backing::contiguous, "allocate_contiguous");
   }
 
-  /// Uninitialized memory with the sizes, streams, backing and processes of `model`.
+  /// Allocates an uninitialized array with the sizes, streams, backing and processes of `model`.
   template <array_value U>
   [[nodiscard]] static sharded_array allocate_like(const sharded_array<U>& model,
                                                    site where = site::current()) {
@@ -82,46 +84,54 @@ class sharded_array {
         {.label = "adopt", .where = group.where()}));
   }
 
-  /// Over all processes.
+  /// The number of elements, over all processes.
   [[nodiscard]] std::size_t size() const noexcept { return raw_.global_size(); }
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
+  /// The number of shards in this process.
   [[nodiscard]] std::size_t shard_count() const noexcept { return raw_.extents().size(); }
+  /// A view of one shard, for your own kernels.
   [[nodiscard]] array_shard<T> shard(std::size_t index) { return view<T>(index); }
   [[nodiscard]] array_shard<const T> shard(std::size_t index) const { return view<const T>(index); }
 
   /// The sizes, places and streams of the shards, in the form that `allocate` takes.
   [[nodiscard]] std::vector<shard_spec> layout() const { return detail::specs_of(raw_.layout()); }
 
+  /// Whether the shards lie in one range of addresses.
   [[nodiscard]] bool is_contiguous() const noexcept { return raw_.kind() == backing::contiguous; }
   /// Element i is at `contiguous_data()[i]`. Refuses an array that is not contiguous.
   [[nodiscard]] T* contiguous_data() { return first<T>(); }
   [[nodiscard]] const T* contiguous_data() const { return first<const T>(); }
 
-  /// The elements `[begin, end)`, sharing this array's memory and keeping it alive. Every shard
-  /// keeps its slot. Like a span, a slice can be written even if it was taken from a const array.
-  /// It is refused once a call has given the array other memory or another size.
+  /// The elements `[begin, end)`, sharing this array's memory and keeping it alive. It has as many
+  /// shards, some of which may be empty. Like a span, a slice can be written even if it was taken
+  /// from a const array. It is refused once a call has given the array other memory or another
+  /// size.
   [[nodiscard]] sharded_array slice(std::size_t begin, std::size_t end) const {
     return sharded_array(raw_.slice(begin, end));
   }
 
-  /// This process's elements, as a slice, and the index of the first of them.
+  /// The elements that this process holds, as a slice.
   [[nodiscard]] sharded_array local() const {
     return sharded_array(raw_.local().slice(0, raw_.size()));
   }
+  /// The index of the first element that this process holds.
   [[nodiscard]] std::size_t global_offset() const noexcept { return raw_.global_offset(); }
 
-  /// `host` has exactly `size()` elements. With `blocking::no`, leave it alone until a `sync`.
+  /// Copies `host`, which has exactly `size()` elements, into the array. With `blocking::no`, do
+  /// not touch `host` until a `sync`.
   void copy_from_host(std::span<const T> host, blocking mode = blocking::yes,
                       site where = site::current()) {
     detail::copy_from_host(raw_, std::as_bytes(host), mode,
                            {.label = "copy_from_host", .where = where});
   }
+  /// Copies the array into `host`, which has exactly `size()` elements. With `blocking::no`, do not
+  /// touch `host` until a `sync`.
   void copy_to_host(std::span<T> host, blocking mode = blocking::yes,
                     site where = site::current()) const {
     detail::copy_to_host(raw_, std::as_writable_bytes(host), mode,
                          {.label = "copy_to_host", .where = where});
   }
-  /// The same with pinned memory, which a copy needs in order to overlap with other work.
+  /// Copies from pinned memory, which lets the copy overlap with other work.
   template <std::same_as<pinned_array<T>> Pinned>
   void copy_from_host(const Pinned& host, blocking mode = blocking::yes,
                       site where = site::current()) {
@@ -130,11 +140,12 @@ class sharded_array {
   template <class Pinned>
     requires std::same_as<std::remove_reference_t<Pinned>, pinned_array<T>>
   // NOLINTNEXTLINE(*-std-forward)
+  /// Copies to pinned memory, which lets the copy overlap with other work.
   void copy_to_host(Pinned&& host, blocking mode = blocking::yes,
                     site where = site::current()) const {
     copy_to_host(std::span(host.data(), host.size()), mode, where);
   }
-  /// A copy of the elements. Blocks.
+  /// Returns a host copy of the elements. Blocks.
   [[nodiscard]] std::vector<T> to_host(site where = site::current()) const
     requires std::default_initializable<T> && (!std::same_as<T, bool>)
   {
@@ -143,13 +154,13 @@ class sharded_array {
     return host;
   }
 
-  /// Copies with the host of one process, the root. Both are collective, and block. `whole` has all
-  /// `size()` elements on the root, and is ignored elsewhere.
+  /// Fills the array from the host memory of the process `root`, where `whole` has all `size()`
+  /// elements. The other ranks' `whole` is ignored. Collective, and blocks.
   void scatter_from_host(std::span<const T> whole, int root = 0, site where = site::current()) {
     detail::scatter_from_host(raw_, std::as_bytes(whole), root,
                               {.label = "scatter_from_host", .where = where});
   }
-  /// All elements on the root, and none elsewhere.
+  /// Returns all the elements on the process `root`, and none elsewhere. Collective, and blocks.
   [[nodiscard]] std::vector<T> gather_to_host(int root = 0, site where = site::current()) const
     requires std::default_initializable<T> && (!std::same_as<T, bool>)
   {
@@ -177,7 +188,8 @@ class sharded_array {
   /// Later work on `target` runs after the earlier calls on this array, and after what is now on
   /// its shards' streams. Does not block.
   void join_into(const any_stream& target) const { detail::join_into({&raw_}, target); }
-  /// Blocks until all of that has finished.
+  /// Blocks until the earlier calls on this array, and the work now on its shards' streams, have
+  /// finished.
   void sync() const { detail::sync({&raw_}); }
 
  private:
@@ -241,7 +253,7 @@ template <class Array>
 using element_t = typename std::remove_cvref_t<Array>::value_type;
 
 /// Copies between two arrays of one group and equal length, in any two layouts. Refuses arrays that
-/// overlap, unless they are the very same elements.
+/// overlap, unless they are exactly the same elements.
 template <writable_array To>
 void copy_between(const sharded_array<element_t<To>>& from, To&& to,  // NOLINT(*-std-forward)
                   blocking mode = blocking::yes,

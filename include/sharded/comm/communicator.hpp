@@ -45,7 +45,8 @@ class [[nodiscard]] communicator_guard {
   communicator_guard(const communicator_guard&) = delete;
   communicator_guard& operator=(const communicator_guard&) = delete;
   /// Closes the guard, and leaves any error for `place_group::check`. If an exception is the cause
-  /// it drops the calls instead, and `check` names their ranks, unless the exception is a verb's.
+  /// it drops the calls instead, and `check` names their ranks, unless the exception came from one
+  /// of those calls.
   ~communicator_guard();
 
   /// Enqueues the calls. Over places it does not block, and can be captured. If a call lacks its
@@ -112,11 +113,11 @@ class place_device {
   std::size_t place_;
 };
 
-/// A place as a rank, with every verb but `all_reduce`. Get them from `make_communicators`. Copies
-/// are the same rank, and keep alive what they need of the group.
+/// A place as a rank, with every communication call but `all_reduce`. Get them from
+/// `make_communicators`. Copies are the same rank, and keep alive what they need of the group.
 ///
-/// Verbs run in the order of their streams, never block, and can be captured. A stream is any of
-/// the group's, or a CUDA stream that outlives the guard. A rank's own part may be the very same
+/// Calls run in the order of their streams, never block, and can be captured. A stream is any of
+/// the group's, or a CUDA stream that outlives the guard. A rank's own part may be exactly the same
 /// elements in `send` and `recv`; any other overlap is refused. A refused call is not kept.
 class basic_places_communicator {
  protected:
@@ -261,10 +262,10 @@ class basic_places_communicator {
   std::size_t rank_;
 };
 
-/// A place as a rank, with every verb.
+/// A place as a rank, with every communication call.
 class places_communicator : public basic_places_communicator {
  public:
-  /// `reduce` for every rank, by one kernel: the same bits on each, and on every run.
+  /// `reduce` for every rank, by one kernel: the result is bitwise equal on each, and on every run.
   template <class T, detail::fold_operator<T> Op, class = detail::compiler_mode>
   void all_reduce(group_guard_type& guard, const T* send, T* recv, std::size_t count, const Op& op,
                   const any_stream& on, site where = site::current()) const {

@@ -21,7 +21,7 @@ using guard_of = typename Comm::group_guard_type;
 
 }  // namespace detail
 
-/// One rank of `size()`, with `send` and `recv`. The other verbs are optional.
+/// One rank of `size()`, with `send` and `recv`. The other communication calls are optional.
 template <class Comm>
 concept communicator = requires(const Comm& comm, detail::guard_of<Comm>& guard, const void* from,
                                 void* to, std::size_t count, int peer, const stream& on) {

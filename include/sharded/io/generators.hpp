@@ -7,8 +7,8 @@
 
 namespace sharded {
 
-/// The square test matrix `gen:NAME:SIZE`, with the same bits on every platform. Each row's
-/// columns ascend and none repeats.
+/// The square test matrix `gen:NAME:SIZE`, bitwise the same on every platform. Each row's columns
+/// ascend and none repeats.
 ///
 ///   poisson5:N    5-point Laplacian on an N x N grid
 ///   poisson7:N    7-point Laplacian on an N x N x N grid
@@ -16,7 +16,7 @@ namespace sharded {
 ///   fem3:N        poisson27:N with a dense 3 x 3 block for each entry
 ///   random:N      N rows of 16 random columns
 ///   two-region:N  N/16 rows of 60 adjacent columns, then rows of 4 random ones up to N
-///   rmat:N        R-MAT graph of 2^N vertices and 16 edges a vertex, duplicates merged
+///   rmat:N        R-MAT graph of 2^N vertices and 16 edges per vertex, duplicates merged
 ///
 /// The first four are symmetric positive definite; the rest hold random values in [-1, 1].
 /// Throws `bad_input` for any other name, and `too_large` at once for a size that cannot fit.

@@ -29,6 +29,7 @@ void fail_together(MPI_Comm processes, const std::function<void()>& step);
 /// This process's rank among those on its machine, by which it can pick a GPU. Collective.
 [[nodiscard]] int rank_on_machine(MPI_Comm processes);
 
+/// Options for an `mpi_communicator`.
 struct communicator_options {
   std::size_t place = 0;                                 ///< The one that `logical_device` names.
   transport_kind transport = transport_kind::automatic;  ///< The same on every rank.
@@ -36,10 +37,10 @@ struct communicator_options {
   std::chrono::duration<double> timeout = std::chrono::minutes(10);
 };
 
-/// An MPI process as a rank, with the verbs of `places_communicator`. Copies are the same rank, and
-/// keep alive what they need of the group. One thread uses it at a time.
+/// An MPI process as a rank, with the communication calls of `places_communicator`. Copies are the
+/// same rank, and keep alive what they need of the group. One thread uses it at a time.
 ///
-/// A verb still runs in its stream's order, but the end of its guard blocks: over MPI until its
+/// A call still runs in its stream's order, but the end of its guard blocks: over MPI until its
 /// messages have passed, and over NCCL until those that send to it have made their calls.
 class mpi_communicator : private places_communicator {
  public:
@@ -59,7 +60,7 @@ class mpi_communicator : private places_communicator {
 
   /// The duplicate, which lasts as long as any copy of this, or any container made with it.
   [[nodiscard]] native_handle_type native_handle() const noexcept;
-  /// The one in use, which is never `automatic`.
+  /// The transport in use, which is never `automatic`.
   [[nodiscard]] transport_kind transport() const noexcept;
 
   using places_communicator::group_guard;

@@ -68,17 +68,17 @@ template <sparse_value T>
 template <sparse_value T>
 class distributed_csr;
 
-/// The way to make a `sharded_array` of which each process holds consecutive elements, in rank
-/// order and contiguously. It can be passed and kept as one, but the calls that work within one
-/// process, such as scans and sorts, refuse it and take its `local()`.
+/// A `sharded_array` of which each process holds consecutive elements, in rank order and
+/// contiguously. It can be passed and kept as one, but the calls that work within one process, such
+/// as scans and sorts, refuse it and take its `local()`.
 template <array_value T>
 class distributed_vector : public sharded_array<T> {
  public:
   /// Has no processes, like a vector that was moved from. Calls on its data are refused.
   distributed_vector() = default;
 
-  /// Uninitialized memory. `layout` is that of this process's own elements. Collective, and what it
-  /// refuses is a `collective_error`.
+  /// Uninitialized memory. `layout` is that of this process's own elements. Collective; a bad
+  /// argument throws `collective_error` on every rank.
   [[nodiscard]] static distributed_vector allocate(located<place_group> group,
                                                    const mpi_communicator& comm,
                                                    const shard_layout& layout,
@@ -106,6 +106,7 @@ class distributed_vector : public sharded_array<T> {
 template <array_value T>
 inline constexpr bool detail::is_container<distributed_vector<T>> = true;
 
+/// How a new `distributed_csr` is laid out over processes and places.
 struct distributed_csr_options {
   /// How many elements of x this rank owns; give it on every rank or on none. By default a square
   /// matrix has its columns split as its rows are, and any other has them shared out evenly.
@@ -117,16 +118,17 @@ struct distributed_csr_options {
   std::optional<std::size_t> local_rows{};
 };
 
-/// The way to make a `sharded_csr` of which each process holds a block of rows, sharded over its
-/// own group. It can be passed and kept as one, but the calls that work within one process refuse
-/// it; docs/mpi.md lists them. The `rebalance` below needs this type.
+/// A `sharded_csr` of which each process holds a block of rows, sharded over its own group. It can
+/// be passed and kept as one, but the calls that work within one process refuse it; docs/mpi.md
+/// lists them. The `rebalance` below needs this type.
 template <sparse_value T>
 class distributed_csr : public sharded_csr<T> {
   using site = std::source_location;
 
  public:
-  /// From each process's own rows. Collective, and what it refuses is a `collective_error`. A
-  /// process holds at most `max_sparse_index` rows, and owns and uses at most as many columns.
+  /// From each process's own rows. Collective; a bad argument throws `collective_error` on every
+  /// rank. A process holds at most `max_sparse_index` rows, and owns and uses at most as many
+  /// columns.
   distributed_csr(located<place_group> group, const mpi_communicator& comm,
                   const row_block<T>& rows, const distributed_csr_options& options = {});
 
@@ -160,7 +162,8 @@ class distributed_csr : public sharded_csr<T> {
   explicit distributed_csr(std::unique_ptr<detail::distributed_rows<T>> rows) noexcept;
 };
 
-/// Of one process. Its two kinds of rows run one after the other, so each has a split of its own.
+/// What `rebalance` did in one process. Its interior rows and the rows that wait for the halo run
+/// one after the other, so each kind has a split of its own.
 struct distributed_rebalance_report {
   rebalance_report interior{};
   rebalance_report waiting{};  ///< The rows that need a remote entry.
@@ -168,8 +171,8 @@ struct distributed_rebalance_report {
   [[nodiscard]] bool changed() const noexcept { return interior.changed() || waiting.changed(); }
 };
 
-/// `rebalance` of each process's rows over its own places; no row changes its process. Collective,
-/// and what it refuses is a `collective_error`.
+/// `rebalance` of each process's rows over its own places; no row changes its process. Collective;
+/// a bad argument throws `collective_error` on every rank.
 template <sparse_value T>
 distributed_rebalance_report rebalance(located<place_group> group, distributed_csr<T>& matrix,
                                        const rebalance_options& options = {});

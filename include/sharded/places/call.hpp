@@ -5,8 +5,8 @@
 
 namespace sharded {
 
-/// A first parameter that takes a `T` and remembers the caller's file and line for hazard reports.
-/// A defaulted `std::source_location` could not follow a parameter pack.
+/// A parameter that converts from a `T`, and records the caller's file and line for hazard reports.
+/// Pass the group or the stream itself.
 template <class T>
 class located {
  public:

@@ -7,7 +7,7 @@
 
 namespace sharded {
 
-/// The vector instructions of the CPU's kernels. All give the same bits.
+/// The vector instructions of the CPU's kernels. All give bitwise equal results.
 enum class instruction_set : std::uint8_t {
   portable,  ///< Those that the compiler was told it may use anywhere.
   avx2,
@@ -29,11 +29,11 @@ enum class instruction_set : std::uint8_t {
 /// The most threads of one group.
 inline constexpr std::size_t max_cpu_threads = 4096;
 
-/// For `place_group::cpu`. No choice here changes a result.
+/// Options for `place_group::cpu`. None of them changes a result.
 struct cpu_options {
-  /// Equal parts of the cores. By default there is a place for each NUMA node.
+  /// How many equal parts to divide the cores into. By default there is one place per NUMA node.
   std::optional<std::size_t> places{};
-  /// Of all places together. By default it is `OMP_NUM_THREADS`, or else one for each core.
+  /// The threads of all places together. By default it is `OMP_NUM_THREADS`, or else one per core.
   std::optional<std::size_t> threads{};
   /// By default `SHARDED_CPU_INSTRUCTIONS`, or else the widest that the processor has.
   std::optional<instruction_set> instructions{};

@@ -15,9 +15,9 @@ namespace detail {
 class graph_state;
 }  // namespace detail
 
-/// Recorded calls, which a launch makes again on the containers' present contents. Numbers that
-/// were passed by value stay as they were. It is used by one thread at a time, and may be destroyed
-/// with launches in flight, and after its group.
+/// A CUDA graph, or its equivalent on another backend. A launch replays the recorded calls on the
+/// containers' current contents. Numbers that were passed by value stay as they were. It is used by
+/// one thread at a time, and may be destroyed with launches in flight, and after its group.
 class graph {
   using site = std::source_location;
 
@@ -28,9 +28,9 @@ class graph {
   graph& operator=(graph&& other) noexcept;
   ~graph();
 
-  /// Only enqueues. A graph from `capture` runs in program order with the group's other calls.
-  /// Throws `capture_error` during a capture, if the graph is stale, or if it has not been
-  /// re-armed.
+  /// Enqueues the recorded calls. A graph from `capture` runs in program order with the group's
+  /// other calls. Throws `capture_error` during a capture, if the graph is stale, or if memory that
+  /// its last launch allocated has not been freed.
   void launch(site where = site::current()) const;
   /// The same, and it also runs after what is now on the stream and before what comes later.
   void launch(const any_stream& on, site where = site::current()) const;

@@ -26,7 +26,8 @@ enum class time_source : std::uint8_t {
   modelled,  ///< The simulator's virtual clock.
 };
 
-/// Somewhere that holds memory and runs work.
+/// A piece of hardware that holds memory and runs work: a GPU, part of a GPU, some CPU cores, or a
+/// simulated device.
 struct place {
   place_kind kind = place_kind::simulated;
   int device = 0;
@@ -114,7 +115,7 @@ class place_spec {
 /// What a group holds in one place's memory.
 struct memory_usage {
   std::size_t bytes = 0;        ///< Allocated now. Contiguous ranges count in whole granules.
-  std::size_t allocations = 0;  ///< Made since the group was, freed or not.
+  std::size_t allocations = 0;  ///< All that were ever made, freed or not.
 
   friend bool operator==(const memory_usage&, const memory_usage&) = default;
 };

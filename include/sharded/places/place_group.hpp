@@ -19,14 +19,15 @@
 
 namespace sharded {
 
-/// Colors run from 0 to one below this.
+/// The number of colors. A color is the index of a stream in a place's pool.
 inline constexpr std::size_t max_stream_colors = 64;
 
-/// The places that a program spreads its data over, and the backend that runs them.
+/// The places that a program spreads its data over, and the backend that runs them. A place is a
+/// GPU, part of a GPU, some CPU cores or a simulated device. Most calls take a group first.
 ///
 /// Containers and streams keep what they need of the group, so they may outlive it. A group that
-/// was moved from refuses every call. The makers of GPU groups throw `error_code::no_device` where
-/// the build or the machine has no GPU.
+/// was moved from refuses every call. The functions that make GPU groups throw
+/// `error_code::no_device` where the build or the machine has no GPU.
 class place_group {
  public:
   /// The locality domains of the current GPU, or `simulated(2)` where there is no driver or no
@@ -49,16 +50,21 @@ class place_group {
   [[nodiscard]] static place_group by_places(const std::vector<place_spec>& places,
                                              peer_atomics atomics = peer_atomics::required);
 
-  /// The cores that the calling thread may use, as a place for each NUMA node or as `places` equal
-  /// parts. Their calls have finished when they return, and give the bits that a GPU would.
+  /// A CPU group over the cores that the calling thread may use, with one place per NUMA node. Its
+  /// calls have finished when they return, and their results are bitwise equal to a GPU's.
   [[nodiscard]] static place_group cpu();
+  /// A CPU group with the cores divided into `places` equal parts.
   [[nodiscard]] static place_group cpu(std::size_t places);
+  /// A CPU group with the given places, threads and vector instructions.
   [[nodiscard]] static place_group cpu(const cpu_options& options);
 
+  /// A group of simulated places, which needs no GPU and reports missing stream waits and memory
+  /// bugs as `sim::hazard_error`.
   [[nodiscard]] static place_group simulated(std::size_t places);
+  /// A simulated group with the given machine, schedule, checks and faults.
   [[nodiscard]] static place_group simulated(const sim::options& options);
 
-  /// The GPUs that this build can use here. Zero without CUDA, a driver or a device.
+  /// The number of GPUs that this build can use here. Zero without CUDA, a driver or a device.
   [[nodiscard]] static std::size_t device_count();
 
   place_group(place_group&& other) noexcept;
@@ -66,16 +72,21 @@ class place_group {
   /// Blocks only if there is `lib_state`, which running work may be using.
   ~place_group();
 
+  /// Whether it runs on CUDA, the CPU or the simulator.
   [[nodiscard]] backend_kind backend() const;
+  /// The number of places.
   [[nodiscard]] std::size_t size() const;
+  /// All the places, in order.
   [[nodiscard]] std::span<const sharded::place> places() const;
+  /// Describes one place.
   [[nodiscard]] const sharded::place& place(std::size_t index) const;
+  /// What the group has allocated in one place.
   [[nodiscard]] sharded::memory_usage memory_usage(std::size_t place) const;
-  /// The most that `memory_usage` has counted at once.
+  /// The most bytes that the group has held in one place at any time.
   [[nodiscard]] std::size_t peak_bytes(std::size_t place) const;
 
-  /// The place's pooled stream of this color, made on first use. Containers use color 0 unless
-  /// told otherwise. Thread-safe.
+  /// One of the place's pooled streams, made on first use. `color` is its index in the pool: work
+  /// of different colors can overlap. Containers use color 0 by default. Thread-safe.
   [[nodiscard]] sharded::stream stream(std::size_t place, std::size_t color = 0) const;
   /// A new stream of the caller's own, outside the pool. Reports and traces show its name, or a
   /// number if it has none.
@@ -93,7 +104,7 @@ class place_group {
   void sync() const;
   /// Blocks until one pooled stream has finished.
   void sync_stream(std::size_t place, std::size_t color = 0) const;
-  /// `sync`, and then throws the oldest error that no call could, such as a hazard found in a
+  /// Calls `sync`, and then throws the oldest deferred error, such as a hazard found in a
   /// destructor, or bad offsets in a segmented reduction that did not block.
   void check() const;
 
@@ -153,10 +164,10 @@ namespace sharded::sim {
 /// Replaces the group's faults. They count from the next call.
 void inject(const place_group& group, const faults& chosen);
 
-/// The calls since the group was made.
+/// Counts the allocations, submissions and waits since the group was made.
 [[nodiscard]] call_counts counts(const place_group& group);
 
-/// Writes the modelled timeline in Chrome trace format, one track a stream. The group must have
+/// Writes the modelled timeline in Chrome trace format, one track per stream. The group must have
 /// been made with `tracing::on`.
 void write_trace(const place_group& group, std::ostream& out);
 

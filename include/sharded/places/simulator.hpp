@@ -38,23 +38,26 @@ struct call_counts {
   std::size_t waits = 0;
 };
 
+/// How much the simulator checks for hazards.
 enum class checks : std::uint8_t {
   off,
   on,
-  /// Also holds each `launch` to what it declares. That copies all the group's memory for each.
+  /// Also checks that each `launch` writes only what it declares, which copies all the group's
+  /// memory per launch.
   thorough,
 };
 
+/// Whether the simulator keeps a timeline for `write_trace`.
 enum class tracing : std::uint8_t { off, on };
 
 /// A simulated machine of `devices * domains` places, numbered device by device.
 struct options {
   std::size_t devices = 1;
-  std::size_t domains = 2;  ///< A device.
+  std::size_t domains = 2;  ///< Places per device.
   /// Picks among ready tasks and orders the indices inside one. Zero runs in program order.
   std::uint64_t seed = 1;
-  std::vector<double> speeds{};                     ///< One a place; empty means all 1.
-  std::vector<std::size_t> capacities{};            ///< Bytes, one a place; empty means no limit.
+  std::vector<double> speeds{};                     ///< One per place; empty means all 1.
+  std::vector<std::size_t> capacities{};            ///< Bytes per place; empty means no limit.
   std::size_t granularity = std::size_t{2} << 20U;  ///< Of contiguous ranges; a power of two.
   cost_model costs{};
   sim::faults faults{};

@@ -55,10 +55,10 @@ class stream {
 
   /// The index of its place in the group.
   [[nodiscard]] std::size_t place() const noexcept;
-  /// The `cudaStream_t`. Throws `error_code::unsupported` on the simulator.
+  /// The `cudaStream_t`. Throws `error_code::unsupported` on the simulator and the CPU.
   [[nodiscard]] native_stream native_handle() const;
-  /// `native_handle`, as a `cudaStream_t` or a `cuda::stream_ref`. Being a template, it does not go
-  /// on to `bool` or `void*`.
+  /// `native_handle`, as a `cudaStream_t` or a `cuda::stream_ref`. It does not convert further, to
+  /// `bool` or `void*`.
   template <class Handle>
     requires std::same_as<Handle, native_stream> || detail::stream_reference<Handle>
   operator Handle() const {  // NOLINT(*-explicit-*)

@@ -14,32 +14,33 @@ template <sparse_value T>
 class amg_state;
 }  // namespace detail
 
-/// Algebraic multigrid by smoothed aggregation, as spec/multigrid.md defines it. Applying it runs
-/// one V-cycle, which only enqueues, so any solver takes it as its preconditioner. No split or
-/// backend changes a bit. It is precompiled.
+/// A smoothed-aggregation algebraic multigrid preconditioner, for any solver. Applying it enqueues
+/// one V-cycle. It is bitwise reproducible across splits and backends, and needs no nvcc.
 ///
-/// It keeps nothing of the matrix but copies. Its own copies are cheap, and are the same operator,
-/// which one thread uses at a time.
+/// It does not refer to the matrix after set-up. Copying an `amg` is cheap, and copies share one
+/// hierarchy, which one thread may use at a time.
 ///
 /// If the matrix is spread over processes, so is the hierarchy, and its calls are collective. Each
 /// rank gives the modes of its own rows, or rank 0 gives all and the others an empty range.
 template <sparse_value T>
 class amg : public linear_operator<T> {
  public:
-  /// Builds the hierarchy on the places. Blocks. A matrix that multigrid cannot help is no error:
-  /// the summary says why there are no further levels.
+  /// Builds the hierarchy for A. Blocks. A matrix that cannot be coarsened is not an error:
+  /// `summary().end` says why there are no further levels.
   amg(located<place_group> group, const sharded_csr<T>& A, const amg_options<T>& options = {});
 
-  /// Computes all levels for a matrix of the same pattern, in any split, with the aggregates and
-  /// the patterns that it has. Blocks. Graphs that recorded the cycle stay valid, unless the values
-  /// call for other kernels, as when they no longer fit a float.
+  /// Recomputes every level for a matrix with the same sparsity pattern, in any split, reusing the
+  /// aggregates and the coarse patterns. Blocks. Graphs that recorded the cycle stay valid, unless
+  /// the new values need other kernels, as when they no longer fit a float.
   void refresh(located<place_group> group, const sharded_csr<T>& A);
 
+  /// The size of each level, and why coarsening stopped.
   [[nodiscard]] const amg_summary& summary() const;
 
-  /// A level's matrix as the cycle has it, scaled and rounded, and the prolongator from the next
-  /// level to it. They block. Each process gets the rows that it owns, and calls them by itself.
+  /// A host copy of the matrix of a level, scaled and rounded as the cycle uses it. Level 0 is the
+  /// finest. Blocks. It is not collective: each process gets the rows that it owns.
   [[nodiscard]] host_csr<double> level_matrix(std::size_t level) const;
+  /// A host copy of the prolongator from `level + 1` to `level`, fetched as by `level_matrix`.
   [[nodiscard]] host_csr<double> prolongator(std::size_t level) const;
 
  private:

@@ -8,21 +8,24 @@
 
 namespace sharded {
 
-/// Writes y = A x. Both arrays are contiguous, and are spread over processes if b is.
+/// A function that writes y = A x. Both arrays are contiguous, and are spread over processes if the
+/// right-hand side of the solve is.
 template <sparse_value T>
 using operator_function =
     std::function<void(const place_group& group, const sharded_array<T>& x, sharded_array<T>& y)>;
 
+/// Describes a `linear_operator` that is given as a function.
 template <sparse_value T>
 struct operator_options {
   /// Writes the diagonal of A. Without it, Jacobi does nothing, and a solver estimates the size of
   /// each row from a few products in order to judge the residual.
   std::function<void(const place_group& group, sharded_array<T>& out)> diagonal{};
-  /// Whether a solver may record the function once and replay that. It finds out by itself if the
-  /// function waits. Say no if it must run every time for another reason, such as a counter.
+  /// Whether a solver may capture the function in a graph and replay that. A function that blocks
+  /// is detected, and is called every time. Set this to false if it must run every time for another
+  /// reason, such as a counter on the host.
   bool may_capture = true;
-  /// Whether it is linear only up to the rounding of a float. As a preconditioner it then counts as
-  /// symmetric within that, and GMRES takes its flexible form.
+  /// Whether the function is linear only up to single-precision rounding. Such a preconditioner
+  /// need only be symmetric to that precision, and makes GMRES flexible.
   bool is_inexact = false;
 };
 
@@ -31,25 +34,29 @@ struct operator_options {
 template <sparse_value T>
 class linear_operator {
  public:
-  /// Borrows the matrix.
+  /// Wraps a matrix, which must outlive the operator. `engine` runs its products.
   linear_operator(const sharded_csr<T>& matrix,  // NOLINT(*-explicit-*)
                   sparse_engine engine = native_engine()) noexcept
       : matrix_(&matrix), engine_(engine) {}
   linear_operator(const sharded_csr<T>&& matrix, sparse_engine engine = native_engine()) = delete;
 
-  /// With no stored matrix. The function is first called outside any capture, so it may plan then.
+  /// Makes a matrix-free operator. The first call of `apply` is outside any graph capture, so it
+  /// may allocate and plan.
   explicit linear_operator(operator_function<T> apply, operator_options<T> options = {});
 
-  /// y = A x
+  /// Computes y = A x.
   void apply(located<place_group> group, const sharded_array<T>& x, sharded_array<T>& y) const;
 
+  /// Whether `diagonal` can be called.
   [[nodiscard]] bool has_diagonal() const noexcept;
-  /// Refuses an operator that has none.
+  /// Writes the diagonal to `out`. Throws unless `has_diagonal()`.
   void diagonal(located<place_group> group, sharded_array<T>& out) const;
 
+  /// See `operator_options::may_capture`.
   [[nodiscard]] bool may_capture() const noexcept;
+  /// See `operator_options::is_inexact`.
   [[nodiscard]] bool is_inexact() const noexcept;
-  /// Null for a function.
+  /// The wrapped matrix, or null for a matrix-free operator.
   [[nodiscard]] const sharded_csr<T>* matrix() const noexcept { return matrix_; }
 
   friend bool operator==(const linear_operator&, const linear_operator&) = default;

@@ -15,25 +15,27 @@
 
 namespace sharded {
 
+/// The Krylov method of a solve.
 enum class solver_method : std::uint8_t {
   automatic,  ///< Chosen from the matrix, and changed if the choice proves wrong.
   cg,         ///< For a symmetric definite matrix.
   minres,     ///< For a symmetric matrix.
-  gmres,
-  bicgstab,
+  gmres,      ///< For any matrix.
+  bicgstab,   ///< For any matrix, with less memory than GMRES.
 };
 
 /// The enumerator's name.
 [[nodiscard]] std::string_view to_string(solver_method method) noexcept;
 
+/// The built-in preconditioners.
 enum class preconditioner_kind : std::uint8_t {
   none,
   /// Multiplies by the reciprocal of the diagonal. MINRES takes its magnitudes. All methods but CG
   /// replace a zero by a measure of the rest of its row.
   jacobi,
   amg,  ///< The solver builds an `amg` for the matrix, and again if its values change.
-  /// For `solve` and `linear_solver`, multigrid where it pays, and Jacobi if that fails. For the
-  /// calls that are named for a method it is Jacobi.
+  /// `solve` and `linear_solver` use multigrid where it should be faster, and Jacobi otherwise or
+  /// if multigrid fails. `cg`, `minres`, `gmres` and `bicgstab` use Jacobi.
   automatic,
 };
 
@@ -60,7 +62,7 @@ enum class preconditioner_side : std::uint8_t {
   left,   ///< It minimizes M r, and its history is |M r| / |b|. The tolerance is still on r.
 };
 
-/// What `on_iteration` is told.
+/// The argument of `solve_options::on_iteration`.
 template <sparse_value T>
 struct iteration_report {
   std::size_t iterations;
@@ -69,53 +71,59 @@ struct iteration_report {
   const sharded_array<T>* x;
 };
 
-/// Writes z = M r, where M is near the inverse of the matrix, and for CG and MINRES symmetric and
-/// definite. It is called as a `linear_operator`'s function is, but across processes it gets each
-/// one's own part of r and z. It may run for up to two blocks after the stop.
+/// A function that writes z = M r, where M approximates the inverse of the matrix. For CG and
+/// MINRES, M must be symmetric and definite. It may be captured in a graph, like the function of a
+/// `linear_operator`. Across processes it gets only this process's part of r and z. It may still
+/// run for up to two blocks of iterations after the solve has converged or failed.
 template <sparse_value T>
 using preconditioner_function = operator_function<T>;
 
-/// The most iterations that one graph holds.
+/// The limit of `solve_options::block_length`.
 inline constexpr std::size_t max_block_length = 1024;
 /// The most iterations of GMRES between two restarts.
 inline constexpr std::size_t max_restart = 4096;
 
-/// The options of every solver. One that a method has no use for is refused.
+/// The options of every solver. Setting one that the method does not use throws.
 template <sparse_value T>
 struct solve_options {
-  /// On the relative residuals that `norm` names. Finite and not negative.
+  /// The solve has converged when the relative residuals that `norm` selects are within this. It
+  /// must be finite and not negative.
   double tolerance = std::same_as<T, float> ? 1e-4 : 1e-8;
-  /// By default ten per row, and at least 1,000.
+  /// The iteration limit. By default it is ten per row, and at least 1,000.
   std::optional<std::size_t> max_iterations{};
+  /// A built-in preconditioner, or a function or an operator of your own, such as an `amg`.
   std::variant<preconditioner_kind, preconditioner_function<T>, linear_operator<T>> preconditioner =
       preconditioner_kind::automatic;
-  /// For a system that is given as a matrix.
+  /// What multiplies by the system, if that is given as a matrix.
   sparse_engine engine = native_engine();
-  /// The iterations in one graph, which changes no result. By default 16, or down to 4 for a large
-  /// matrix.
+  /// How many iterations make a block, which is launched as one graph. It changes no result. By
+  /// default it is 16, or down to 4 for a large matrix.
   std::optional<std::size_t> block_length{};
-  /// Called after each block that did not stop, with the recurrence's residual. What it throws
-  /// ends the solve, and x is then as it was.
+  /// Called after each block of iterations but the last, with the method's own estimate of the
+  /// residual. If it throws, the solve ends and leaves x unchanged.
   std::function<void(std::size_t iterations, double relative_residual)> on_progress{};
   /// The solve has also converged once |b - A x| is below this. Finite and not negative.
   double absolute_tolerance = 0;
+  /// Which residuals must meet `tolerance`.
   residual_norm norm = residual_norm::both;
-  /// The iterations of GMRES between two restarts, each of which keeps a vector. By default 30, or
+  /// The restart length of GMRES, which stores one vector per iteration. By default it is 30, or
   /// more for a small system if GMRES was chosen automatically.
   std::optional<std::size_t> restart{};
-  /// Lets the preconditioner of GMRES differ from one call to the next, for twice the vectors.
+  /// Selects flexible GMRES, whose preconditioner may differ from one call to the next. It stores
+  /// twice as many vectors.
   bool flexible = false;
-  /// For `solve` and `linear_solver`.
+  /// The method of `solve` and `linear_solver`.
   solver_method method = solver_method::automatic;
-  /// For the multigrid that the solver builds. `solve` takes any such option as a wish for it.
+  /// Options for the multigrid that the solver builds. Setting any of them makes `solve` prefer
+  /// multigrid.
   amg_options<T> multigrid{};
-  /// Called after every iteration, which makes the host wait for each. What it throws ends the
-  /// solve, and x is then as it was.
+  /// Called after every iteration, which makes the host wait for each. If it throws, the solve ends
+  /// and leaves x unchanged.
   std::function<void(const iteration_report<T>&)> on_iteration{};
-  /// The left needs GMRES that is not flexible, the plain norm, and a preconditioner that is
-  /// neither Jacobi nor automatic.
+  /// Left preconditioning needs GMRES that is not flexible, `residual_norm::plain`, and a
+  /// preconditioner that is neither Jacobi nor automatic.
   preconditioner_side side = preconditioner_side::right;
-  /// GMRES goes on however little its cycles gain, and a solve that reaches the limit of iterations
+  /// If true, GMRES does not stop when it stagnates, and a solve that reaches the iteration limit
   /// returns its last x instead of its best.
   bool runs_to_limit = false;
 };
@@ -133,7 +141,7 @@ using bicgstab_options = solve_options<T>;
 enum class stop_reason : std::uint8_t {
   converged,       ///< The true residual meets the tolerance.
   zero_rhs,        ///< b is zero, and so x has been set to zero. That is converged too.
-  max_iterations,  ///< The limit was reached first.
+  max_iterations,  ///< The iteration limit was reached.
   /// The tolerance cannot be reached: because of rounding, because the matrix is singular and b is
   /// not in its range, or because the residual of a method other than CG has stopped falling.
   stagnation,
@@ -141,11 +149,11 @@ enum class stop_reason : std::uint8_t {
   /// the whole row is zero, so there is no solution.
   zero_diagonal,
   indefinite,                 ///< The matrix is neither positive nor negative definite.
-  indefinite_preconditioner,  ///< The preconditioner is neither.
+  indefinite_preconditioner,  ///< The preconditioner is not definite.
   non_finite,                 ///< An operand holds a NaN or an infinity, or a value overflowed.
   // The rest are BiCGSTAB's. It reports a breakdown once restarts have not helped.
   rho_breakdown,    ///< The residual is orthogonal to the shadow residual.
-  alpha_breakdown,  ///< So is the product with the search direction.
+  alpha_breakdown,  ///< A times the search direction is orthogonal to the shadow residual.
   omega_breakdown,  ///< The stabilizing step is zero, as with a skew-symmetric matrix.
   divergence,       ///< The residual has grown by the reciprocal of epsilon.
 };
@@ -153,7 +161,7 @@ enum class stop_reason : std::uint8_t {
 /// The enumerator's name.
 [[nodiscard]] std::string_view to_string(stop_reason reason) noexcept;
 
-/// A method that `solve` gave up.
+/// A method that `solve` tried and abandoned for another.
 struct failed_attempt {
   solver_method method;
   stop_reason reason;
@@ -163,6 +171,7 @@ struct failed_attempt {
   friend bool operator==(const failed_attempt&, const failed_attempt&) = default;
 };
 
+/// How a solve ended. Check `converged()`: failing to converge does not throw.
 struct solve_result {
   stop_reason reason = stop_reason::max_iterations;
   std::size_t iterations = 0;
@@ -171,8 +180,8 @@ struct solve_result {
   std::size_t restarts = 0;
   /// |b - A x| / |b| in the 2-norm, recomputed from the x that is returned. With b zero, |A x|.
   double relative_residual = 0;
-  /// The recurrence's relative residual at the start and after each iteration. With both norms,
-  /// GMRES gives a bound on the greater.
+  /// The method's own estimate of the relative residual, at the start and after each iteration.
+  /// With `residual_norm::both`, GMRES gives a bound on the greater of the two.
   std::vector<double> history{};
   /// As `relative_residual`, with each equation divided by its diagonal entry.
   double scaled_residual = 0;
@@ -180,8 +189,8 @@ struct solve_result {
   double attained_tolerance = 0;
   /// The iteration that gave x: the last, unless the solve failed and an earlier x was better.
   std::size_t returned_iteration = 0;
-  solver_method method = solver_method::cg;  ///< The last that ran.
-  /// Those before it, whose iterations the other fields include.
+  solver_method method = solver_method::cg;  ///< The last method that ran.
+  /// The methods that were tried before it. The other fields include their iterations.
   std::vector<failed_attempt> failed_attempts{};
   /// The hierarchy that the solver built, if it built one, and whether the last method used it.
   std::optional<amg_summary> multigrid{};

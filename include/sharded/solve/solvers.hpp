@@ -41,13 +41,13 @@ template <sparse_value T>
 
 }  // namespace detail
 
-/// Solves one system after another as `solve` does, keeping its working vectors and its graphs. It
-/// is move-only, borrows only a matrix that is its preconditioner, and is used by one thread at a
-/// time.
+/// A reusable `solve`: it keeps its work vectors and graphs from one system to the next. It is
+/// move-only, and one thread may use it at a time. A matrix given as its preconditioner must
+/// outlive it.
 template <sparse_value T>
 class linear_solver {
  public:
-  /// Refuses options that are out of range. Touches no group.
+  /// Throws if an option is out of range. Allocates nothing on a device.
   explicit linear_solver(solve_options<T> options = {})
       : linear_solver(solver_method::automatic, std::move(options)) {}
 
@@ -55,20 +55,21 @@ class linear_solver {
   linear_solver& operator=(linear_solver&& other) noexcept;
   ~linear_solver();
 
-  /// Solves A x = b, starting from what x holds. b and x may have any layouts. Blocks, so it cannot
-  /// be captured. A system that defeats the method is no error: the result names the cause.
+  /// Solves A x = b, with x as the initial guess. A is a `sharded_csr` or a `linear_operator`, and
+  /// b and x may have any layouts. Blocks, so it cannot be captured. Failing to converge does not
+  /// throw: the result names the cause.
   ///
-  /// It sets itself up again only for another method, or when A is not the matrix or the operator
-  /// of the last solve, or has been split or planned anew. The values of A may be edited between
-  /// solves, and a multigrid of its own is then built again. If it throws, the solver can be used
-  /// again. If b is spread over processes, the call is collective.
+  /// Set-up is repeated only for another method, or when A is not the matrix or the operator of the
+  /// last solve, or its `revision()` has changed. The values of A may be edited between solves, and
+  /// a multigrid that the solver built is then rebuilt. If it throws, the solver can be used again.
+  /// If b is spread over processes, the call is collective.
   template <detail::system_of<T> System = linear_operator<T>, detail::solution_of<T> X>
   [[nodiscard]] solve_result solve(located<place_group> group, const System& A,
                                    const sharded_array<T>& b, X&& x) {
     return run(group, detail::as_operator<T>(A, engine()), b, x);
   }
 
-  /// How much of the last solve went into building multigrid, by the host's clock.
+  /// The wall-clock time that the last solve spent building multigrid.
   [[nodiscard]] double setup_seconds() const noexcept;
 
  protected:
@@ -82,8 +83,7 @@ class linear_solver {
   std::unique_ptr<detail::krylov_solver<T>> solver_;
 };
 
-// The same with one method.
-
+/// A `linear_solver` that always uses conjugate gradients.
 template <sparse_value T>
 class cg_solver : public linear_solver<T> {
  public:
@@ -91,6 +91,7 @@ class cg_solver : public linear_solver<T> {
       : linear_solver<T>(solver_method::cg, std::move(options)) {}
 };
 
+/// A `linear_solver` that always uses MINRES.
 template <sparse_value T>
 class minres_solver : public linear_solver<T> {
  public:
@@ -98,6 +99,7 @@ class minres_solver : public linear_solver<T> {
       : linear_solver<T>(solver_method::minres, std::move(options)) {}
 };
 
+/// A `linear_solver` that always uses restarted GMRES.
 template <sparse_value T>
 class gmres_solver : public linear_solver<T> {
  public:
@@ -105,6 +107,7 @@ class gmres_solver : public linear_solver<T> {
       : linear_solver<T>(solver_method::gmres, std::move(options)) {}
 };
 
+/// A `linear_solver` that always uses BiCGSTAB.
 template <sparse_value T>
 class bicgstab_solver : public linear_solver<T> {
  public:
@@ -112,10 +115,13 @@ class bicgstab_solver : public linear_solver<T> {
       : linear_solver<T>(solver_method::bicgstab, std::move(options)) {}
 };
 
-// One solve, as by a new solver.
-
-/// Chooses CG, MINRES or BiCGSTAB from the symmetry and the diagonal of A, and goes on with another
-/// method if that one fails. It builds multigrid where that pays. The result says what ran.
+/// Solves A x = b, with x as the initial guess. A is a `sharded_csr` or a `linear_operator`.
+/// Blocks. To solve many systems, keep a `linear_solver`.
+///
+/// It chooses CG, MINRES or BiCGSTAB from the symmetry and the diagonal of A, and tries another
+/// method if that one fails. It builds multigrid where that should be faster. The result says what
+/// ran and whether it converged. With the native engine, x is bitwise reproducible across splits
+/// and backends.
 template <sparse_value T, detail::system_of<T> System = linear_operator<T>,
           detail::solution_of<T> X>
 [[nodiscard]] solve_result solve(located<place_group> group, const System& A,
@@ -125,7 +131,8 @@ template <sparse_value T, detail::system_of<T> System = linear_operator<T>,
                                detail::as_operator<T>(A, options.engine), b, x, options);
 }
 
-/// Conjugate gradients, for a symmetric matrix that is positive or negative definite.
+/// Like `solve`, but by conjugate gradients, for a symmetric matrix that is positive or negative
+/// definite. The default preconditioner is Jacobi.
 template <sparse_value T, detail::system_of<T> System = linear_operator<T>,
           detail::solution_of<T> X>
 [[nodiscard]] cg_result cg(located<place_group> group, const System& A, const sharded_array<T>& b,
@@ -134,7 +141,8 @@ template <sparse_value T, detail::system_of<T> System = linear_operator<T>,
                                b, x, options);
 }
 
-/// MINRES, for a symmetric matrix that may be indefinite.
+/// Like `solve`, but by MINRES, for a symmetric matrix that may be indefinite. The default
+/// preconditioner is Jacobi.
 template <sparse_value T, detail::system_of<T> System = linear_operator<T>,
           detail::solution_of<T> X>
 [[nodiscard]] minres_result minres(located<place_group> group, const System& A,
@@ -144,7 +152,8 @@ template <sparse_value T, detail::system_of<T> System = linear_operator<T>,
                                detail::as_operator<T>(A, options.engine), b, x, options);
 }
 
-/// Restarted GMRES with the preconditioner on the right, for any matrix.
+/// Like `solve`, but by restarted GMRES, for any square matrix. The default preconditioner is
+/// Jacobi, on the right.
 template <sparse_value T, detail::system_of<T> System = linear_operator<T>,
           detail::solution_of<T> X>
 [[nodiscard]] gmres_result gmres(located<place_group> group, const System& A,
@@ -154,7 +163,8 @@ template <sparse_value T, detail::system_of<T> System = linear_operator<T>,
                                detail::as_operator<T>(A, options.engine), b, x, options);
 }
 
-/// BiCGSTAB with the preconditioner on the right, for any matrix. An iteration takes two products.
+/// Like `solve`, but by BiCGSTAB, for any square matrix. The default preconditioner is Jacobi, on
+/// the right. An iteration takes two products.
 template <sparse_value T, detail::system_of<T> System = linear_operator<T>,
           detail::solution_of<T> X>
 [[nodiscard]] bicgstab_result bicgstab(

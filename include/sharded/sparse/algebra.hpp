@@ -14,35 +14,38 @@
 // collective, and a refresh blocks and takes as long as the first call.
 namespace sharded {
 
-/// The same matrix with each row sorted, and the entries that repeat a column added up in stored
-/// order. It is `from_triplets` of the stored entries, so its `set_values` takes one value for each
-/// of them. Blocks.
+/// Returns a copy with each row sorted by column, and repeated entries added up in stored order.
+/// `set_values` on the copy takes one value per stored entry of the original. Blocks.
 template <sparse_value T>
 [[nodiscard]] sharded_csr<T> sum_duplicates(located<place_group> group,
                                             const sharded_csr<T>& matrix,
                                             const csr_options& options = {});
 
-/// The product A B. Each entry is the sum of its rounded terms by ascending k, from zero. An
-/// operand whose rows do not ascend goes through `sum_duplicates` first. Blocks.
+/// Returns the sparse product A B, with sorted rows. Each entry is summed by ascending k, so it is
+/// bitwise reproducible. An operand with unsorted rows goes through `sum_duplicates` first. Blocks.
+/// It is collective if the operands are spread over processes.
 template <sparse_value T>
 [[nodiscard]] sharded_csr<T> spgemm(located<place_group> group, const sharded_csr<T>& A,
                                     const sharded_csr<T>& B, const csr_options& options = {});
 
-/// Computes C, which `spgemm` made from A and B, from their present values. Plans stay valid, and
-/// it allocates nothing. After A or B has been split anew, the next call blocks. It is refused once
-/// `drop_plans` has been called on any of the three, as the indices may have changed.
+/// Recomputes the values of C, which `spgemm` made from A and B, from their current values. Plans
+/// stay valid, and it allocates nothing. The first call after A or B has been repartitioned blocks.
+/// It throws once `drop_plans` has been called on any of the three, as the indices may have
+/// changed.
 template <sparse_value T>
 void refresh_spgemm(located<place_group> group, const sharded_csr<T>& A, const sharded_csr<T>& B,
                     sharded_csr<T>& C, blocking mode = blocking::yes);
 
-/// `alpha * A + beta * B`, with the entries of both and each step rounded. Blocks.
+/// Returns `alpha * A + beta * B`, whose pattern is the union of theirs. Each step is rounded, with
+/// no fused multiply-add. Blocks. It is collective if the operands are spread over processes.
 template <sparse_value T>
 [[nodiscard]] sharded_csr<T> add(located<place_group> group,
                                  std::type_identity_t<coefficient<T>> alpha,
                                  const sharded_csr<T>& A, std::type_identity_t<coefficient<T>> beta,
                                  const sharded_csr<T>& B, const csr_options& options = {});
 
-/// As `refresh_spgemm`, for a matrix that `add` made. The coefficients may be new too.
+/// Recomputes the values of `sum`, which `add` made from A and B, under the rules of
+/// `refresh_spgemm`. The coefficients may be new too.
 template <sparse_value T>
 void refresh_add(located<place_group> group, std::type_identity_t<coefficient<T>> alpha,
                  const sharded_csr<T>& A, std::type_identity_t<coefficient<T>> beta,

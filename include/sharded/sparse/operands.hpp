@@ -33,7 +33,7 @@ class sparse_engine {
   const detail::engine* engine_;
 };
 
-/// The library's own kernels. They give the same bits for any split and on any backend.
+/// The library's own kernels. They are bitwise reproducible across splits and backends.
 [[nodiscard]] sparse_engine native_engine() noexcept;
 
 namespace detail {
@@ -66,7 +66,7 @@ struct dense_input : detail::dense_operand {
       : dense_operand{.pointer = values, .leading_dimension = ld} {}
 };
 
-/// The same for what a sparse call writes, which cannot be a replica.
+/// A parameter for what a sparse call writes: like `dense_input`, but not a `replicated_array`.
 template <sparse_value T>
 struct dense_output : detail::dense_operand {
   template <writable_array Array>

@@ -11,6 +11,7 @@
 
 namespace sharded {
 
+/// How products are timed.
 struct timing_options {
   sparse_engine engine = native_engine();
   /// On a GPU a time is the median of `samples` runs of `repeats` products back to back, after one
@@ -30,15 +31,15 @@ struct split_timing {
   time_source source = time_source::measured;
 };
 
-/// Times y = A x through the very calls of `spmv`: each shard alone, then all together. It writes
-/// to an output of its own, and so changes no operand. Blocks, first for all of the group's work.
+/// Times y = A x as `spmv` runs it: each shard alone, then all together. It writes to an output of
+/// its own, and so changes no operand. Blocks, first for all of the group's work.
 template <sparse_value T>
 [[nodiscard]] split_timing spmv_shard_times(located<place_group> group,
                                             const sharded_csr<T>& matrix,
                                             std::type_identity_t<dense_input<T>> x,
                                             const timing_options& options = {});
 
-/// The same for C = A B, with `n_cols` columns.
+/// Like `spmv_shard_times`, for C = A B with `n_cols` columns.
 template <sparse_value T>
 [[nodiscard]] split_timing spmm_shard_times(located<place_group> group,
                                             const sharded_csr<T>& matrix,
@@ -55,6 +56,7 @@ template <sparse_value T>
 
 }  // namespace detail
 
+/// Controls the search of `rebalance`.
 struct rebalance_options {
   /// If set, the product to make fast is `spmm` with this many columns.
   std::optional<std::size_t> n_cols{};
@@ -68,6 +70,7 @@ struct rebalance_options {
   std::function<void(const split_timing&)> on_trial{};
 };
 
+/// The splits that `rebalance` timed, and the one that it kept.
 struct rebalance_report {
   std::vector<split_timing> trials{};  ///< The old split, then each one tried.
   std::size_t kept = 0;                ///< The trial whose split the matrix now has.
@@ -82,8 +85,8 @@ struct rebalance_report {
 /// the whole product. Blocks.
 ///
 /// The values, the backing and the color are kept, and so is the split unless a new one is faster.
-/// It needs room for a second copy of the matrix, but for adopted entries, which stay in place. A
-/// failure changes nothing. If the split changes, raw pointers become invalid, and an output from
+/// It needs room for a second copy of the matrix, except for adopted entries, which stay in place.
+/// A failure changes nothing. If the split changes, raw pointers become invalid, and an output from
 /// `make_row_partitioned` is best made again.
 template <sparse_value T>
 rebalance_report rebalance(located<place_group> group, sharded_csr<T>& matrix,

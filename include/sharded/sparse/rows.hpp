@@ -11,6 +11,7 @@
 // are. The results have the same bits for any split and any backend. All are precompiled.
 namespace sharded {
 
+/// The norm that `row_norms` computes.
 enum class norm_kind : std::uint8_t {
   one,       ///< The sum of the magnitudes.
   two,       ///< The root of the sum of the squares, over the whole range of the type.

@@ -23,14 +23,17 @@ template <sparse_value T>
 class distributed_rows;
 }  // namespace detail
 
+/// The most triplets that `from_triplets` takes.
 inline constexpr std::size_t max_triplets = std::numeric_limits<std::uint32_t>::max();
 
+/// How a new `sharded_csr` is laid out over the places.
 struct csr_options {
-  /// The first row of each shard but the first, never decreasing. Empty balances the nonzeros.
+  /// The first row of each shard but the first, never decreasing. If it is empty, the shards get
+  /// equal shares of the nonzeros.
   std::vector<std::size_t> boundaries{};
-  /// Of the values and of the column indices.
+  /// Whether the values and the column indices each lie in one range of addresses.
   sharded::backing backing = sharded::backing::separate;
-  /// Of the pooled streams that the shards use.
+  /// Which of each place's pooled streams the shards use; see `place_group::stream`.
   std::size_t color = 0;
 };
 
@@ -52,7 +55,8 @@ struct csr_shard {
   sharded::stream stream;
 };
 
-/// What one process's product exchanges. The counts are of rows of the dense operand.
+/// The halo exchange of one process in a distributed product. `received` and `sent` count rows of
+/// the dense operand.
 struct halo_summary {
   std::size_t received = 0;      ///< The distinct columns of its rows that other ranks own.
   std::size_t sent = 0;          ///< Its own columns, once for each rank that needs them.
@@ -62,10 +66,11 @@ struct halo_summary {
   friend bool operator==(const halo_summary&, const halo_summary&) = default;
 };
 
-/// A CSR matrix cut by rows into one shard a place. Entries are never reordered, merged or padded.
+/// A CSR matrix split by rows into shards, one in the memory of each place of a group. Entries are
+/// never reordered, merged or padded.
 ///
-/// It is ordered, destroyed and shared between threads as a `sharded_array` is. A matrix that was
-/// moved from refuses every call.
+/// Stream ordering, destruction and use from several threads follow the rules of `sharded_array`. A
+/// matrix that was moved from refuses every call.
 ///
 /// A matrix that a `distributed_csr` made is spread over processes. It takes arrays that are spread
 /// alike, and refuses the calls that show or move its shards, and `transpose`.
@@ -147,14 +152,16 @@ class sharded_csr {
                                                  const csr_options& options = {});
 
   sharded_csr(sharded_csr&& other) noexcept;
-  /// Makes stale the graphs that recorded the matrix which this held.
+  /// Graphs that recorded the old matrix become stale.
   sharded_csr& operator=(sharded_csr&& other) noexcept;
   /// Blocks only if there is `lib_state`, which running work may be using.
   ~sharded_csr();
 
-  /// Over all processes.
+  /// The number of rows, over all processes.
   [[nodiscard]] std::size_t rows() const;
+  /// The number of columns, over all processes.
   [[nodiscard]] std::size_t cols() const;
+  /// The number of stored entries, over all processes.
   [[nodiscard]] std::size_t nnz() const;
   /// The `rows() + 1` offsets of the whole matrix, on the host. For a matrix that was built on the
   /// places, such as a product, the first call fetches them, and blocks.
@@ -162,19 +169,26 @@ class sharded_csr {
   /// The first row of each shard but the first, or of each process if it is spread over several.
   [[nodiscard]] std::vector<std::size_t> boundaries() const;
 
-  /// The part that this process holds, and what its product exchanges with the others.
+  /// The first row that this process holds.
   [[nodiscard]] std::size_t row_offset() const;
+  /// The number of rows that this process holds.
   [[nodiscard]] std::size_t local_rows() const;
+  /// The first element of x that this process holds in y = A x.
   [[nodiscard]] std::size_t column_offset() const;
+  /// The number of elements of x that this process holds.
   [[nodiscard]] std::size_t local_cols() const;
+  /// The number of stored entries in this process's rows.
   [[nodiscard]] std::size_t local_nnz() const;
+  /// What this process exchanges with the others in a product.
   [[nodiscard]] halo_summary halo() const;
 
-  /// A number that no other matrix of the process has. It changes when the matrix is split anew or
-  /// drops its plans, and not when it is moved, so it can key what you keep for a matrix.
+  /// A number that no other matrix in the process has, for use as a cache key. It changes when the
+  /// matrix is repartitioned or drops its plans, but not when it is moved.
   [[nodiscard]] std::uint64_t revision() const;
 
+  /// The number of shards, which is one per place.
   [[nodiscard]] std::size_t shard_count() const;
+  /// A view of one shard, for your own kernels or another library.
   [[nodiscard]] csr_shard<T> shard(std::size_t index);
   [[nodiscard]] csr_shard<const T> shard(std::size_t index) const;
 
@@ -200,24 +214,26 @@ class sharded_csr {
     return lib_state<State>(shard, [] { return State(); });
   }
 
-  /// Whether the columns of each row ascend, so that none repeats. It blocks if they have not been
-  /// looked at since `drop_plans`.
+  /// Whether the column indices of each row strictly ascend. It blocks if they have not been
+  /// checked since `drop_plans`.
   [[nodiscard]] bool has_canonical_format(site where = site::current()) const;
 
+  /// Whether the matrix has `backing::contiguous`.
   [[nodiscard]] bool is_contiguous() const;
-  /// The caller's entry k is at index k. They refuse a matrix without contiguous backing.
+  /// All the values, in CSR order. Throws unless `is_contiguous()`.
   [[nodiscard]] T* contiguous_values();
   [[nodiscard]] const T* contiguous_values() const;
+  /// All the column indices, in CSR order. Throws unless `is_contiguous()`.
   [[nodiscard]] std::int32_t* contiguous_colinds();
   [[nodiscard]] const std::int32_t* contiguous_colinds() const;
 
-  /// An uninitialized array of `n_cols` elements a row, split as the rows are: the output that a
-  /// product writes with no copy. Does not block.
+  /// Allocates an uninitialized array of `n_cols` elements per row, split as the rows are. A
+  /// product writes such an output with no copy. Does not block.
   [[nodiscard]] sharded_array<T> make_row_partitioned(std::size_t n_cols = 1,
                                                       backing kind = backing::separate,
                                                       site where = site::current()) const;
-  /// The same with `n_cols` elements for each column: the input that a product reads with no copy.
-  /// It is contiguous, as every array that is spread over processes is.
+  /// Allocates an uninitialized, contiguous array of `n_cols` elements per column. A product reads
+  /// such an input with no copy.
   [[nodiscard]] sharded_array<T> make_column_partitioned(std::size_t n_cols = 1,
                                                          site where = site::current()) const;
   /// A vector of zeros that a square matrix reads and writes with no copy. Does not block.
@@ -233,22 +249,25 @@ class sharded_csr {
   void set_values(const sharded_array<T>& values, blocking mode = blocking::yes,
                   site where = site::current());
 
-  /// The matrix as it is now. Blocks.
+  /// Copies the matrix to the host. Blocks.
   [[nodiscard]] host_csr<T> to_host(site where = site::current()) const;
 
   /// Moves the rows to a new split, as in `csr_options`, keeping the backing and the color. Blocks.
   /// Raw pointers become invalid. Adopted entries stay where they are. A failure changes nothing.
   void repartition(located<place_group> group, const std::vector<std::size_t>& boundaries);
-  /// Forgets what the engines have prepared, and frees its memory. Call it after editing column
-  /// indices. It ends the `lib_state`, and the links that the `refresh_` calls need.
+  /// Frees the plans, which are what the engines have precomputed for products. Call it after
+  /// editing column indices. It also destroys the `lib_state`, and the `refresh_` calls then refuse
+  /// this matrix.
   void drop_plans();
 
-  /// As for `sharded_array`, over the offsets, the indices and the values.
+  /// Makes later calls on this matrix wait for the work now on `source`. Does not block.
   void fork_from(const any_stream& source) const;
+  /// Makes later work on `target` wait for the earlier calls on this matrix. Does not block.
   void join_into(const any_stream& target) const;
+  /// Blocks until the earlier calls on this matrix have finished.
   void sync() const;
 
-  /// From one measurement, the split that would give every shard the same time. Pure.
+  /// From one measurement, computes the split that would give every shard the same time.
   ///
   /// `seconds[i]` is what shard i took when `offsets` was cut at `boundaries`. It is spread evenly
   /// over that shard's nonzeros, or over its rows if it has none. Each new boundary is the row

@@ -9,9 +9,8 @@
 
 namespace sharded {
 
-/// y = alpha A x + beta y, as one call for each shard on that shard's stream. With beta zero, what
-/// y held is ignored, and if that zero is a number y need not have been written. x and y must not
-/// overlap.
+/// Computes y = alpha A x + beta y, each shard on its own stream. If beta is zero, the old y is
+/// ignored; it may be uninitialized unless beta is a `device_scalar`. x and y must not overlap.
 ///
 /// It only enqueues, except that an engine's first product with a matrix plans it, which blocks. A
 /// contiguous or replicated x, and a y that is contiguous or from `make_row_partitioned`, are used
@@ -31,9 +30,9 @@ void prepare(located<place_group> group, const sharded_csr<T>& matrix,
              std::type_identity_t<coefficient<T>> beta = T{0},
              sparse_engine engine = native_engine());
 
-/// C = alpha A B + beta C, for row-major B and C of `n_cols` columns. All that is said of `spmv`
-/// holds, with a plan for each width. With the native engine, each column of C has the bits that
-/// `spmv` gives for that column of B.
+/// Computes C = alpha A B + beta C, for row-major B and C of `n_cols` columns. It follows the rules
+/// of `spmv`, with one plan per width. With the native engine, each column of C is bitwise equal to
+/// `spmv` of that column of B.
 ///
 /// With one leading dimension for both, B and C may be different columns of the same array.
 template <sparse_value T>
@@ -42,12 +41,12 @@ void spmm(located<place_group> group, const sharded_csr<T>& matrix,
           std::size_t n_cols, std::type_identity_t<coefficient<T>> alpha = T{1},
           std::type_identity_t<coefficient<T>> beta = T{0}, sparse_engine engine = native_engine());
 
-/// `n_cols` was left out, and alpha would be taken for it.
+/// Deleted, so that leaving out `n_cols` does not pass alpha in its place.
 template <sparse_value T, std::floating_point Alpha, class... Rest>
 void spmm(located<place_group>, const sharded_csr<T>&, std::type_identity_t<dense_input<T>>,
           std::type_identity_t<dense_output<T>>, Alpha, const Rest&...) = delete;
 
-/// What `prepare` is to `spmv`.
+/// Makes the plans and the scratch memory that `spmm` needs for these arguments. Blocks.
 template <sparse_value T>
 void prepare_spmm(located<place_group> group, const sharded_csr<T>& matrix,
                   std::type_identity_t<dense_input<T>> B, std::type_identity_t<dense_output<T>> C,
