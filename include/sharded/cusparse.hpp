@@ -28,8 +28,8 @@ struct cusparse_options {
   cusparse_spmm_algorithm spmm = cusparse_spmm_algorithm::csr_alg3;
 };
 
-/// Multiplies each shard with cuSPARSE. Its last bits depend on the split. It refuses a simulated
-/// group, and a matrix with the same column twice in a row.
+/// Multiplies each shard with cuSPARSE. Its last bits depend on the split. It refuses a CPU or
+/// simulated group, and a matrix with the same column twice in a row.
 [[nodiscard]] sparse_engine cusparse_engine(const cusparse_options& options = {}) noexcept;
 
 }  // namespace sharded

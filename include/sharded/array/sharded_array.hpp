@@ -137,10 +137,10 @@ class sharded_array {
                       site where = site::current()) {
     copy_from_host(std::span(host.data(), host.size()), mode, where);
   }
+  /// Copies to pinned memory, which lets the copy overlap with other work.
   template <class Pinned>
     requires std::same_as<std::remove_reference_t<Pinned>, pinned_array<T>>
   // NOLINTNEXTLINE(*-std-forward)
-  /// Copies to pinned memory, which lets the copy overlap with other work.
   void copy_to_host(Pinned&& host, blocking mode = blocking::yes,
                     site where = site::current()) const {
     copy_to_host(std::span(host.data(), host.size()), mode, where);
