@@ -1,8 +1,12 @@
 #!/usr/bin/env python3
-"""Makes report.md and speedups.png from the JSON of scripts/bench. It needs matplotlib."""
+"""Makes report.md and speedups.png from the JSON of scripts/bench. It needs matplotlib.
+
+Given docs/performance.md, it draws that page's solve times in solve-times.png beside it.
+"""
 
 import argparse
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +16,7 @@ from matplotlib.figure import Figure
 # A row, a target or a whole report, as the benchmarks write them.
 Record = dict[str, Any]
 
-WIN, LOSS = "#2a78d6", "#d03b3b"
+WIN, LOSS, PEER = "#2a78d6", "#d03b3b", "#a9adb3"
 
 
 def cell(value: object) -> str:
@@ -71,19 +75,70 @@ def chart(rows: Sequence[Record], targets: Sequence[Record]) -> Figure:
     return figure
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("directory", type=Path, help="with sparse.json, reader.json or both")
-    directory = parser.parse_args().directory
+def solve_times(page: str) -> tuple[str, list[dict[str, str]]]:
+    """The rows of a page's table against AmgX, and the last card that is named above it."""
+    found = re.search(r"^\|.*\| AmgX, total \|.*\n(\|.*\n)+", page, re.MULTILINE)
+    cards = re.findall(r"NVIDIA(?:\s+[A-Z\d]\w+)+", page[: found.start()]) if found else []
+    if not found or not cards:
+        raise ValueError("it has no table with a column 'AmgX, total' under the name of a card")
+    heads, _, *rows = (
+        [each.strip(" `") for each in line.strip("|").split("|")] for line in found[0].splitlines()
+    )
+    return " ".join(cards[-1].split()), [dict(zip(heads, row, strict=True)) for row in rows]
+
+
+def solve_chart(card: str, rows: Sequence[dict[str, str]]) -> Figure:
+    def column(head: str) -> list[float]:
+        return [float(row[head].replace(",", "")) for row in rows]
+
+    figure = Figure(figsize=(8, 1.2 + 0.36 * len(rows)), dpi=110, layout="constrained")
+    axes = figure.subplots()
+    lines = range(len(rows))
+    totals = [setup + solve for setup, solve in zip(column("set-up"), column("solve"), strict=True)]
+    ours = axes.barh([line - 0.2 for line in lines], totals, 0.4, color=WIN, label="sharded")
+    speedups = [f"{each:.1f} times as fast" for each in column("speedup, total")]
+    axes.bar_label(ours, speedups, padding=4, color=WIN, fontsize=8.5)
+    peer = "AmgX, best of eight configurations"
+    axes.barh([line + 0.2 for line in lines], column("AmgX, total"), 0.4, color=PEER, label=peer)
+    axes.set_yticks(lines, [row["system"] for row in rows])
+    axes.margins(y=0.02)
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(loc="center right", frameon=False)
+    axes.set_title(f"Set-up and solve on an {card}")
+    axes.set_xlabel("Milliseconds (less is better)")
+    return figure
+
+
+def draw_solve_times(page: Path) -> None:
+    card, rows = solve_times(page.read_text("utf-8"))
+    # The description lets a test see that the picture is of the page's present figures.
+    text = json.dumps([card, rows])
+    solve_chart(card, rows).savefig(
+        page.with_name("solve-times.png"), metadata={"Description": text}
+    )
+
+
+def write_report(directory: Path) -> None:
     reports = [json.loads(file.read_text("utf-8")) for file in sorted(directory.glob("*.json"))]
     if not reports or not all(report.get("finished") for report in reports):
-        parser.error(f"{directory} holds no report, or one of a run that did not finish")
+        raise ValueError("it holds no report, or one of a run that did not finish")
     parts = [section for report in reports for section in sections(report)]
     if timed := [row for report in reports for row in report["rows"] if row.get("speedup")]:
         targets = [target for report in reports for target in report["targets"]]
         chart(timed, targets).savefig(directory / "speedups.png")
         parts.insert(0, "![The speedup over cuSPARSE on each matrix](speedups.png)")
     (directory / "report.md").write_text("\n\n".join(parts) + "\n", "utf-8")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("path", type=Path, help="a directory of JSON reports, or that page")
+    path = parser.parse_args().path
+    try:
+        (draw_solve_times if path.is_file() else write_report)(path)
+    except ValueError as fault:
+        parser.error(f"{path}: {fault}")
 
 
 if __name__ == "__main__":

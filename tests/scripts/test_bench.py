@@ -1,8 +1,10 @@
 """The benchmark's scripts, on stand-in programs and made-up figures."""
 
 import json
+import re
 import shutil
 import sys
+from pathlib import Path
 
 from sandbox import SCRIPTS, Sandbox
 
@@ -69,11 +71,32 @@ class Scripts(Sandbox):
         self.assert_fails(self.reader("n * n"), "missed   growth: maximum of time_growth 10.0 ")
         self.assert_fails(self.reader("n / 0"), "failed   growth")
 
-    def test_the_report_shows_the_figures_of_a_finished_run(self) -> None:
+    def report_command(self) -> tuple[str | Path, ...]:
         python = shutil.which(SCRIPTS.parent / "build/tools/bin/python") or sys.executable
         if self.run_script(python, "-c", "import matplotlib")[0] != 0:
             self.skipTest("needs matplotlib")
-        command = (python, SCRIPTS / "bench_report.py", self.root)
+        return python, SCRIPTS / "bench_report.py"
+
+    def test_the_readme_s_chart_has_the_figures_of_the_performance_page(self) -> None:
+        def description(directory: Path) -> str:
+            picture = (directory / "solve-times.png").read_bytes()
+            return b"".join(re.findall(rb"Description\0(.*?\}\]\])", picture)).decode()
+
+        docs, page = SCRIPTS.parent / "docs", self.root / "performance.md"
+        shutil.copy(docs / page.name, page)
+        self.assert_passes(self.run_script(*self.report_command(), page))
+        self.assertRegex(description(self.root), r"NVIDIA H100.*poisson5.*elasticity")
+        advice = "run scripts/bench_report.py docs/performance.md"
+        self.assertEqual(description(docs), description(self.root), advice)
+
+    def test_a_chart_needs_the_table_and_the_card(self) -> None:
+        for text in ("On an NVIDIA H100\n", "| system | AmgX, total |\n|---|---|\n| a | 1 |\n"):
+            self.write("page.md", text)
+            done = self.run_script(*self.report_command(), self.root / "page.md")
+            self.assert_fails(done, "has no table", status=2)
+
+    def test_the_report_shows_the_figures_of_a_finished_run(self) -> None:
+        command = (*self.report_command(), self.root)
         self.write("sparse.json", json.dumps({**MADE_UP, "finished": False}))
         self.assert_fails(self.run_script(*command), "did not finish", status=2)
         self.write("sparse.json", json.dumps(MADE_UP))
