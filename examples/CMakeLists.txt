@@ -1,7 +1,21 @@
-# Each example is one file, and a test: it must exit with status 0.
-file(GLOB examples CONFIGURE_DEPENDS *.cpp *.cu)
-foreach(source IN LISTS examples)
-  cmake_path(GET source STEM name)
-  sharded_add_program(${name} ${source})
-  sharded_register(${name} "sharded_add_example(${name} [[$<TARGET_FILE:${name}>]] [[${source}]])")
-endforeach()
+# Each example is one file, and a test: it must exit with status 0. Further arguments are the counts
+# of processes that it runs on.
+function(sharded_add_examples pattern)
+  file(GLOB sources CONFIGURE_DEPENDS ${pattern})
+  foreach(source IN LISTS sources)
+    cmake_path(GET source STEM name)
+    sharded_add_program(${name} ${source})
+    if(ARGN)
+      sharded_link_transports(${name})
+    endif()
+    list(JOIN ARGN " " counts)
+    sharded_register(${name}
+                     "sharded_add_example(${name} [[$<TARGET_FILE:${name}>]] [[${source}]] ${counts})")
+  endforeach()
+endfunction()
+
+sharded_add_examples(*.cpp)
+sharded_add_examples(*.cu)
+if(SHARDED_ENABLE_MPI)
+  sharded_add_examples(mpi/*.cpp 1 3)
+endif()

@@ -8,6 +8,7 @@ from pathlib import Path
 from toolchain import ROOT
 
 COMPILED = ("cpp", "cuda")
+TUTORIALS = "docs/tutorials/"
 _PLAIN = ("", "text")
 _LANGUAGES = (*COMPILED, *_PLAIN, "cmake", "python", "sh", "json", "yaml", "mermaid")
 
@@ -28,6 +29,14 @@ class Block:
     @property
     def where(self) -> str:
         return f"{self.page}:{self.line}"
+
+    def is_excerpt_of(self, whole: str) -> bool:
+        """Whether it is consecutive whole lines of that text, however they are indented."""
+        part, lines = (
+            "".join(f"\n{line.strip()}" for line in text.splitlines()) + "\n"
+            for text in (self.text, whole)
+        )
+        return bool(self.text.strip()) and part in lines
 
 
 @dataclass(frozen=True)

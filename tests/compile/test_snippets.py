@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from manual import COMPILED, Block, blocks_in, parse_page
+from manual import COMPILED, TUTORIALS, Block, blocks_in, parse_page
 from snippets import translation_unit, vendors_of
 from toolchain import (
     BUILD,
@@ -72,9 +72,14 @@ def errors_in(diagnostics: str) -> set[str]:
     return set(re.findall(r"^(\S+\.md:\d+):\d+: error", diagnostics, re.MULTILINE))
 
 
+def snippets() -> list[Block]:
+    """A tutorial's blocks are excerpts of a program, and the build compiles them there."""
+    return [block for block in blocks_in(*COMPILED) if not block.page.startswith(TUTORIALS)]
+
+
 def blocks_for(*vendors: str) -> list[Block]:
     usable = {*vendors, "mpi"} if enabled("MPI") else set(vendors)
-    return [block for block in blocks_in(*COMPILED) if vendors_of(block) <= usable]
+    return [block for block in snippets() if vendors_of(block) <= usable]
 
 
 class Snippets(unittest.TestCase):
@@ -98,7 +103,7 @@ class Snippets(unittest.TestCase):
         """[DOC-3]"""
         cuda_build()
         mpi_build()
-        self.assertEqual(blocks_for("cuda", "cusparse"), blocks_in(*COMPILED))
+        self.assertEqual(blocks_for("cuda", "cusparse"), snippets())
 
     def test_a_planted_error_is_found_at_its_line(self) -> None:
         """[DOC-1]"""
