@@ -76,6 +76,8 @@ target_sources(test_property PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/operations_page
 sharded_add_suite(sim)
 if(TARGET sharded_command)
   sharded_add_suite(cli)
+  find_package(LibArchive REQUIRED)
+  target_link_libraries(test_cli PRIVATE LibArchive::LibArchive)
   add_dependencies(test_cli sharded_command)
 endif()
 if(SHARDED_ENABLE_CUDA)

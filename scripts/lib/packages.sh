@@ -8,7 +8,7 @@
 # shellcheck disable=SC2034  # the scripts that source this file choose among the lists
 command_needs=(
   "g++:${CXX:-c++}" cmake:cmake ninja-build:ninja zlib1g-dev:zlib.h libcli11-dev:CLI/CLI.hpp
-  libfmt-dev:fmt/format.h nlohmann-json3-dev:nlohmann/json.hpp
+  libfmt-dev:fmt/format.h nlohmann-json3-dev:nlohmann/json.hpp libarchive-dev:archive.h
 )
 test_needs=(
   python3:python3 'libcatch2-dev|catch2:catch2/catch_test_macros.hpp|catch2/catch.hpp'

@@ -7,6 +7,7 @@
 #include <sharded/io/matrix_market.hpp>
 #include <sharded/sparse/transpose.hpp>
 
+#include "input/files.hpp"
 #include "machine.hpp"
 #include "world.hpp"
 
@@ -14,7 +15,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <iostream>
 #include <utility>
 
 namespace sharded::cli {
@@ -97,8 +97,6 @@ std::optional<std::string> memory_shortage(const request& wanted, run_size size,
                  static_cast<double>(pages) * static_cast<double>(sysconf(_SC_PAGESIZE)));
 }
 
-constexpr std::string_view standard_input = "standard input";
-
 void show_reading(const progress_line& progress, std::string_view what, std::size_t done,
                   std::size_t all) {
   progress.show(fmt::format("Reading {}: {}%", what, 100 * done / all));
@@ -122,9 +120,11 @@ struct vector_check {
     const auto [rows, cols] = declared;
     if (!is_solve || rows == 1 || cols == 1) {
       count(rows == length && is_solve && cols != 0 ? rows : rows * cols);
-    } else if (rows != length || cols == 0) {
-      bad_usage("{}: {:?} is {} x {} and the matrix has {} rows; give each vector a column", flag,
-                path, rows, cols, length);
+    } else if ((rows != length && cols != length) || rows == 0 || cols == 0) {
+      bad_usage(
+          "{}: {:?} is {} x {} and the matrix has {} rows; give each vector a column of that "
+          "length",
+          flag, path, rows, cols, length);
     }
   }
 };
@@ -138,8 +138,7 @@ host_csr<double> load_matrix(const request& wanted, const read_options& options,
     return generate_matrix<double>(name);
   }
   progress.show("Reading the matrix");
-  return name == "-" ? read_matrix_market<double>(std::cin, standard_input, options)
-                     : read_matrix_market<double>(name, options);
+  return read_matrix_file(name, options);
 }
 
 /// In a single process, which holds every row and so has no mirror images to fetch.
@@ -211,14 +210,12 @@ host_vectors read_given_vectors(const request& wanted, std::string_view flag,
     }
     show_reading(progress, flag == "--rhs" ? "b" : name, done, declared != 0 ? declared : length);
   };
-  host_vectors vectors;
-  if (is_solve) {
-    vectors = path == "-" ? read_vectors<double>(std::cin, standard_input, options)
-                          : read_vectors<double>(path, options);
-  } else {
-    vectors.push_back(path == "-" ? read_vector<double>(std::cin, standard_input, options)
-                                  : read_vector<double>(path, options));
+  vector_role role = is_solve ? vector_role::block : vector_role::single;
+  if (flag == "--rhs") {
+    role = vector_role::right_hand_sides;
   }
+  host_vectors vectors = read_vector_file(path, role, options);
+  check.shape({.rows = vectors.front().size(), .cols = vectors.size()});
   check.count(vectors.front().size());
   return vectors;
 }
@@ -241,7 +238,7 @@ host_operands load_operands(const request& wanted, backend_kind backend,
     show_reading(progress, "the matrix", done, all);
   };
   options.on_size = [&](const declared_size& tile) {
-    if (!wanted.is_generated()) {
+    if (tile.line != 0) {
       size_line = tile.line;
     }
     const matrix_shape shape =

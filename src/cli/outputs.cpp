@@ -4,6 +4,7 @@
 #include <sharded/io/output_file.hpp>
 #include <sharded/places/place_group.hpp>
 
+#include "input/numpy.hpp"
 #include "world.hpp"
 
 #include <sys/stat.h>
@@ -116,7 +117,11 @@ void write_outputs(const request& wanted, const place_group& group, std::span<co
   };
   if (wanted.out) {
     announce(*wanted.out, "Writing the result");
-    write_matrix_market(*wanted.out, result, wanted.columns);
+    if (wanted.out->ends_with(".npy") || wanted.out->ends_with(".npy.gz")) {
+      write_npy(*wanted.out, result, wanted.columns);
+    } else {
+      write_matrix_market(*wanted.out, result, wanted.columns);
+    }
   }
   if (wanted.trace) {
     announce(*wanted.trace, "Writing the trace");

@@ -3,12 +3,12 @@
 #include <sharded/detail/core/checks.hpp>
 
 #include "core/escape.hpp"
+#include "io/other_formats.hpp"
 
 #include <iconv.h>
 #include <zlib.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstdint>
 #include <istream>
@@ -90,27 +90,7 @@ byte_source gunzip(byte_source compressed) {
   };
 }
 
-using namespace std::string_view_literals;
-
 constexpr std::string_view gzip_magic = "\x1F\x8B";
-
-struct foreign_format {
-  std::size_t offset;
-  std::string_view magic;
-  std::string_view cause;
-};
-
-constexpr std::array<foreign_format, 9> foreign_formats{{
-    {257, "ustar\0"sv, "a tar archive; unpack it with tar -xf and name the .mtx file inside"},
-    {257, "ustar  \0"sv, "a tar archive; unpack it with tar -xf and name the .mtx file inside"},
-    {0, "PK\x03\x04", "a zip archive or a spreadsheet; unzip it, or save it as text"},
-    {0, "BZh", "compressed with bzip2; unpack it with bunzip2"},
-    {0, "\xFD\x37zXZ", "compressed with xz; unpack it with unxz"},
-    {0, "\x28\xB5\x2F\xFD", "compressed with zstd; unpack it with unzstd"},
-    {0, gzip_magic, "compressed with gzip twice; unpack it once with gunzip"},
-    {0, "MATLAB ", "a MATLAB .mat file; export it as Matrix Market"},
-    {0, "\xFF\xFE\0\0"sv, "UTF-32 text; save it as UTF-8"},
-}};
 
 byte_source bytes_of(std::istream& in) {
   if (in.fail()) {
@@ -187,10 +167,8 @@ byte_source text_of(std::istream& in) {
     source = gunzip(prepend(head, std::move(source)));
     head = take(source, head_size);
   }
-  for (const auto& [offset, magic, cause] : foreign_formats) {
-    if (head.size() > offset && head.compare(offset, magic.size(), magic) == 0) {
-      throw text_error(error_code::bad_input, concat("this is ", cause));
-    }
+  if (const std::optional<std::string> format = binary_format_of(head)) {
+    throw text_error(error_code::bad_input, concat("this is ", *format));
   }
   if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF")) {
     return from_utf16(prepend(head, std::move(source)));
@@ -277,9 +255,8 @@ void block_reader::extend(std::span<char> buffer, extent& text) {
   const std::size_t nul = std::string_view(fresh.data(), fresh.size()).find('\0');
   fresh = fresh.first(std::min(nul, fresh.size()));
   const auto first_end = std::ranges::find_if(fresh, ends_line);
-  if (text.end - text.whole + static_cast<std::size_t>(first_end - fresh.begin()) >
-      max_line_bytes) {
-    throw text_error(error_code::too_large, concat("the line is longer than ", max_line_bytes,
+  if (text.end - text.whole + static_cast<std::size_t>(first_end - fresh.begin()) > longest_line_) {
+    throw text_error(error_code::too_large, concat("the line is longer than ", longest_line_,
                                                    " bytes; put each entry on a line of its own"));
   }
   const std::size_t open = nul == std::string_view::npos ? open_crs(fresh) : 0;
@@ -308,8 +285,9 @@ std::string_view unify_line_ends(std::span<char> block) {
   return text.substr(0, kept);
 }
 
-line_reader::line_reader(std::string_view call, std::istream& in, std::string_view name)
-    : context_(concat(call, ": ", printable(name))), blocks_(std::in_place, in) {}
+line_reader::line_reader(std::string_view call, std::istream& in, std::string_view name,
+                         std::size_t longest_line)
+    : context_(concat(call, ": ", printable(name))), blocks_(std::in_place, in, longest_line) {}
 
 std::string line_reader::where(std::size_t line) const {
   return concat(context_, ", line ", std::max<std::size_t>(line, 1));

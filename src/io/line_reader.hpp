@@ -34,7 +34,8 @@ struct text_error : std::runtime_error {
 /// that the work on each line can be left to other threads.
 class block_reader {
  public:
-  explicit block_reader(std::istream& in) : in_(&in) {}
+  explicit block_reader(std::istream& in, std::size_t longest_line = max_line_bytes)
+      : in_(&in), longest_line_(longest_line) {}
 
   /// The next `bytes` or more, held in `buffer`, in lines whose endings are whole. There are
   /// fewer only where the text ends or fails, and none after that.
@@ -55,6 +56,7 @@ class block_reader {
   void extend(std::span<char> buffer, extent& text);
 
   std::istream* in_;
+  std::size_t longest_line_;
   byte_source source_;
   std::string unfinished_line_;
   std::exception_ptr error_;
@@ -69,7 +71,8 @@ class block_reader {
 class line_reader {
  public:
   /// Messages start with `call` and `name`.
-  line_reader(std::string_view call, std::istream& in, std::string_view name);
+  line_reader(std::string_view call, std::istream& in, std::string_view name,
+              std::size_t longest_line = max_line_bytes);
 
   /// Reads `block`, whole lines ended by LF, as the part of `file` after `lines_before` lines.
   /// Another thread may be using `file`.

@@ -6,8 +6,10 @@
 #include "core/csr_checks.hpp"
 #include "core/element_types.hpp"
 #include "core/escape.hpp"
+#include "io/other_formats.hpp"
 #include "io/parser.hpp"
 #include "io/reader.hpp"
+#include "io/table.hpp"
 
 #include <algorithm>
 #include <array>
@@ -38,9 +40,6 @@ std::ifstream open_input(std::string_view call, const std::filesystem::path& pat
   return in;
 }
 
-enum class vector_count : std::uint8_t { one, any };
-
-/// A vector for each column. A single row is one vector, unless each should have one value.
 template <sparse_value T>
 std::vector<std::vector<T>> read_market_vectors(line_reader& lines, const market_banner& banner,
                                                 const read_options& options, vector_count wanted) {
@@ -49,8 +48,9 @@ std::vector<std::vector<T>> read_market_vectors(line_reader& lines, const market
   if (wanted == vector_count::one && rows != 1 && cols != 1) {
     lines.reject("a vector has one column or one row, and this matrix is ", rows, " x ", cols);
   }
-  const bool is_row = rows == 1 && (wanted == vector_count::one || options.expected_length != 1U);
-  const std::size_t count = is_row ? 1 : cols;
+  const bool is_row =
+      wanted == vector_count::one ? rows == 1 : vectors_are_rows(header.shape, options);
+  const std::size_t count = is_row ? rows : cols;
   require_memory(lines.where(lines.line()),
                  concat(count == 1 ? "a vector of " : "a block of ", rows * cols, " values"),
                  (static_cast<double>(rows * cols) * sizeof(T)) +
@@ -64,163 +64,24 @@ std::vector<std::vector<T>> read_market_vectors(line_reader& lines, const market
   for (std::size_t row = 0; row < rows; ++row) {
     for (; std::cmp_less(k, matrix.offsets[row + 1]); ++k) {
       const auto column = static_cast<std::size_t>(matrix.colinds[k]);
-      (is_row ? vectors[0][column] : vectors[column][row]) = matrix.values[k];
+      (is_row ? vectors[row][column] : vectors[column][row]) = matrix.values[k];
     }
   }
   return vectors;
 }
 
-/// Whether the `#` signs that start `line` are set off as no cell's are: `#`, `# a`, `## a`.
-bool is_spaced_comment(std::string_view line) {
-  const std::size_t marks = std::min(line.find_first_not_of('#'), line.size());
-  const std::string_view text = line.substr(marks);
-  if (marks == 1) {
-    return text.empty() || text[0] == ' ' || text[0] == '\t';
-  }
-  return text.starts_with(' ') && text.find_first_not_of("# \t") != std::string_view::npos;
-}
-
-/// Whether a line that starts with `#` has the form of a cell rather than of a heading. Each
-/// language has its own error values, such as #N/A, #NV, #¡VALOR! and #ЗНАЧ!.
-bool resembles_cell(std::string_view line) {
-  std::string_view cell = line.substr(0, line.find_first_of("\t,;"));
-  cell = cell.substr(0, cell.find_last_not_of(' ') + 1);
-  if (cell.find_first_not_of("# ") == std::string_view::npos || is_number_after_mark(cell)) {
-    return true;
-  }
-  const std::string_view text = cell.substr(1);
-  const std::string_view word = text.substr(0, text.find(' '));
-  const auto is_lower = [](char c) { return c >= 'a' && c <= 'z'; };
-  const bool capital = (text[0] >= 'A' && text[0] <= 'Z') || (text[0] & 0x80) != 0;
-  if (is_lower(text[0]) || capital) {
-    // Those that have no punctuation to be known by once they are in lower case.
-    constexpr std::string_view plain = " na nv nd nb nan null err error div0 yok missing ";
-    return word.find('/') == 1 || word.ends_with("/0") || word.ends_with('!') ||
-           word.ends_with('?') || plain.find(concat(' ', text, ' ')) != std::string_view::npos ||
-           (capital && (word == text || word.find('/') != std::string_view::npos ||
-                        std::ranges::none_of(text, is_lower)));
-  }
-  return false;
-}
-
-/// Refuses a line that starts as a comment does and may be something else.
-void check_comment(const line_reader& lines, std::string_view line, bool after_a_value) {
-  // Taking it for a comment would make the size line the first value.
-  if (resembles_banner(line)) {
-    lines.reject(quote(line), " is a misplaced or damaged banner; make it the first line, with ",
-                 "plain spaces between its words");
-  }
-  if (line.starts_with('#') && !is_spaced_comment(line) &&
-      (after_a_value || resembles_cell(line))) {
-    lines.reject(quote(line), " may be a spreadsheet's cell or error value; put a number in its ",
-                 "place, or a space after the first # if it is a comment");
-  }
-  if (line.starts_with('%') && is_number_after_mark(line)) {
-    lines.reject(quote(line), " has a percent sign; write it as a plain number, or put a space ",
-                 "after the % if it is a comment");
-  }
-}
-
-/// A spreadsheet saves an empty cell of a column as a blank line. So one is skipped only in a list
-/// that has the expected length without it, or else beside a comment or after the last value.
-class empty_cell_check {
- public:
-  empty_cell_check(const line_reader& lines, std::optional<std::size_t> length)
-      : lines_(&lines), expected_length_(length) {}
-
-  void comment() {
-    pass_blanks_before(lines_->line());
-    after_comment_ = true;
-  }
-
-  void value() {
-    const std::size_t start = previous_ + 1;
-    const bool gap = pass_blanks_before(lines_->line());
-    if (!std::exchange(after_comment_, false) && gap) {
-      first_gap_ = std::min(first_gap_, start);
-      if (!expected_length_) {
-        reject(start);
-      }
-    }
-  }
-
-  void end(std::size_t length) {
-    pass_blanks_before(lines_->line() + 1);
-    const std::size_t expected = expected_length_.value_or(length);
-    if (length < expected && first_blank_ != no_line) {
-      reject(first_gap_ != no_line ? first_gap_ : first_blank_, "the list has ", length,
-             " values, not ", expected, ", and ");
-    }
-    if (length > expected && first_gap_ != no_line) {
-      reject(first_gap_);
-    }
-  }
-
- private:
-  static constexpr std::size_t no_line = std::numeric_limits<std::size_t>::max();
-
-  /// Whether there are any.
-  bool pass_blanks_before(std::size_t line) {
-    const std::size_t start = std::exchange(previous_, line) + 1;
-    if (start < line) {
-      first_blank_ = std::min(first_blank_, start);
-    }
-    return start < line;
-  }
-
-  template <class... Parts>
-  [[noreturn]] void reject(std::size_t line, const Parts&... lead) const {
-    fail(error_code::bad_input, lines_->where(line), lead...,
-         "this blank line may be an empty cell; put a number there, or remove the line");
-  }
-
-  const line_reader* lines_;
-  std::optional<std::size_t> expected_length_;
-  std::size_t first_blank_ = no_line;
-  std::size_t first_gap_ = no_line;  ///< The first before a value and beside no comment.
-  std::size_t previous_ = 0;         ///< The last line that was not blank.
-  bool after_comment_ = false;
-};
-
-template <sparse_value T>
-std::vector<T> read_number_list(line_reader& lines, const read_options& options) {
-  std::vector<T> vector;
-  empty_cell_check blanks(lines, options.expected_length);
-  for (bool more = true; more; more = lines.next()) {
-    fields line(lines, lines.text());
-    if (line.rest().empty()) {
-      continue;
-    }
-    if (line.empty() || line.rest().starts_with('#')) {
-      check_comment(lines, line.rest(), !vector.empty());
-      blanks.comment();
-      continue;
-    }
-    blanks.value();
-    if (vector.size() == vector.capacity()) {
-      require_memory(lines.where(lines.line()), "a longer vector",
-                     static_cast<double>(3 * vector.size() * sizeof(T)));
-    }
-    vector.push_back(line.real<T>());
-    line.finish("one number, as the file has no %%MatrixMarket banner");
-    if (options.on_progress && vector.size() % entries_between_reports == 0) {
-      options.on_progress(vector.size(), 0);
-    }
-  }
-  blanks.end(vector.size());
-  return vector;
-}
-
 template <sparse_value T>
 std::vector<std::vector<T>> read_some_vectors(std::istream& in, std::string_view name,
                                               const read_options& options, vector_count wanted) {
-  line_reader lines("read_vector", in, name);
+  // A whole vector may stand on one line.
+  constexpr std::size_t bytes_per_value = 64;
+  const std::size_t values =
+      std::clamp(options.expected_length.value_or(0), std::size_t{1} << 20U, max_sparse_index);
+  line_reader lines("read_vector", in, name, values * bytes_per_value);
   if (const std::optional<market_banner> banner = parse_banner(lines, first_line(lines))) {
     return read_market_vectors<T>(lines, *banner, options, wanted);
   }
-  std::vector<std::vector<T>> only;
-  only.push_back(read_number_list<T>(lines, options));
-  return only;
+  return read_table<T>(lines, options, wanted);
 }
 
 }  // namespace
@@ -232,8 +93,7 @@ host_csr<T> read_matrix(std::istream& in, std::string_view name, const read_opti
   const std::string_view first = first_line(lines);
   const std::optional<market_banner> banner = parse_banner(lines, first);
   if (!banner) {
-    lines.reject("expected a banner such as '%%MatrixMarket matrix coordinate real general', ",
-                 "found ", quote(first));
+    reject_other_format(lines, first);
   }
   if (banner->object != market_object::matrix) {
     lines.reject("the banner's object is vector, and a matrix is needed here");
@@ -245,6 +105,12 @@ host_csr<T> read_matrix(std::istream& in, std::string_view name, const read_opti
 SHARDED_INSTANTIATE(REAL, read_matrix);
 
 }  // namespace detail
+
+bool vectors_are_rows(matrix_shape shape, const read_options& options) {
+  const auto [rows, cols] = shape;
+  return options.expected_length != rows &&
+         (rows == 1 || (options.expected_length == cols && cols > 1 && rows > 0));
+}
 
 template <sparse_value T>
 host_csr<T> read_matrix_market(std::istream& in, std::string_view name,

@@ -108,14 +108,6 @@ std::string_view advice_for(std::string_view token) {
   return "";
 }
 
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  }
-  return lower;
-}
-
 template <class Choice>
 Choice choose(const line_reader& lines, fields& words, std::string_view what,
               std::initializer_list<std::pair<std::string_view, Choice>> choices) {
@@ -207,6 +199,25 @@ class entry_parser {
 };
 
 }  // namespace
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  }
+  return lower;
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view blanks = " \t\v\f";
+  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+  return text.substr(0, text.find_last_not_of(blanks) + 1);
+}
+
+bool spells_a_number(std::string_view text) {
+  double value = 0;
+  return parse_whole(in_c_spelling(text), value) != std::errc::invalid_argument;
+}
 
 bool is_number_after_mark(std::string_view text) {
   const std::size_t digit = text.find_first_not_of("+-.,", 1);
@@ -329,6 +340,7 @@ std::optional<market_banner> parse_banner(const line_reader& lines, std::string_
       .field = choose<market_field>(lines, words, "banner's field",
                                     {{"real", market_field::real},
                                      {"double", market_field::real},
+                                     {"float", market_field::real},
                                      {"integer", market_field::integer},
                                      {"unsigned-integer", market_field::integer},
                                      {"pattern", market_field::pattern}}),
@@ -364,8 +376,10 @@ market_header read_size_line(line_reader& lines, const market_banner& banner) {
                  ", not square, so it cannot be symmetric; correct the size or the banner");
   }
   const bool array = banner.format == market_format::array;
+  // A vector that gives its length alone lists every element.
+  const bool lists_all = array || (banner.object == market_object::vector && sizes.empty());
   const std::size_t entries =
-      array ? array_entries(shape, banner.symmetry) : sizes.count("size line's entry count");
+      lists_all ? array_entries(shape, banner.symmetry) : sizes.count("size line's entry count");
   sizes.finish(array ? "the size of an array" : "the size and the entry count");
   return {.banner = banner, .shape = shape, .entries = entries, .size_line = lines.line()};
 }

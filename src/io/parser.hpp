@@ -12,6 +12,7 @@
 #include <limits>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <system_error>
 #include <vector>
@@ -122,6 +123,14 @@ class fields {
   const line_reader* lines_;
   std::string_view rest_;
 };
+
+[[nodiscard]] std::string lower_case(std::string_view text);
+
+/// Without the blanks at either end.
+[[nodiscard]] std::string_view trimmed(std::string_view text);
+
+/// Whether all of `text` is one number in a spelling that `fields::real` knows.
+[[nodiscard]] bool spells_a_number(std::string_view text);
 
 /// Whether nothing but numbers follows the first character, with no blank before the first of them:
 /// `#12`, or `%12,5`, which is how Turkish writes a percentage.

@@ -12,13 +12,14 @@ HIDDEN_PACKAGES = [
     "CLI11",
     "fmt",
     "nlohmann_json",
+    "LibArchive",
     "Catch2",
     "rapidcheck",
     "Python3",
     "Eigen3",
     "MPI",
 ]
-HIDDEN_INCLUDE = r"#include <((?:CLI/|fmt/|nlohmann/|catch2/|rapidcheck|Eigen/|mpi\.h)[^>]*)>"
+HIDDEN_INCLUDE = r"#include <((?:CLI/|fmt/|nlohmann/|catch2/|rapidcheck|Eigen/|mpi\.h|archive)[^>]*)>"
 
 # Make, unlike Ninja, runs the compiler in a subproject's own directory, and can build a program
 # without its libraries.

@@ -27,8 +27,8 @@ struct read_options {
   std::function<void(const declared_size&)> on_size{};
   /// Called now and then during a long read. `entries` is 0 if the file declares none.
   std::function<void(std::size_t entries_read, std::size_t entries)> on_progress{};
-  /// How many values a list of numbers should hold. If it does, no blank line in it is taken for
-  /// an empty cell.
+  /// How many values a vector should hold. It settles what a table leaves open, such as whether a
+  /// blank line is an empty cell, or whether the vectors are its rows.
   std::optional<std::size_t> expected_length{};
 };
 
@@ -47,8 +47,9 @@ template <sparse_value T>
 [[nodiscard]] host_csr<T> read_matrix_market(std::istream& in, std::string_view name,
                                              const read_options& options = {});
 
-/// Reads a Matrix Market file of one column or one row, or a file of one number a line, which
-/// declares no size for `on_size`. Throws as `read_matrix_market` does.
+/// Reads one column or one row: from a Matrix Market file, or from a table of numbers such as a
+/// CSV file, which declares no size for `on_size`. A table's titles, header and index column are
+/// skipped. Throws as `read_matrix_market` does, also where a table can be read in two ways.
 template <sparse_value T>
 [[nodiscard]] std::vector<T> read_vector(const std::filesystem::path& path,
                                          const read_options& options = {});
@@ -58,8 +59,11 @@ template <sparse_value T>
 [[nodiscard]] std::vector<T> read_vector(std::istream& in, std::string_view name,
                                          const read_options& options = {});
 
-/// As `read_vector`, but a Matrix Market file may have several columns, each of which is a vector.
-/// A single row is one vector, unless the expected length is 1.
+/// Whether the vectors of a block of this shape are its rows. They are its columns unless it is a
+/// single row, or only its rows have the expected length.
+[[nodiscard]] bool vectors_are_rows(matrix_shape shape, const read_options& options);
+
+/// As `read_vector`, but the file may hold a block of several vectors.
 template <sparse_value T>
 [[nodiscard]] std::vector<std::vector<T>> read_vectors(const std::filesystem::path& path,
                                                        const read_options& options = {});

@@ -1,0 +1,61 @@
+# Spec: [CLI-74][CLI-75][CLI-76][IO-38]
+"""The command against files that NumPy and SciPy themselves write and read."""
+
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse
+from numpy.testing import assert_array_equal
+
+COMMAND = Path(os.environ["SHARDED_BUILD_DIR"]) / "bin" / "sharded"
+DENSE = np.array([[4, 0, -1, 0], [0, 3, 0, 0], [7, 0, 5, 2], [0, 0, 1, 6]])
+X = np.array([1, 10, 100, 1000])
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("x.npy", X)
+
+
+def product(matrix, *flags):
+    subprocess.run([COMMAND, "spmv", matrix, "--x", "x.npy", "--out", "y.npy", *flags], check=True)
+    return np.load("y.npy")
+
+
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "bsr", "dia"])
+@pytest.mark.parametrize("compressed", [False, True])
+def test_what_save_npz_writes(form, compressed):
+    scipy.sparse.save_npz("a.npz", scipy.sparse.csr_array(DENSE).asformat(form), compressed)
+    assert_array_equal(product("a.npz"), DENSE @ X)
+
+
+@pytest.mark.parametrize("dtype", ["f2", ">f4", "f8", "i1", ">i8"])
+def test_what_save_writes(dtype):
+    np.save("a.npy", np.asfortranarray(DENSE[:3], dtype))
+    assert_array_equal(product("a.npy", "--columns", "2"), np.outer(DENSE[:3] @ X, [1, 2]))
+
+
+def write_edges(path):
+    rows, cols = np.nonzero(DENSE)
+    table = np.column_stack([rows, cols, DENSE[rows, cols]])
+    np.savetxt(path, table, "%d", ",", header="from,to,weight", comments="")
+
+
+def write_matlab(path):
+    scipy.io.savemat(path, {"Problem": {"A": scipy.sparse.csc_matrix(DENSE * 1.0)}}, False)
+
+
+@pytest.mark.parametrize("write", [write_edges, write_matlab])
+def test_the_advice_converts_the_file(write):
+    write("FILE")
+    refusal = subprocess.run([COMMAND, "spmv", "FILE"], capture_output=True, text=True, check=False)
+    assert refusal.returncode == 2
+    subprocess.run([sys.executable, *shlex.split(refusal.stderr.split("python3")[1])], check=True)
+    assert_array_equal(product("A.mtx"), DENSE @ X)

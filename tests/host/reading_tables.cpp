@@ -1,0 +1,156 @@
+// Vectors and blocks as spreadsheets, NumPy, pandas and R save them, and formats that are not read.
+
+#include <sharded/io/matrix_market.hpp>
+
+#include "tests/support/catch.hpp"
+#include "tests/support/errors.hpp"
+
+#include <optional>
+#include <sstream>
+#include <string>
+#include <vector>
+
+namespace sharded::test::tables {
+namespace {
+
+using block = std::vector<std::vector<double>>;
+
+block read_block(const std::string& text, std::optional<std::size_t> length = std::nullopt) {
+  std::istringstream in(text);
+  return read_vectors<double>(in, "b", {.expected_length = length});
+}
+
+std::vector<double> read_one(const std::string& text) {
+  std::istringstream in(text);
+  return read_vector<double>(in, "b");
+}
+
+void check_unclear(const std::string& text, std::string_view line, std::string_view cause,
+                   std::optional<std::size_t> length = std::nullopt) {
+  CAPTURE(text);
+  check_throws(error_code::bad_input, {line, cause}, [&] { read_block(text, length); });
+}
+
+TEST_CASE("a vector is read however it was saved", "[IO-35][IO-36]") {
+  for (const char* text : {
+           "0.125 -0.5 1250.25",
+           "0.125,-0.5,1250.25\n",
+           "0.125, -0.5,\t1250.25,\r\n",
+           "0.125;-0.5;1250.25",
+           "0.125\t-0.5\t1250.25\t\n\n",
+           "[0.125, -0.5, 1250.25]",
+           "0,125;-0,5;1250,25",
+           "0,125 -0,5 1250,25",
+           "\"0,125\"\n\"-0,5\"\n\"1250,25\"",
+           "\"0.125\",\"-0.5\",\"1250.25\"",
+           "0.125,\n-0.5,\n1250.25\n,,\n",
+           ",0.125\n,-0.5\n,1250.25",
+           "load\n0.125\n-0.5\n1250.25",
+           "Load case 1\n-----\n\n\"f, in kN\"\n0.125\n-0.5\n1250.25",
+           "sep=;\nKraft\n0,125;\n-0,5;\n1250,25;",
+           "\xC3\x9C"
+           "berlast\n0.125 % first\n-0.5\n1250.25",
+           "a,b,c\n0.125,-0.5,1250.25",
+           "load,0.125,-0.5,1250.25",
+           "name,load\nleft,0.125\nmiddle,-0.5\nright,1250.25",
+           ",load\n0,0.125\n1,-0.5\n2,1250.25",
+           ",0\n0,0.125\n1,-0.5\n2,1250.25",
+           "\t0\n7\t0.125\n3\t-0.5\n5\t1250.25",
+           ",0\na,0.125\nb,-0.5\nc,1250.25",
+           ",0,1,2\n0,0.125,-0.5,1250.25",
+           "Index,load\n0,0.125\n1,-0.5\n2,1250.25",
+           "\"\",\"x\"\n\"1\",0.125\n\"2\",-0.5\n\"3\",1250.25",
+           "\"\";\"x\"\n\"1\";0,125\n\"2\";-0,5\n\"3\";1250,25",
+           "\"x\"\n\"1\" 0.125\n\"2\" -0.5\n\"3\" 1250.25",
+           "%%MatrixMarket vector coordinate float general\n3\n3 1250.25\n1 .125\n2 -.5",
+       }) {
+    CAPTURE(text);
+    CHECK(read_block(text) == block{{0.125, -0.5, 1250.25}});
+    CHECK(read_block(text, 3) == block{{0.125, -0.5, 1250.25}});
+    CHECK(read_one(text) == std::vector{0.125, -0.5, 1250.25});
+  }
+  CHECK(read_block(",0\n,1\n,2") == block{{0, 1, 2}});
+  CHECK(read_block(",0") == block{{0}});
+  CHECK(read_one("1 0.5\n2 0.25\n3 4") == std::vector{0.5, 0.25, 4.0});
+}
+
+TEST_CASE("long rows and long lists of labels are read", "[IO-18][IO-35]") {
+  std::string row;
+  std::string labelled = ",load\n";
+  for (int k = 0; k < 70000; ++k) {
+    row += "1.000000000000000e+00,";
+    labelled += k < 100 ? "node,1\n" : "";
+  }
+  CHECK(read_one(row) == std::vector<double>(70000, 1));
+  CHECK(read_one(labelled) == std::vector<double>(100, 1));
+  check_throws(error_code::too_large, {"line 1", "longer than 67108864 bytes"},
+               [] { read_one(std::string((1U << 26U) + 1, '1')); });
+}
+
+TEST_CASE("the vectors of a block are its columns, or the rows that fit", "[IO-34][IO-35]") {
+  const block both{{1, 0, 5}, {2, 0.5, 7}};
+  for (const char* text : {"1 2\n0 0.5\n5 7", "a;b\n1;2\n0;0,5\n5;7", "1,0,5\n2,0.5,7",
+                           ",a,b\n0,1,2\n1,0,0.5\n2,5,7", "0,1\n1.0,2.0\n0.0,0.5\n5.0,7.0",
+                           "%%MatrixMarket matrix array real general\n2 3\n1\n2\n0\n.5\n5\n7"}) {
+    CAPTURE(text);
+    CHECK(read_block(text, 3) == both);
+  }
+  CHECK(read_block("5 6\n7 8", 2) == block{{5, 7}, {6, 8}});
+  CHECK(read_block("x,y\n1,4\n2,5\n3,6") == block{{1, 2, 3}, {4, 5, 6}});
+  check_throws(error_code::bad_input, {"line 1", "2 x 3"}, [] { read_one("1 0 5\n2 0 7"); });
+}
+
+TEST_CASE("what can be read in two ways is refused, unless the length tells", "[IO-37]") {
+  check_unclear("0,125\n0,5\n1250,25", "line 1:", "decimal comma", 3);
+  check_unclear("1\n0,5\n2", "line 2:", "decimal comma", 3);
+  check_unclear("0,5\n1\n2", "line 1:", "decimal comma", 3);
+  check_unclear("1,250.5\n2,500.5", "line 1:", "thousands", 2);
+  check_unclear("1 250\n2 500", "line 1:", "thousands", 2);
+  check_unclear("1,250;2,500", "line 1:", "thousands", 2);
+  check_unclear("1.250;0,5", "line 1:", "thousands", 2);
+  check_unclear("0,1.0\n1,0.0\n2,1.0", "line 1:", "index", 3);
+  check_unclear("NA\n1\n2", "line 1:", "may be a header", 3);
+  check_unclear("x,1\n2,3.5\n4,5", "line 1:", "may be a header");
+  check_unclear("1,5", "line 1:", "decimal comma", 1);
+  CHECK(read_block("1,5", 2) == block{{1, 5}});
+  CHECK(read_block("error\n1\n2", 2) == block{{1, 2}});
+  CHECK(read_block("0\n1.0\n2.0", 2) == block{{1, 2}});
+  CHECK(read_block("0\n1.0\n2.0", 3) == block{{0, 1, 2}});
+  CHECK(read_block("0\n1\n2", 2) == block{{0, 1, 2}});
+}
+
+TEST_CASE("a table with a cell that is no number is refused at that line", "[IO-15][IO-37]") {
+  check_unclear("1.5,2\n3,\n", "line 2:", "empty cell");
+  check_unclear("1,,3\n", "line 1:", "cell is empty");
+  check_unclear(",a\n0,1\n1,\n", "line 3:", "empty cell");
+  check_unclear(",1.5\n2,3\n", "line 2:", "empty");
+  check_unclear("1;2\n3;#N/A\n", "line 2:", "error value");
+  check_unclear("1;50%\n", "line 1:", "percent");
+  check_unclear("1;%50\n", "line 1:", "percent");
+  check_unclear("1;2\n3,5 4\n", "line 2:", "not a number");
+  check_unclear("a\n1\n2\nTotal\n", "line 4:", "'Total' is not a number");
+  check_unclear("only\nwords\n", "line 1:", "'only' is not a number");
+  check_unclear(
+      "\xE2\x88\x92"
+      "1\n2\n",
+      "line 1:", "ASCII");
+}
+
+TEST_CASE("another format is named, with a way to convert it", "[IO-38]") {
+  const auto check_named = [](const std::string& text, std::string_view format,
+                              std::string_view advice) {
+    CAPTURE(text);
+    std::istringstream in(text);
+    check_throws(error_code::bad_input, {"a, line 1:", format, advice},
+                 [&] { static_cast<void>(read_matrix_market<double>(in, "a")); });
+  };
+  check_named("# From\tTo\n0\t1\n1\t2\n", "edge list", "skiprows=1).T");
+  check_named("source,target,weight\n0,1,0.5\n", "edge list", "skiprows=1, delimiter=','");
+  check_named("A title     KEY\n  4 1 1 2 0\nRSA   3 3 5 0\n", "Harwell-Boeing", "readHB");
+  check_named("MATLAB 5.0 MAT-file, Platform", "MATLAB .mat", "loadmat");
+  check_named("MATLAB 7.3 MAT-file, Platform", "MATLAB 7.3", "-v7");
+  check_named("\x93NUMPY\1", "NumPy", "numpy.load");
+}
+
+}  // namespace
+}  // namespace sharded::test::tables
