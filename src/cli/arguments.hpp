@@ -32,7 +32,7 @@ struct request {
   place_request places{};
   bool json = false;
 
-  std::string matrix{};
+  std::string matrix{};  ///< Empty only for an `info` of the machine.
   std::size_t tile = 1;
   bool transpose = false;
   std::size_t columns = 1;

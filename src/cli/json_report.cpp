@@ -147,7 +147,69 @@ json solve_object(const request& wanted, const solve_result& result) {
   return object;
 }
 
+json symmetry_object(const symmetry_facts& symmetry) {
+  json object = {{"symmetric", !symmetry.asymmetry},
+                 {"pattern_symmetric", symmetry.unmirrored == 0},
+                 {"unmirrored_entries", symmetry.unmirrored}};
+  if (symmetry.asymmetry) {
+    object["asymmetry"] = *symmetry.asymmetry;
+  }
+  return object;
+}
+
+json preview_object(const request& wanted, const matrix_info& info, const solve_result& preview) {
+  json object = {{"method", to_string(preview.method)},
+                 {"method_reason", explain_method(preview, info)},
+                 {"preconditioner", to_string(preconditioner_of(preview, wanted))},
+                 {"preconditioner_reason", explain_preconditioner(preview, info)},
+                 {"can_start", preview.reason != stop_reason::non_finite}};
+  if (preview.multigrid) {
+    add_multigrid(object, *preview.multigrid);
+  }
+  return object;
+}
+
 }  // namespace
+
+std::string matrix_json(const request& wanted, const matrix_info& info) {
+  const row_length_facts& lengths = info.row_lengths;
+  const value_facts& values = info.values;
+  const diagonal_facts& diagonal = info.diagonal;
+  const pattern_grid& pattern = info.pattern;
+  json object = {{"matrix", wanted.matrix},
+                 {"rows", info.shape.rows},
+                 {"cols", info.shape.cols},
+                 {"nnz", info.nnz},
+                 {"row_lengths",
+                  {{"min", lengths.least},
+                   {"median", lengths.median},
+                   {"mean", lengths.mean},
+                   {"max", lengths.most}}},
+                 {"empty_rows", lengths.empty},
+                 {"empty_cols", info.empty_columns},
+                 {"stored_zeros", values.zeros},
+                 {"non_finite", values.non_finite},
+                 {"min_magnitude", values.least_magnitude},
+                 {"max_magnitude", values.greatest_magnitude},
+                 {"rows_sum_to_zero", info.rows_sum_to_zero},
+                 {"symmetric", false},
+                 {"pattern_symmetric", false}};
+  if (info.symmetry) {
+    object.update(symmetry_object(*info.symmetry));
+  }
+  object["diagonal"] = {{"positive", diagonal.positive},
+                        {"negative", diagonal.negative},
+                        {"zero", diagonal.zero},
+                        {"missing", diagonal.missing},
+                        {"nan", diagonal.nan},
+                        {"dominant_rows", diagonal.dominant},
+                        {"strictly_dominant_rows", diagonal.strictly_dominant}};
+  object["pattern"] = {{"cell_rows", pattern.cell.rows},
+                       {"cell_cols", pattern.cell.cols},
+                       {"counts", pattern.counts}};
+  object["solve"] = info.preview ? preview_object(wanted, info, *info.preview) : json();
+  return line_of(object);
+}
 
 std::string info_json(const place_group& group, std::span<const process_location> processes) {
   json object = group_object(group);

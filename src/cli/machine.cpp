@@ -23,7 +23,7 @@ std::optional<Value> or_environment(std::optional<Value> flag, const char* varia
 void refuse_flags_of_other_backend(const request& wanted, backend_kind backend) {
   const auto needs = [backend](backend_kind needed, std::string_view flag) {
     if (backend != needed) {
-      bad_usage("{} needs --backend {}, and the backend is {}", flag, to_string(needed),
+      bad_usage("{} works only with --backend {}, but the backend is {}", flag, to_string(needed),
                 to_string(backend));
     }
   };
@@ -83,8 +83,8 @@ place_group gpu_places(std::optional<place_kind> kind, std::optional<std::size_t
   constexpr std::size_t default_count = 2;
   if (place_group::device_count() == 0) {
     throw error(error_code::no_device,
-                "the cuda backend needs a GPU, its driver and a build with CUDA; --backend cpu "
-                "and the simulator need none of them");
+                "the cuda backend needs a GPU, its driver and a build with CUDA; without them, "
+                "use --backend cpu, or --backend sim for the simulator");
   }
   if (kind == place_kind::device) {
     return whole_devices(count, local_rank);
@@ -98,8 +98,10 @@ place_group gpu_places(std::optional<place_kind> kind, std::optional<std::size_t
     place_group all = place_group::by_locality_domains(
         local_rank ? std::vector{own} : std::vector<int>(), peer_atomics::unused);
     if (count.value_or(all.size()) != all.size()) {
-      bad_usage("--place-kind domains gives {} here, not {} places; use --place-kind green",
-                all.size(), *count);
+      bad_usage(
+          "--place-kind domains makes one place per locality domain, which is {} here, but {} "
+          "were asked for; use --place-kind green to choose the number of places",
+          all.size(), *count);
     }
     return all;
   }
@@ -139,7 +141,9 @@ sparse_engine make_engine(engine_kind kind) {
 #if defined(SHARDED_HAS_CUSPARSE)
   return cusparse_engine();
 #else
-  bad_usage("--engine cusparse: this build lacks it; configure with -DSHARDED_ENABLE_CUSPARSE=ON");
+  bad_usage(
+      "--engine cusparse: this build has no cuSPARSE support; configure "
+      "with -DSHARDED_ENABLE_CUSPARSE=ON");
 #endif
 }
 

@@ -4,6 +4,7 @@
 #include "arguments.hpp"
 #include "console.hpp"
 #include "machine.hpp"
+#include "matrix_info.hpp"
 #include "outputs.hpp"
 #include "report.hpp"
 #include "results.hpp"
@@ -67,7 +68,7 @@ void check_agreement(const std::variant<request, help_text>& parsed) {
   world::together([&] {
     if (own != first) {
       bad_usage(
-          "its arguments are not those of rank 0; only --backend, --places, --place-kind and "
+          "its arguments differ from those of rank 0; only --backend, --places, --place-kind and "
           "--seed may differ");
     }
   });
@@ -103,6 +104,12 @@ void print_report(const request& wanted, const place_group& group, const solve_r
   }
 }
 
+void print_matrix_info(const request& wanted, const place_group& group) {
+  const display screen = wanted.json ? display() : display_of(stdout);
+  const matrix_info info = inspect_matrix(wanted, group, screen.width);
+  print(stdout, wanted.json ? matrix_json(wanted, info) : matrix_text(wanted, info, screen));
+}
+
 void print_help(const help_text& help) {
   if (help.requested) {
     print(stdout, help.text);
@@ -113,6 +120,10 @@ void print_help(const help_text& help) {
 
 exit_status execute(const request& wanted) {
   const place_group group = world::together([&] { return own_places(wanted); });
+  if (wanted.action == command::info && !wanted.matrix.empty()) {
+    world::on_root([&] { print_matrix_info(wanted, group); });
+    return done;
+  }
   if (wanted.action == command::info) {
     const std::vector<process_location> locations = gather_locations(group);
     world::on_root([&] {
@@ -138,9 +149,9 @@ exit_status run(int argc, const char* const* argv) {
   }
   if (started == launch::several && world::size() == 1) {
     print_diagnostic(built_with_mpi
-                         ? "the launcher is not that of this build's MPI"
-                         : "this build lacks MPI; configure with -DSHARDED_ENABLE_MPI=ON",
-                     "warning: each process does all the work alone, as ");
+                         ? "the launcher belongs to a different MPI than this build uses"
+                         : "this build has no MPI support; configure with -DSHARDED_ENABLE_MPI=ON",
+                     "warning: each process does all the work alone, because ");
   }
   const std::variant<request, help_text> parsed =
       world::together([&] { return parse_arguments(argc, argv, world::size()); });
@@ -164,12 +175,24 @@ exit_status status_of(error_code code) {
   }
 }
 
+/// The library starts a message with the function that was called, which the user never called.
+std::string_view without_function_name(std::string_view message) {
+  for (const std::string_view name :
+       {"read_matrix_market: ", "read_vector: ", "write_matrix_market: ", "generate_matrix: ",
+        "generated_shape: ", "generated_nnz_bound: "}) {
+    if (message.starts_with(name)) {
+      return message.substr(name.size());
+    }
+  }
+  return message;
+}
+
 /// Prints the exception that is being handled.
 exit_status report_exception(std::string_view context = "") {
   try {
     throw;
   } catch (const error& failure) {
-    print_diagnostic(failure.what(), context);
+    print_diagnostic(without_function_name(failure.what()), context);
     return status_of(failure.code());
   } catch (const std::bad_alloc&) {
     print_diagnostic("the host ran out of memory", context);
@@ -184,7 +207,7 @@ exit_status run_and_report_errors(int argc, const char* const* argv) {
     return run(argc, argv);
   } catch (const collective_error& failure) {
     if (world::is_root()) {
-      print_diagnostic(failure.what(),
+      print_diagnostic(without_function_name(failure.what()),
                        failure.rank() == 0 ? "" : "rank " + std::to_string(failure.rank()) + ": ");
     }
     return status_of(failure.code());

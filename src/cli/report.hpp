@@ -4,6 +4,7 @@
 
 #include "arguments.hpp"
 #include "console.hpp"
+#include "matrix_info.hpp"
 #include "results.hpp"
 
 #include <span>
@@ -17,6 +18,10 @@ namespace sharded::cli {
                                     std::span<const process_location> processes);
 [[nodiscard]] std::string info_json(const place_group& group,
                                     std::span<const process_location> processes);
+
+[[nodiscard]] std::string matrix_text(const request& wanted, const matrix_info& info,
+                                      const display& screen);
+[[nodiscard]] std::string matrix_json(const request& wanted, const matrix_info& info);
 
 [[nodiscard]] std::string spmv_text(const request& wanted, const place_group& group,
                                     const spmv_record& result, const display& screen);

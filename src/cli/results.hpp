@@ -111,6 +111,12 @@ struct solve_record {
 /// Collective.
 [[nodiscard]] solve_record run_solve(const request& wanted, const place_group& group);
 
+/// What `run_solve` reports for this square matrix if it may take no iteration: the solver has made
+/// its first choices, and has built multigrid if it wants it. This process does it alone.
+[[nodiscard]] solve_result preview_solve(const request& wanted, const place_group& group,
+                                         const host_csr<double>& host,
+                                         const progress_line& progress);
+
 // What the processes bring together at the end of a run. Each call is collective.
 
 /// Writes --out and --trace, and returns the summary. The result is gathered only for --out.

@@ -54,9 +54,19 @@ void warn_of(const matrix_analysis& analysis, solver_method method, bool uses_de
   }
   if (uses_default_rhs && analysis.rows_sum_to_zero) {
     print_diagnostic(
-        "every row sums to zero, so the matrix is singular and the default b, A times ones, is "
-        "zero; give a b with --rhs",
+        "every row sums to zero, so the matrix is singular and the default right-hand side, A "
+        "times ones, is zero; give a right-hand side with --rhs",
         "warning: ");
+  }
+}
+
+void write_default_rhs(const place_group& group, const sharded_csr<double>& matrix,
+                       const sharded_array<double>& ones, bool rows_sum_to_zero,
+                       sharded_array<double>& b) {
+  if (rows_sum_to_zero) {
+    fill(group, b, 0);  // The product would be nothing but rounding errors.
+  } else {
+    spmv(group, matrix, ones, b);
   }
 }
 
@@ -68,11 +78,7 @@ sharded_array<double> right_hand_side(const request& wanted, const place_group& 
     return given;
   }
   sharded_array<double> b = world::together([&] { return placed.matrix.make_row_partitioned(); });
-  if (placed.analysis.rows_sum_to_zero) {
-    fill(group, b, 0);  // The product would be nothing but rounding errors.
-  } else {
-    spmv(group, placed.matrix, given, b);
-  }
+  write_default_rhs(group, placed.matrix, given, placed.analysis.rows_sum_to_zero, b);
   return b;
 }
 
@@ -108,8 +114,10 @@ host_vectors read_guesses(const request& wanted, std::size_t rows, std::size_t c
                                ? read_given_vectors(wanted, "--x0", *wanted.guess, rows, progress)
                                : host_vectors();
     if (guesses.size() > 1 && guesses.size() != columns) {
-      bad_usage("--x0: {:?} has {} columns and b has {}; give one for each, or one for all",
-                *wanted.guess, guesses.size(), columns);
+      bad_usage(
+          "--x0: {:?} has {} columns and b has {}; give one initial guess for each "
+          "right-hand side, or a single one for all of them",
+          *wanted.guess, guesses.size(), columns);
     }
     return guesses;
   });
@@ -176,6 +184,19 @@ class solution_block {
 };
 
 }  // namespace
+
+solve_result preview_solve(const request& wanted, const place_group& group,
+                           const host_csr<double>& host, const progress_line& progress) {
+  solve_options<double> options = solve_options_of(wanted, progress);
+  options.max_iterations = 0;
+  const sharded_csr<double> matrix(group, host);
+  sharded_array<double> x = sharded_array<double>::allocate_contiguous(group, matrix.cols());
+  sharded_array<double> b = matrix.make_row_partitioned();
+  fill(group, x, 1);
+  write_default_rhs(group, matrix, x, rows_sum_to_zero(host), b);
+  fill(group, x, 0);
+  return linear_solver<double>(options).solve(group, matrix, b, x);
+}
 
 solve_record run_solve(const request& wanted, const place_group& group) {
   const progress_line progress;

@@ -5,6 +5,7 @@
 
 #include "machine.hpp"
 #include "report.hpp"
+#include "text_fields.hpp"
 #include "verdict.hpp"
 #include "world.hpp"
 
@@ -19,12 +20,6 @@
 
 namespace sharded::cli {
 namespace {
-
-/// 1,048,576
-std::string with_commas(std::size_t count) {
-  return count < 1000 ? std::to_string(count)
-                      : fmt::format("{},{:03}", with_commas(count / 1000), count % 1000);
-}
 
 constexpr std::size_t place_width = 5;
 constexpr std::string_view gap = "  ";
@@ -213,21 +208,13 @@ std::string process_table(std::span<const process_record> processes) {
   return text;
 }
 
-std::string field(std::string_view name, std::string_view value) {
-  return fmt::format("{:<8} {}\n", name, value);
-}
-
-std::string threads_text(std::size_t count) {
-  return fmt::format("{} thread{}", count, count == 1 ? "" : "s");
-}
-
 std::string describe(const place& where) {
   const std::string domain = where.domain ? fmt::format(", domain {}", *where.domain) : "";
   if (where.kind == place_kind::simulated) {
     return fmt::format("simulated, device {}{}", where.device, domain);
   }
   if (where.kind == place_kind::cores) {
-    return fmt::format("{} ({}){}", threads_text(where.sm_count), where.device_name,
+    return fmt::format("{} ({}){}", counted(where.sm_count, "thread"), where.device_name,
                        where.domain ? fmt::format(", NUMA node {}", *where.domain) : "");
   }
   return fmt::format("{}, {} SMs of device {} ({}){}", to_string(where.kind), where.sm_count,
@@ -245,7 +232,7 @@ std::string describe(const place_group& group) {
     for (const place& each : group.places()) {
       threads += each.sm_count;
     }
-    return fmt::format("cpu, {} place{}, {} ({})", group.size(), plural, threads_text(threads),
+    return fmt::format("cpu, {} place{}, {} ({})", group.size(), plural, counted(threads, "thread"),
                        first.device_name);
   }
   return fmt::format("cuda, {} {}{} ({})", group.size(), to_string(first.kind), plural,
@@ -276,7 +263,7 @@ std::string section(std::string_view title, const split_record& split, const spm
 
 std::string verdict(const spmv_record& result) {
   if (!result.moved()) {
-    return "No faster split was found, so the first one stays.\n";
+    return "No faster split was found, so the first one is kept.\n";
   }
   return fmt::format("The product is {:.2f}x as fast ({}).\n",
                      result.before->product_seconds / result.split.product_seconds,
@@ -299,7 +286,7 @@ std::string cuts_field(const std::vector<std::size_t>& cuts) {
 
 std::string ranks_field(const request& wanted, std::span<const process_record> processes) {
   const std::string moved =
-      fmt::format("; --rebalance moved the cuts within {} of them",
+      fmt::format("; --rebalance changed the split within {} of them",
                   std::ranges::count_if(processes, &process_record::rebalanced));
   return processes.empty()
              ? ""
@@ -316,8 +303,9 @@ std::string processes_text(const request& wanted, const place_group& group,
                      ranks_field(wanted, result.processes) + cuts_field(result.split.cuts);
   text += '\n' + process_table(result.processes) + '\n';
   if (result.source == time_source::measured) {
-    text += field("time", fmt::format("{:.1f} us a product, with its exchange (measured)",
-                                      result.split.product_seconds * 1e6));
+    text +=
+        field("time", fmt::format("{:.1f} us per product, including the halo exchange (measured)",
+                                  result.split.product_seconds * 1e6));
   }
   return text + summary_fields(result.product.y);
 }
@@ -362,15 +350,16 @@ std::string work_field(const solve_record& record) {
     runs += 1 + one.result.restarts + one.result.failed_attempts.size();
   }
   const bool shows_setup = record.seconds && record.solves.front().result.multigrid;
-  return (shows_setup ? field("set-up", fmt::format("{:.1f} ms", record.setup_seconds * 1e3))
-                      : "") +
-         field("work",
-               fmt::format(
-                   "{} iteration{}{}{}", with_commas(iterations), iterations == 1 ? "" : "s",
-                   runs == 1 ? "" : fmt::format(" in {} runs", runs),
-                   record.seconds
-                       ? fmt::format(", {:.1f} ms", (*record.seconds - record.setup_seconds) * 1e3)
-                       : ""));
+  return (shows_setup
+              ? field("set-up", fmt::format("{:.1f} ms (measured)", record.setup_seconds * 1e3))
+              : "") +
+         field("work", fmt::format("{} iteration{}{}{}", with_commas(iterations),
+                                   iterations == 1 ? "" : "s",
+                                   runs == 1 ? "" : fmt::format(" in {} runs", runs),
+                                   record.seconds
+                                       ? fmt::format(", {:.1f} ms (measured)",
+                                                     (*record.seconds - record.setup_seconds) * 1e3)
+                                       : ""));
 }
 
 std::string one_solve_text(const solve_record& record, const display& screen) {
@@ -444,7 +433,7 @@ std::string solve_text(const request& wanted, const place_group& group, const so
   text += result.solves.size() == 1 ? one_solve_text(result, screen) : many_solves_text(result);
   if (result.error) {
     text += field("error",
-                  fmt::format("{:.3e}, the most that x differs from the true solution, all ones",
+                  fmt::format("{:.3e}, the largest difference from the exact solution, all ones",
                               *result.error));
   }
   return text + field("digest", result.digest);

@@ -13,7 +13,8 @@ constexpr std::string_view let_it_choose = "leave out --method to let the solver
 std::string describe_attained(const solve_result& result) {
   // Twice the attained one, rounded to a digit, is safely above it.
   const double reachable = 2 * result.attained_tolerance;
-  return reachable < 1 ? fmt::format("; this x meets --tol {:.0e}", reachable) : "";
+  return reachable < 1 ? fmt::format("; the best solution found meets --tol {:.0e}", reachable)
+                       : "";
 }
 
 std::string advice_after_stall(const solve_result& result, const request& wanted,
@@ -33,15 +34,16 @@ std::string describe_stagnation(const solve_result& result, const request& wante
       least <= std::max(wanted.tolerance, 1e-13) && result.attained_tolerance < 1e-6;
   if (result.method != solver_method::cg && !met_rounding) {
     return fmt::format(
-        "the residual has stopped falling: the matrix may be singular, with b outside its range, "
-        "or need a stronger preconditioner; {}",
+        "the residual has stopped decreasing: the matrix may be singular with b outside its range, "
+        "or it may need a stronger preconditioner; {}",
         advice_after_stall(result, wanted, is_symmetric));
   }
   return fmt::format(
       "the tolerance cannot be reached, {}",
       result.method == solver_method::cg && result.history.back() > 10 * least
-          ? "as the residual turned away: the matrix may be singular, with b outside its range"
-          : "because of rounding, or of a singular matrix with b outside its range");
+          ? "and the residual began to grow: the matrix may be singular with b outside its range"
+          : "because of rounding errors or because the matrix is singular with b outside its "
+            "range");
 }
 
 std::string describe_failure(const solve_result& result, const request& wanted,
@@ -49,9 +51,9 @@ std::string describe_failure(const solve_result& result, const request& wanted,
                              const std::function<std::size_t()>& inconsistent_row) {
   switch (result.reason) {
     case stop_reason::max_iterations:
-      return fmt::format("the limit of iterations was reached; {}",
+      return fmt::format("the iteration limit was reached; {}",
                          analysis.asymmetry && needs_symmetry(result.method)
-                             ? "the matrix is not symmetric, so more may not help"
+                             ? "the matrix is not symmetric, so more iterations may not help"
                              : "raise --max-iterations");
     case stop_reason::stagnation:
       return describe_stagnation(result, wanted, !analysis.asymmetry) + describe_attained(result);
@@ -61,15 +63,17 @@ std::string describe_failure(const solve_result& result, const request& wanted,
                            inconsistent_row() + 1);
       }
       return fmt::format(
-          "the diagonal entry of row {} is zero or missing, and CG's Jacobi divides by it; {}",
+          "the diagonal entry of row {} is zero or missing, and CG with the Jacobi "
+          "preconditioner divides by it; {}",
           *analysis.zero_diagonal + 1, let_it_choose);
     case stop_reason::indefinite:
     case stop_reason::indefinite_preconditioner:
       return fmt::format(
-          "the matrix is indefinite, and CG needs it positive definite or negative definite; {}{}",
+          "the matrix is indefinite, but CG needs a positive definite or negative definite one; "
+          "{}{}",
           let_it_choose, describe_attained(result));
     case stop_reason::non_finite:
-      return "a value is not finite; the input holds a NaN or an infinity, or the iteration "
+      return "a value is not finite: the input contains a NaN or an infinity, or the iteration "
              "overflowed";
     default:
       return fmt::format("{} {}; try --method gmres{}", title_of(result.method),
@@ -118,17 +122,55 @@ std::string_view describe_end(coarsening_end end) noexcept {
     case coarsening_end::small_enough:
       return "the last level is solved directly";
     case coarsening_end::weakly_coupled:
-      return "the rows of the last level are too weakly coupled to need another";
+      return "the rows of the last level are too weakly coupled to need a further one";
     case coarsening_end::stalled:
-      return "another level would be hardly smaller";
+      return "a further level would be barely smaller";
     case coarsening_end::too_dense:
-      return "another level would be too dense";
+      return "a further level would be too dense";
     case coarsening_end::zero_diagonal:
       return "a zero on the diagonal rules out coarser levels";
     case coarsening_end::indefinite:
-      return "another level would be indefinite, and so is the matrix";
+      return "a further level would be indefinite, so the matrix is indefinite too";
   }
   return "";
+}
+
+std::string explain_method(const solve_result& preview, const matrix_info& info) {
+  if (preview.reason == stop_reason::non_finite) {
+    return info.values.non_finite != 0 ? "the matrix contains a NaN or an infinity"
+                                       : "the values are so large or so small that they overflow";
+  }
+  // The solver tests symmetry with two products, so near the limit it may judge otherwise.
+  const bool has_asymmetry = info.symmetry && info.symmetry->asymmetry;
+  if (!needs_symmetry(preview.method)) {
+    return has_asymmetry ? "the matrix is not symmetric"
+                         : "the matrix fails the solver's own test of symmetry";
+  }
+  const std::string_view symmetric =
+      has_asymmetry ? "the matrix is close enough to symmetric" : "the matrix is symmetric";
+  if (preview.method == solver_method::minres) {
+    return fmt::format(
+        "{}, but {} shows that it is not definite", symmetric,
+        info.diagonal.has_both_signs() ? "a diagonal with both signs" : "a zero on the diagonal");
+  }
+  return fmt::format("{}{}", symmetric,
+                     preview.used_multigrid ? "" : " and its diagonal has one sign");
+}
+
+std::string explain_preconditioner(const solve_result& preview, const matrix_info& info) {
+  if (preview.used_multigrid) {
+    return "the matrix is large and most of its rows sum to nearly zero, as in an elliptic problem";
+  }
+  if (preview.multigrid) {
+    return fmt::format("multigrid was tried and would not help: {}",
+                       describe_end(preview.multigrid->end));
+  }
+  if (info.values.non_finite != 0) {
+    return "multigrid needs finite values";
+  }
+  return info.diagonal.has_both_signs()
+             ? "multigrid does not suit a diagonal with both signs"
+             : "multigrid pays off only for a large matrix in which most rows sum to nearly zero";
 }
 
 std::string describe_ending(const solve_result& result, const request& wanted,
@@ -142,7 +184,7 @@ std::string describe_ending(const solve_result& result, const request& wanted,
   return fmt::format(
       "did not converge: {}{}", describe_failure(result, wanted, analysis, inconsistent_row),
       result.returned_iteration != result.iterations
-          ? fmt::format("; x is the best one seen, that of iteration {}", result.returned_iteration)
+          ? fmt::format("; x is the best iterate, from iteration {}", result.returned_iteration)
           : "");
 }
 

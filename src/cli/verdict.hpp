@@ -4,6 +4,7 @@
 
 #include "analysis.hpp"
 #include "arguments.hpp"
+#include "matrix_info.hpp"
 
 #include <cstddef>
 #include <functional>
@@ -29,6 +30,12 @@ namespace sharded::cli {
 
 /// Why a hierarchy has no further level.
 [[nodiscard]] std::string_view describe_end(coarsening_end end) noexcept;
+
+// Why the solver made the choices of a preview, as a clause that can follow "because". These put
+// its choices into words, and make none themselves.
+[[nodiscard]] std::string explain_method(const solve_result& preview, const matrix_info& info);
+[[nodiscard]] std::string explain_preconditioner(const solve_result& preview,
+                                                 const matrix_info& info);
 
 /// `inconsistent_row` gives a row of zeros whose b is not zero. It is asked only if there is one.
 [[nodiscard]] std::string describe_ending(const solve_result& result, const request& wanted,

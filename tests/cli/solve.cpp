@@ -143,7 +143,8 @@ TEST_CASE("without --rhs, solve knows the error", "[CLI-42]") {
   CHECK_FALSE(
       json::parse(sh.output("sharded solve gen:poisson5:9 --rhs x --json")).contains("error"));
   for (const std::string_view singular : {"1 -1 -1 1", "0.30000000000000004 -0.3 -0.3 0.3"}) {
-    CHECK(has(sh.run(solve_dense(singular)).err, "A times ones, is zero; give a b with --rhs"));
+    CHECK(has(sh.run(solve_dense(singular)).err,
+              "A times ones, is zero; give a right-hand side with --rhs"));
   }
 }
 

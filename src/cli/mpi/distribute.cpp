@@ -143,7 +143,7 @@ host_block read_block(const request& wanted, const mpi_communicator& comm, backe
   const std::vector<std::size_t> none;
   const std::vector<std::size_t>& cuts = wanted.split ? *wanted.split : none;
   host_operands whole = world::on_root([&] { return load_operands(wanted, backend, progress); });
-  progress.show("Dealing out the rows");
+  progress.show("Sending the rows to the other processes");
   host_block host{.rows = scatter_rows(comm, whole.matrix, wanted.transpose ? none : cuts),
                   .vectors = std::move(whole.vectors)};
   whole = {};

@@ -29,7 +29,7 @@ TEST_CASE("a failure on one rank ends them all", "[CLI-27]") {
                 mpirun(2, "sharded spmv a.mtx : -n 1 env SHARDED_PLACES=x sharded spmv a.mtx"),
                 "rank 2: SHARDED_PLACES");
   check_all_end(sh, 2, mpirun(1, "sharded spmv a.mtx : -n 1 sharded solve a.mtx"),
-                "rank 1: its arguments are not those of rank 0");
+                "rank 1: its arguments differ from those of rank 0");
 }
 
 TEST_CASE("a rank that is killed during the set-up or the solve ends the others", "[CLI-64]") {

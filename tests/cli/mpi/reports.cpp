@@ -63,6 +63,15 @@ TEST_CASE("info says that the build has MPI", "[CLI-23]") {
   CHECK(joint_report(shell(), 2, "info").at("mpi") == true);
 }
 
+TEST_CASE("several processes describe a matrix once", "[CLI-105]") {
+  const shell sh;
+  for (const std::string line : {"sharded info gen:poisson5:9 $tested", "sharded info - <a.mtx"}) {
+    CHECK(sh.output(mpirun(2, line)) == sh.output(line));
+  }
+  const outcome failed = sh.run(mpirun(2, "sharded info absent.mtx"));
+  CHECK((failed.status == 2 && occurrences(failed.err, "absent.mtx") == 1));
+}
+
 TEST_CASE("a process takes the GPU of its local rank", "[CLI-28]") {
   using devices = std::vector<int>;
   CHECK(cli::devices_of_process(3, 1, 8) == devices{3});
