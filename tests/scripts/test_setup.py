@@ -71,9 +71,30 @@ class Setup(Sandbox):
         self.assertEqual(self.printed, f"{self.root}\n<spmv><a b><>the input")
         self.assertIn("-DSHARDED_BUILD_TESTS=OFF", self.calls)
 
-    def test_no_arguments_show_a_rebalance(self) -> None:
-        self.script("run")
-        self.assertIn("<spmv><gen:two-region:1048576><--rebalance>", self.printed)
+    def demonstration(self, settings: str = "") -> str:
+        """What scripts/run prints with no arguments, under these exported variables."""
+        self.write_program("path/cmake", '[ "$1" != --version ] || echo 3.25')
+        self.write_program(
+            "project/build/sim/bin/sharded", 'echo "<$*|${SHARDED_BACKEND-}|${SHARDED_SEED-}>"'
+        )
+        self.write_program("project/scripts/with", f'{settings} exec "${{0%/*}}/run"')
+        self.assert_passes(self.script("with"))
+        return self.printed
+
+    def test_no_arguments_show_a_rebalance_and_a_solve(self) -> None:
+        self.assertRegex(
+            self.demonstration(),
+            r"(?s)<spmv gen:two-region:1048576 --rebalance\|\|>.*<solve gen:poisson7:80\|\|>",
+        )
+
+    def test_the_demonstration_is_never_simulated(self) -> None:
+        self.assertEqual(self.demonstration("SHARDED_BACKEND=sim SHARDED_SEED=4").count("||>"), 2)
+        self.assertEqual(self.demonstration("SHARDED_BACKEND=cpu").count("|cpu|>"), 2)
+
+    def test_the_demonstration_stops_at_a_failure(self) -> None:
+        self.assertEqual(self.script("run")[0], 3)
+        self.assertIn("<spmv>", self.printed)
+        self.assertNotIn("<solve>", self.printed)
 
     def test_a_failed_build_is_shown_and_nothing_runs(self) -> None:
         self.script("run")
