@@ -1,4 +1,4 @@
-// The README's example: one source for a GPU and for the simulator.
+// A rebalance and a product, from one source for a GPU and for the simulator.
 // Spec: [BAL-8]
 
 #include <sharded/sharded.hpp>

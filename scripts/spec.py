@@ -59,7 +59,7 @@ def read_requirements(root: Path) -> Iterator[Requirement]:
 
 def read_citations(root: Path) -> Iterator[tuple[str, str]]:
     """Each id that a file of tests cites, with that file."""
-    patterns = ("tests/**/*", "python/tests/**/*", "examples/*")
+    patterns = ("tests/**/*", "python/tests/**/*", "examples/**/*")
     for path in sorted(path for pattern in patterns for path in root.glob(pattern)):
         file = path.relative_to(root).as_posix()
         if path.suffix in (".cpp", ".cu", ".py") and not file.startswith("tests/scripts/"):

@@ -115,6 +115,10 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=[^ ]*fuzzer")
   target_include_directories(fuzz_reader PRIVATE ${PROJECT_SOURCE_DIR}
                                                  $<TARGET_PROPERTY:sharded,INCLUDE_DIRECTORIES>)
   target_link_options(fuzz_reader PRIVATE -fsanitize=fuzzer)
+  sharded_add_sources(fuzz_reader ${PROJECT_SOURCE_DIR}/src/cli/input)
+  find_package(fmt 9 REQUIRED)
+  find_package(LibArchive REQUIRED)
+  target_link_libraries(fuzz_reader PRIVATE fmt::fmt-header-only LibArchive::LibArchive)
 else()
   # Other builds compile its checks, so that they keep up with the library and the lint sees them.
   add_library(fuzz_reader OBJECT)

@@ -25,8 +25,9 @@ jobs:
         # The stages of one job share a build.
         include:
           - stages: test package
-          - stages: format lint
+          - stages: format lint analyzer
             cuda: true
+          - stages: docs
           - stages: nvcc architectures cuda
             cuda: true
           - stages: oldest

@@ -70,10 +70,13 @@ class NotConvergedError(RuntimeError):
     def __str__(self) -> str:
         result = self.result
         cause = _CAUSES.get(result.reason, "BiCGSTAB broke down; try method='gmres'")
-        return (
-            f"{result.method} did not converge ({result.reason}): {cause}. After "
-            f"{result.iterations} iterations, x meets rtol={result.attained_tolerance:.2g}"
+        text = (
+            f"{result.method} did not converge ({result.reason}) in {result.iterations} "
+            f"iterations: {cause}"
         )
+        # Twice the attained one, rounded to a digit, is safely above it.
+        reachable = 2 * result.attained_tolerance
+        return f"{text}. The best x meets rtol={reachable:.0e}" if reachable < 1 else text
 
 
 def solve(

@@ -80,6 +80,14 @@ def test_a_failure_raises_with_its_result():
         sharded.solve(GRID, np.column_stack([B, np.nan * B]))
 
 
+def test_a_failure_names_a_tolerance_that_can_be_met():
+    for limit in range(15, 25):
+        with pytest.raises(sharded.NotConvergedError, match="meets rtol=") as raised:
+            sharded.solve(GRID, B, maxiter=limit)
+        named = float(str(raised.value).split("rtol=")[1])
+        assert sharded.solve(GRID, B, maxiter=limit, rtol=named).converged
+
+
 def test_an_exception_of_a_function_reaches_the_caller():
     def fail(x):
         raise KeyError("mine")

@@ -33,7 +33,7 @@ double bytes_in_one_process(const request& wanted, run_size size, backend_kind b
   const auto width = static_cast<double>(wanted.columns);
   const double on_host = (12 * nnz) + (8 * rows) + (8 * width * (rows + cols));
   const double transposing = wanted.transpose ? (44 * nnz) + (16 * cols) : 0;
-  const double solving = wanted.action == command::solve ? 48 * rows : 0;
+  const double solving = wanted.action != command::spmv && rows == cols ? 48 * rows : 0;
   return backend != backend_kind::cuda ? (2 * on_host) + transposing + solving : on_host;
 }
 
@@ -78,7 +78,7 @@ std::optional<std::string> memory_shortage(const request& wanted, run_size size,
                : std::nullopt;
   };
   const auto limit = static_cast<double>(host_memory_limit());
-  if (world::size() == 1) {
+  if (world::size() == 1 || wanted.action == command::info) {
     return compare("the run", bytes_in_one_process(wanted, size, backend), limit);
   }
   if (auto own = compare(fmt::format("this process, one of {},", world::size()),

@@ -26,7 +26,7 @@ std::size_t end_of_cell(std::string_view line, separator between) {
     if (in_quotes) {
       continue;
     }
-    if (c == '%') {
+    if (c == '%' && !is_text(trimmed(line.substr(0, end)))) {
       break;
     }
     if (between != separator::blanks) {
@@ -79,6 +79,11 @@ bool cell::is_number() const {
   std::string number(trimmed(text.substr(0, text.find('%'))));
   std::ranges::replace(number, ',', '.');
   return spells_a_number(number);
+}
+
+bool cell::is_digits() const {
+  return !text.empty() &&
+         text.find_first_not_of(digit_characters, text[0] == '-' ? 1 : 0) == std::string_view::npos;
 }
 
 bool cell::is_count(std::size_t count) const {

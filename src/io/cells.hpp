@@ -22,12 +22,14 @@ struct cell {
   [[nodiscard]] bool is_empty() const { return text.empty(); }
   /// With a decimal point or a decimal comma.
   [[nodiscard]] bool is_number() const;
-  /// Digits alone, as an index is written.
+  /// Digits alone, after any minus sign.
+  [[nodiscard]] bool is_digits() const;
+  /// This number, as an index is written.
   [[nodiscard]] bool is_count(std::size_t count) const;
 };
 
-/// Replaces `cells` with those of `line`, up to the last that is not empty. A `%` and all that
-/// follows it stay with the cell before, for `fields` to tell a comment from a percentage.
+/// Replaces `cells` with those of `line`, up to the last that is not empty. A `%` after a number
+/// stays with its cell, with all that follows, for `fields` to tell a comment from a percentage.
 void split_cells(std::string_view line, separator between, std::vector<cell>& cells);
 
 /// The separator that makes numbers of all but the first cell, or else the likeliest.

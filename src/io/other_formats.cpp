@@ -6,6 +6,10 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <cmath>
+#include <memory>
+#include <span>
 #include <vector>
 
 namespace sharded::detail {
@@ -22,7 +26,9 @@ struct binary_format {
 constexpr std::array<binary_format, 11> binary_formats{{
     {257, "ustar\0"sv, "a tar archive; unpack it with tar -xf and name the .mtx file inside"},
     {257, "ustar  \0"sv, "a tar archive; unpack it with tar -xf and name the .mtx file inside"},
-    {0, "PK\x03\x04", "a zip archive or a spreadsheet; unzip it, or save it as text"},
+    {0, "PK\x03\x04",
+     "a zip archive; unzip it, or load an .npz with scipy.sparse.load_npz, or save a spreadsheet "
+     "as CSV"},
     {0, "BZh", "compressed with bzip2; unpack it with bunzip2"},
     {0, "\xFD\x37zXZ", "compressed with xz; unpack it with unxz"},
     {0, "\x28\xB5\x2F\xFD", "compressed with zstd; unpack it with unzstd"},
@@ -40,20 +46,17 @@ std::optional<std::string> matlab_format_of(std::string_view head) {
            "convert";
   }
   if (head.starts_with("MATLAB 5.0 MAT-file")) {
-    return "a MATLAB .mat file; convert its variable A with: python3 -c \"import scipy.io as s; "
+    return "a MATLAB .mat file; put its variable's name for A, and convert it with: python3 -c "
+           "\"import scipy.io as s; "
            "m = s.loadmat('FILE', simplify_cells=True); "
            "s.mmwrite('A.mtx', m.get('Problem', m)['A'])\"";
   }
   return std::nullopt;
 }
 
-bool is_whole_number(const cell& one) {
-  return !one.is_empty() && one.text.find_first_not_of("0123456789") == std::string_view::npos;
-}
-
 /// The third line of a Harwell-Boeing or Rutherford-Boeing file: a type such as RSA, then sizes.
-bool is_harwell_boeing_type(const std::vector<cell>& cells) {
-  if (cells.size() < 4 || !std::all_of(cells.begin() + 1, cells.end(), is_whole_number)) {
+bool is_harwell_boeing_type(std::span<const cell> cells) {
+  if (cells.size() < 4 || !std::ranges::all_of(cells.subspan(1), &cell::is_digits)) {
     return false;
   }
   const std::string type = lower_case(cells[0].text);
@@ -61,28 +64,54 @@ bool is_harwell_boeing_type(const std::vector<cell>& cells) {
          type.find_first_of("suhzr", 1) == 1 && type.find_first_of("ae", 2) == 2;
 }
 
-bool is_edge(const std::vector<cell>& cells) {
-  return (cells.size() == 2 || (cells.size() == 3 && cells[2].is_number())) &&
-         is_whole_number(cells[0]) && is_whole_number(cells[1]);
+/// SciPy reads one type alone, with no right-hand side. R misreads the files that SciPy writes, and
+/// only warns of it.
+std::string harwell_boeing_advice(std::string_view type, bool has_right_hand_side) {
+  return concat(
+      "It looks like a Harwell-Boeing file. Convert the unpacked file with: ",
+      lower_case(type) == "rua" && !has_right_hand_side
+          ? R"sh(python3 -c "import scipy.io as s; s.mmwrite('A.mtx', s.hb_read('FILE'))")sh"
+          : R"sh(Rscript -e "options(warn = 2); Matrix::writeMM(Matrix::readHB()sh"
+            R"sh(textConnection(toupper(readLines('FILE')))), 'A.mtx')")sh");
 }
 
-std::string edge_list_advice(separator between, std::size_t lines_before) {
+bool is_vertex(const cell& one) {
+  double value = -1;
+  std::from_chars(std::to_address(one.text.begin()), std::to_address(one.text.end()), value);
+  return one.is_number() && value >= 0 && value == std::floor(value);
+}
+
+/// `row` is the first row of a table, after `skipped` columns of labels.
+std::string table_advice(std::span<const cell> row, std::size_t skipped, separator between,
+                         std::size_t lines_before) {
+  const bool is_edge = row.size() <= 4 && is_vertex(row[0]) && is_vertex(row[1]);
+  const std::size_t edge_columns = row.size() > 2 && row[2].is_number() ? 3 : 2;
   const bool blank = between == separator::blanks || between == separator::tab;
+  const std::string load = concat(
+      "python3 -c \"import numpy as n, scipy.io as s, scipy.sparse as p; e = n.loadtxt('FILE', ",
+      "ndmin=2, encoding='utf-8-sig', quotechar=chr(34), skiprows=", lines_before,
+      blank ? "" : concat(", delimiter='", static_cast<char>(between), "'"), ", usecols=range(",
+      skipped, ", ", skipped + (is_edge ? edge_columns : row.size()), ")); ");
+  if (!is_edge) {
+    return concat("It looks like a dense table. Convert the unpacked file with: ", load,
+                  "s.mmwrite('A.mtx', p.coo_matrix(e))\"");
+  }
   return concat(
-      "It looks like an edge list, or like Matrix Market without its banner. Convert ",
-      "an edge list that counts from 0 with: python3 -c \"import numpy as n, ",
-      "scipy.io as s, scipy.sparse as p; e = n.loadtxt('FILE', ndmin=2, skiprows=", lines_before,
-      blank ? "" : concat(", delimiter='", static_cast<char>(between), "'"),
-      ").T; ij = e[:2].astype(int); s.mmwrite('A.mtx', p.coo_matrix((e[2:].prod(0), ij), ",
-      "[ij.max() + 1] * 2))\"");
+      "If it is Matrix Market, with a line of sizes first, add that banner. It looks like ",
+      "an edge list. Convert the unpacked list, which counts from 1 if it has no vertex ",
+      "0, with: ", load, "ij = e.T[:2].astype(int); ij -= ij.min() > 0; ",
+      "s.mmwrite('A.mtx', p.coo_matrix((e.T[2:].prod(0), ij), [ij.max() + 1] * 2))\"");
 }
 
 /// What the first lines show the file to be, if anything.
 std::string advice_for_text(line_reader& lines) {
   constexpr std::size_t most_lines = 100;
   std::vector<cell> cells;
-  std::size_t others = 0;
-  for (bool more = true; more && others < 3 && lines.line() <= most_lines; more = lines.next()) {
+  std::string as_table;
+  std::size_t seen = 0;
+  std::size_t labels = 0;
+  bool has_fifth_count = false;
+  for (bool more = true; more && seen < 3 && lines.line() <= most_lines; more = lines.next()) {
     const std::string_view line = trimmed(lines.text());
     if (line.empty() || line.starts_with('#') || line.starts_with('%')) {
       continue;
@@ -90,14 +119,17 @@ std::string advice_for_text(line_reader& lines) {
     const separator between = separator_of(line);
     split_cells(line, between, cells);
     if (lines.line() == 3 && is_harwell_boeing_type(cells)) {
-      return "It looks like a Harwell-Boeing file. Convert it with: Rscript -e "
-             "\"Matrix::writeMM(Matrix::readHB('FILE'), 'A.mtx')\"";
+      return harwell_boeing_advice(cells[0].text, has_fifth_count);
     }
-    if (others++ < 2 && is_edge(cells)) {
-      return edge_list_advice(between, lines.line() - 1);
+    has_fifth_count = cells.size() == 5 && !cells[4].is_count(0);
+    if (seen++ == 0 && !cells.empty() && cells[0].is_empty()) {
+      labels = 1;  // The header of an index.
+    } else if (as_table.empty() && cells.size() >= labels + 2 && cells[labels].is_number() &&
+               cells[labels + 1].is_number()) {
+      as_table = table_advice(std::span(cells).subspan(labels), labels, between, lines.line() - 1);
     }
   }
-  return "";
+  return as_table;
 }
 
 }  // namespace

@@ -8,11 +8,11 @@
 #include "core/element_types.hpp"
 #include "core/escape.hpp"
 #include "io/cells.hpp"
+#include "io/empty_cells.hpp"
 #include "io/parser.hpp"
 #include "io/reader.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -20,67 +20,6 @@
 
 namespace sharded::detail {
 namespace {
-
-/// A spreadsheet saves an empty cell of a column as a blank line. So one is skipped only in a list
-/// that has the expected length without it, or else beside a comment or after the last value.
-class empty_cell_check {
- public:
-  empty_cell_check(const line_reader& lines, std::optional<std::size_t> length)
-      : lines_(&lines), expected_length_(length) {}
-
-  void comment() {
-    pass_blanks_before(lines_->line());
-    after_comment_ = true;
-  }
-
-  void value() {
-    const std::size_t start = previous_ + 1;
-    const bool gap = pass_blanks_before(lines_->line());
-    if (!std::exchange(after_comment_, false) && gap) {
-      first_gap_ = std::min(first_gap_, start);
-      if (!expected_length_) {
-        reject(start);
-      }
-    }
-  }
-
-  void end(std::size_t length) {
-    pass_blanks_before(lines_->line() + 1);
-    const std::size_t expected = expected_length_.value_or(length);
-    if (length < expected && first_blank_ != no_line) {
-      reject(first_gap_ != no_line ? first_gap_ : first_blank_, "the list has ", length,
-             " values, not ", expected, ", and ");
-    }
-    if (length > expected && first_gap_ != no_line) {
-      reject(first_gap_);
-    }
-  }
-
- private:
-  static constexpr std::size_t no_line = std::numeric_limits<std::size_t>::max();
-
-  /// Whether there are any.
-  bool pass_blanks_before(std::size_t line) {
-    const std::size_t start = std::exchange(previous_, line) + 1;
-    if (start < line) {
-      first_blank_ = std::min(first_blank_, start);
-    }
-    return start < line;
-  }
-
-  template <class... Parts>
-  [[noreturn]] void reject(std::size_t line, const Parts&... lead) const {
-    fail(error_code::bad_input, lines_->where(line), lead...,
-         "this blank line may be an empty cell; put a number there, or remove the line");
-  }
-
-  const line_reader* lines_;
-  std::optional<std::size_t> expected_length_;
-  std::size_t first_blank_ = no_line;
-  std::size_t first_gap_ = no_line;  ///< The first before a value and beside no comment.
-  std::size_t previous_ = 0;         ///< The last line that was not blank.
-  bool after_comment_ = false;
-};
 
 /// A line or a cell that is kept for later.
 struct excerpt {
@@ -143,8 +82,8 @@ bool may_be_one_number(std::string_view row, separator between) {
   if (between == separator::comma && cell{row}.is_number()) {
     return row.find(',') != std::string_view::npos;
   }
-  return (between == separator::comma || between == separator::blanks) &&
-         is_grouped_number(row, static_cast<char>(between));
+  return between == separator::comma ? is_grouped_number(row, ',') || is_grouped_number(row, '.')
+                                     : between == separator::blanks && is_grouped_number(row, ' ');
 }
 
 template <sparse_value T>
@@ -162,6 +101,7 @@ class table_reader {
       }
       if (text.starts_with('%') || text.starts_with('#')) {
         check_comment(*lines_, text, rows_ != 0);
+        last_comment_ = trimmed(text.substr(1));
         blanks.comment();
       } else if (rows_ == 0 && hold_if_heading()) {
         blanks.comment();
@@ -169,6 +109,11 @@ class table_reader {
         blanks.value();
         add_row(*lines_, lines_->text());
       }
+    }
+    // The precise fault of a first line is worth more than the doubt about it.
+    if (doubtful_heading_ && rows_ == 0) {
+      add_row(line_reader(*lines_, "", doubtful_heading_->line),
+              std::string(doubtful_heading_->text));
     }
     if (rows_ == 0 && !headings_.empty()) {
       add_labelled_rows();
@@ -191,7 +136,8 @@ class table_reader {
   }
 
  private:
-  /// Keeps the current line, if it starts with text or is a header that pandas numbered.
+  /// Keeps the current line, if it starts with text or is a header that pandas numbered. Any other
+  /// line that is not all numbers is skipped too, if the expected length can confirm that.
   bool hold_if_heading() {
     constexpr std::size_t most_headings = 32;
     const std::string_view line = lines_->text();
@@ -200,6 +146,12 @@ class table_reader {
     const bool numbered = first == cells_.begin() + 1 && !last_heading_counts_ &&
                           counts_from_zero(std::span(first, cells_.end()));
     if (!numbered && (first == cells_.end() || !is_text(first->text))) {
+      const auto fits = [](const cell& one) { return one.is_empty() || one.is_number(); };
+      if (options_->expected_length && !doubtful_heading_ &&
+          (cells_.empty() || !std::ranges::all_of(cells_, fits))) {
+        doubtful_heading_ = {lines_->line(), std::string(line)};
+        return true;
+      }
       // With no index under it, that was a row after an empty column.
       if (last_heading_counts_ && first != cells_.begin()) {
         add_held_rows(headings_.size() - 1);
@@ -221,7 +173,8 @@ class table_reader {
     const separator between = separator_of(headings_.back().text);
     const auto is_row = [&](const excerpt& held) {
       split_cells(held.text, between, cells_);
-      return cells_.size() > 1 && !cells_[0].is_empty() && cells_[1].is_number();
+      return cells_.size() > 1 && !cells_[0].is_empty() && !stands_for_a_value(cells_[0].text) &&
+             cells_[1].is_number();
     };
     const auto first = std::ranges::find_if(headings_, is_row);
     labelled_ = first != headings_.end();
@@ -242,25 +195,30 @@ class table_reader {
     first_row_ = {line, std::string(trimmed(row))};
     between_ = separator_of(row);
     split_cells(row, between_, cells_);
+    // NumPy writes its header as a comment.
+    const std::string_view heading_above =
+        headings_.empty() ? last_comment_ : headings_.back().text;
     std::vector<cell> header;
-    if (!headings_.empty()) {
-      split_cells(headings_.back().text, between_, header);
-    }
+    split_cells(heading_above, between_, header);
     margin_ = static_cast<std::size_t>(std::ranges::find_if_not(cells_, &cell::is_empty) -
                                        cells_.begin());
     const std::size_t width = cells_.size() - margin_;
-    if (width > 1) {
-      has_header_ = header.size() == cells_.size();
-      // R's write.table quotes the names of the rows, and leaves their column out of the header.
-      labelled_ = labelled_ || (has_header_ && header[margin_].is_empty()) ||
-                  (header.size() + 1 == cells_.size() && cells_[0].quoted && !cells_[1].quoted);
-      index_is_named_ = has_header_ && names_an_index(header[margin_].text);
-    }
-    columns_ = std::max<std::size_t>(width - (labelled_ ? 1 : 0), 1);
-    has_numbered_header_ = !labelled_ && !has_header_ && counts_from_zero(cells_);
-    first_index_ = width > 1 && cells_[margin_].is_count(1) ? 1 : 0;
-    first_column_counts_ = width > 1 && !labelled_;
-    rows_may_be_numbers_ = width > 1 && !has_header_ && !labelled_;
+    has_header_ = width > 1 && header.size() == cells_.size();
+    // pandas leaves the header of its index empty, and R quotes the names of the rows.
+    labelled_ =
+        labelled_ ||
+        (header.size() >= cells_.size() && margin_ < header.size() && header[margin_].is_empty()) ||
+        (width > 1 && cells_[0].quoted && !cells_[1].quoted && !has_header_);
+    const std::size_t first = margin_ + (labelled_ ? 1 : 0);
+    columns_ = std::max(cells_.size(), first + 1) - first;
+    index_is_named_ = columns_ > 1 && has_header_ && names_an_index(header[first].text);
+    header_skips_first_ = !headings_.empty() && header.size() + 1 == cells_.size();
+    first_row_counts_ = !labelled_ && !has_header_ && counts_from_zero(cells_);
+    first_index_ = columns_ > 1 && cells_[first].is_count(1) ? 1 : 0;
+    first_column_counts_ = columns_ > 1 && !labelled_;
+    // A comma with a space after it is a title's, and no separator.
+    rows_may_be_numbers_ = width > 1 && !labelled_ &&
+                           (!has_header_ || heading_above.find(", ") != std::string_view::npos);
     for (const excerpt& heading : headings_) {
       split_cells(heading.text, between_, header);
       const auto may_be_data = [&](const cell& one) {
@@ -285,16 +243,17 @@ class table_reader {
                      static_cast<double>(3 * (values_.size() + numbers.size()) * sizeof(T)));
     }
     for (const cell& number : numbers) {
-      const bool may_have_comma = number.quoted || columns_ > 1 || between_ != separator::blanks;
+      const bool may_have_comma =
+          number.quoted || labelled_ || columns_ > 1 || between_ != separator::blanks;
       values_.push_back(numbers_.read<T>(at, number.text, may_have_comma));
-      has_numbered_header_ = has_numbered_header_ &&
-                             (rows_ == 0 || number.text.find_first_of(".e") < number.text.size());
+      later_rows_have_points_ = later_rows_have_points_ && (rows_ == 0 || !number.is_digits());
     }
     check_width(at, trimmed(row), numbers.size());
+    index_is_named_ = index_is_named_ && numbers[0].is_digits();
     first_column_counts_ = first_column_counts_ && numbers[0].is_count(first_index_ + rows_);
     rows_may_be_numbers_ = rows_may_be_numbers_ && may_be_one_number(trimmed(row), between_);
     if (++rows_ % entries_between_reports == 0 && options_->on_progress) {
-      options_->on_progress(rows_ - (has_numbered_header_ ? 1 : 0), 0);
+      options_->on_progress(rows_ - (first_row_counts_ ? 1 : 0), 0);
     }
   }
 
@@ -309,8 +268,10 @@ class table_reader {
       const auto count = [](std::size_t n) {
         return n == 1 ? "one number" : concat(n, " numbers");
       };
-      at.reject(quote(row), " is ", count(found), " and line ", first_row_.line, " has ",
-                count(columns_), "; fill each empty cell, and write nothing between thousands");
+      at.reject(
+          quote(row), " is ", count(found), " and line ", first_row_.line, " has ", count(columns_),
+          found < columns_ ? "; fill each empty cell, and do not wrap a vector over several lines"
+                           : "; fill each empty cell, and write nothing between thousands");
     }
     if (!std::ranges::all_of(std::span(cells_).first(margin_), &cell::is_empty)) {
       at.reject("a column is empty on line ", first_row_.line,
@@ -318,23 +279,29 @@ class table_reader {
     }
   }
 
-  /// Without its index, pandas writes 0,1,2 above rows in which each number has a point.
+  /// Without its index, pandas writes 0,1,2 above the rows. Where the length allows for that line,
+  /// it is told from a row by the points in all other numbers.
   void drop_numbered_header() {
-    if (has_numbered_header_ && rows_ > 1 &&
-        (options_->expected_length == rows_ - 1 ||
-         (rows_ == 2 && columns_ > 1 && options_->expected_length == columns_))) {
-      values_.erase(values_.begin(), values_.begin() + static_cast<std::ptrdiff_t>(columns_));
-      --rows_;
-      has_header_ = true;
-    }
-  }
-
-  /// Drops a first column that counts the rows, if it is named as an index or cannot be a vector.
-  void settle_first_column(vector_count wanted) {
-    if (!first_column_counts_ || (rows_ < 3 && !index_is_named_) || rows_may_be_numbers_) {
+    const std::optional<std::size_t> length = options_->expected_length;
+    if (!first_row_counts_ || rows_ < 2 ||
+        (length != rows_ - 1 && (columns_ < 3 || length != columns_))) {
       return;
     }
-    if (index_is_named_ || (wanted == vector_count::one && columns_ == 2)) {
+    if (!later_rows_have_points_ || length == rows_) {
+      reject_excerpt(*lines_, first_row_, " may be a row, or the header that pandas writes; save ",
+                     "with header=False, or write 0.0 if it is a row");
+    }
+    values_.erase(values_.begin(), values_.begin() + static_cast<std::ptrdiff_t>(columns_));
+    --rows_;
+    has_header_ = true;
+  }
+
+  /// Drops a first column of whole numbers that is named as an index. So it does with one that
+  /// counts the rows, if the header leaves it out or it cannot be a vector.
+  void settle_first_column(vector_count wanted) {
+    const bool counts = first_column_counts_ && rows_ > 2 && !rows_may_be_numbers_;
+    if (index_is_named_ ||
+        (counts && (header_skips_first_ || (wanted == vector_count::one && columns_ == 2)))) {
       std::size_t kept = 0;
       for (std::size_t k = 0; k < values_.size(); ++k) {
         if (k % columns_ != 0) {
@@ -343,7 +310,7 @@ class table_reader {
       }
       values_.resize(kept);
       --columns_;
-    } else if (!has_header_) {
+    } else if (counts && !has_header_) {
       reject_excerpt(*lines_, first_row_, " starts a column that counts the rows, which may be an ",
                      "index or a vector; add a header line that calls it 'index', or that gives ",
                      "it another name if it is a vector");
@@ -359,12 +326,23 @@ class table_reader {
 
   void reject_doubts(std::size_t length) const {
     const bool as_expected = options_->expected_length == length;
-    if (rows_may_be_numbers_ && !(rows_ == 1 && length > 1 && as_expected)) {
+    if (rows_may_be_numbers_ && (rows_ != 1 || length == 1 || !as_expected)) {
       reject_as_one_number();
     }
-    if (doubtful_heading_ && !(as_expected && rows_ == length)) {
+    if (doubtful_heading_ && (rows_ != length || !as_expected)) {
       reject_excerpt(*lines_, *doubtful_heading_, " may be a header, or a row with a cell that is ",
                      "not a number; put a number in that cell, or start the line with '# '");
+    }
+    if (options_->expected_length != length + 1) {
+      return;
+    }
+    if (rows_ == 1 && (labelled_ || margin_ != 0)) {
+      reject_excerpt(*lines_, first_row_, " starts with a cell that is not a number, and has only ",
+                     length, " of ", length + 1, " values without it");
+    }
+    if (rows_ == length && !headings_.empty()) {
+      reject_excerpt(*lines_, headings_.back(), " is taken for a header, and only ", length, " of ",
+                     length + 1, " values follow it");
     }
   }
 
@@ -372,7 +350,7 @@ class table_reader {
     const std::size_t count = by_rows ? rows_ : columns_;
     require_memory(
         lines_->where(first_row_.line), "the table",
-        static_cast<double>((count * sizeof(values_)) + (2 * values_.size() * sizeof(T))));
+        static_cast<double>((count * sizeof(std::vector<T>)) + (2 * values_.size() * sizeof(T))));
     std::vector<std::vector<T>> result(count);
     if (count == 1) {
       result[0] = std::move(values_);
@@ -391,6 +369,7 @@ class table_reader {
   const read_options* options_;
   std::vector<excerpt> headings_;     ///< The lines of text above the first row.
   bool last_heading_counts_ = false;  ///< Whether the last of them is like ",0,1".
+  std::string last_comment_;
   std::vector<cell> cells_;
   number_reader numbers_;
   std::vector<T> values_;  ///< Row by row.
@@ -402,11 +381,13 @@ class table_reader {
   bool labelled_ = false;   ///< Whether the next column holds the rows' names.
   std::size_t columns_ = 1;
   bool has_header_ = false;  ///< One that names each of several columns.
-  bool index_is_named_ = false;
+  bool header_skips_first_ = false;
+  bool first_row_counts_ = false;
   std::optional<excerpt> doubtful_heading_;
 
   // What has held for every row so far.
-  bool has_numbered_header_ = false;
+  bool index_is_named_ = false;
+  bool later_rows_have_points_ = true;
   std::size_t first_index_ = 0;
   bool first_column_counts_ = false;
   bool rows_may_be_numbers_ = false;

@@ -181,7 +181,7 @@ void krylov_solver<T>::check_options() const {
   if (is_described(options_.multigrid) && wanted_multigrid() == multigrid_use::never) {
     refuse(name_,
            "options for multigrid are set, but the preconditioner is not a multigrid that the "
-           "solver builds; use preconditioner_kind::amg, or leave them unset");
+           "solver builds; choose amg as the preconditioner, or leave them unset");
   }
   if (const std::size_t length = options_.restart.value_or(1);
       length == 0 || length > max_restart) {

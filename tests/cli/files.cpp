@@ -93,6 +93,8 @@ TEST_CASE("a SuiteSparse download gives its matrix and its right-hand side", "[C
   sh.check_fails(2, "sharded solve i --x0 b", {"3 files may be the vector", "s/s_b.mtx"});
   check_refused(sh, packed("zip", "", {{"a.mtx", matrix_text}, {"b\n.mtx", matrix_text}}),
                 {"2 files may be the matrix", R"("a.mtx", "b\n.mtx")", "unzip -p"});
+  sh.put("b", packed("pax", "", {{"i/i.mtx", sh.get("i")}}));
+  sh.check_fails(2, "sharded solve b --rhs b", {"no NAME_b.mtx"});
   check_refused(sh, packed("pax", "", {{"d/", ""}}), {"no file of data"});
   check_refused(sh, packed("pax", "", {{"d/a.mtx", "1.5\n"}}), {"m: d/a.mtx, line 1"});
   check_refused(sh, packed("zip", "", {{"[Content_Types].xml", "<"}}), {"save it as CSV"});
@@ -126,7 +128,9 @@ TEST_CASE("what expands past the limit is refused", "[CLI-73]") {
     }
     return bytes;
   };
-  check_refused(sh, padded(compressed("zstd", matrix_text), 200), {"expands to more than"});
+  // Entries that are declared and never come earn no room.
+  const std::string start = "%%MatrixMarket matrix coordinate real general\n9 9 10000000\n";
+  check_refused(sh, padded(compressed("zstd", start), 200), {"expands to more than"});
   check_refused(sh, packed("pax", "", {{"a.mtx.zst", padded("", 200)}}), {"expands to more than"});
   check_refused(sh, reals({}, "1000000000, 1000000000"), {"too large"});
 }

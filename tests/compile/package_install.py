@@ -52,6 +52,18 @@ class Installed(Consumer):
         found = files_under(self.prefix)
         self.assertEqual({f for f in found if not f.startswith(f"{LIBRARIES}/cmake/")}, expected)
 
+    def assert_solves(self) -> None:
+        """The command does, and so does a project of the first tutorial."""
+        self.set_environment(SHARDED_BACKEND="cpu")
+        command = [self.prefix / "bin/sharded", "solve", "gen:poisson7:30", "--json"]
+        report = json.loads(self.assert_runs(*command))
+        self.assertTrue(report["converged"] and report["levels"] > 1, report)
+        shutil.copy(ROOT / "examples/heat.cpp", self.project)
+        lines = ["find_package(sharded 1.0 REQUIRED)", "add_executable(heat heat.cpp)"]
+        self.assert_runs(*self.finding_in(*lines, "target_link_libraries(heat sharded::sharded)"))
+        self.assert_runs("ninja", "-C", self.build)
+        self.assert_runs(self.build / "heat")
+
     def assert_is_usable(self) -> None:
         self.assert_holds_what_is_public()
         info = json.loads(self.assert_runs(self.prefix / "bin/sharded", "info", "--json"))
@@ -89,6 +101,7 @@ class Install(Installed):
         self.set_environment(SHARDED_BACKEND="cuda", CUDA_VISIBLE_DEVICES="")
         for program in ("host", "callable"):
             self.assert_refused("SHARDED_BACKEND=cuda", self.build / program)
+        self.assert_solves()
 
     def test_only_the_same_major_version_is_found(self) -> None:
         """[BUILD-37]"""
@@ -218,3 +231,4 @@ class Packages(Installed):
         self.assertEqual(any("mpi" in name for name in depends), enabled("MPI"))
         self.assertNotRegex(field("Depends"), "fmt|cli11|json|catch")
         self.assert_runs("dpkg-checkbuilddeps", "-I", "-d", field("Depends"), "/dev/null")
+        self.assert_solves()

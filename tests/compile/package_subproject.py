@@ -19,7 +19,9 @@ HIDDEN_PACKAGES = [
     "Eigen3",
     "MPI",
 ]
-HIDDEN_INCLUDE = r"#include <((?:CLI/|fmt/|nlohmann/|catch2/|rapidcheck|Eigen/|mpi\.h|archive)[^>]*)>"
+HIDDEN_INCLUDE = (
+    r"#include <((?:CLI/|fmt/|nlohmann/|catch2/|rapidcheck|Eigen/|mpi\.h|archive)[^>]*)>"
+)
 
 # Make, unlike Ninja, runs the compiler in a subproject's own directory, and can build a program
 # without its libraries.

@@ -1,12 +1,15 @@
-// The libFuzzer target for read_matrix_market and read_vector. A check that fails, and any
-// exception but `sharded::error`, ends the program.
+// The libFuzzer target for the readers of the library and of the command. A check that fails, and
+// any exception but `sharded::error`, ends the program.
 
 #include "io/reader.hpp"
 
 #include <sharded/core/error.hpp>
 #include <sharded/io/matrix_market.hpp>
 
+#include "cli/input/files.hpp"
 #include "tests/fuzz/transport.hpp"
+#include "tests/support/packing.hpp"
+#include "tests/support/scratch.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -172,6 +175,68 @@ void check_written(const host_csr<T>& matrix) {
   expect(same(read_matrix_market<T>(in, "written"), matrix), "a matrix reads back");
 }
 
+void check_table(const std::string& bytes) {
+  std::stringbuf whole(bytes);
+  const auto block = outcome_of(whole, [&](std::istream& in, read_options options) {
+    options.expected_length = 1 + (bytes.size() % 4);
+    return read_vectors<double>(in, "input", options);
+  });
+  for (const std::vector<double>& vector :
+       block.value.value_or(std::vector<std::vector<double>>())) {
+    expect(vector.size() == block.value->front().size(), "the vectors of a block have one length");
+  }
+}
+
+/// A changed byte would only fail a zip's checksum. So the input holds the members in the open:
+/// each starts with two @ signs, its name and a newline.
+std::string zip_of(std::string_view bytes) {
+  test::archive_members members;
+  while (!bytes.empty()) {
+    const std::string_view member = bytes.substr(2, bytes.find("@@", 2) - 2);
+    const std::size_t name_end =
+        std::min(member.find_first_of(std::string_view("\n\0/", 3)), member.size());
+    if (name_end != 0 && name_end != member.size()) {
+      members.emplace_back(member.substr(0, name_end), member.substr(name_end + 1));
+    }
+    bytes.remove_prefix(member.size() + 2);
+  }
+  return test::packed("zip", "", members);
+}
+
+void check_command(const std::string& bytes) {
+  static const test::scratch_directory folder;
+  folder.put("input", bytes.starts_with("@@") ? zip_of(bytes) : bytes);
+  const auto refuse_any_large = [](const declared_size& size) {
+    refuse_large(size);
+    refuse_large(
+        {.shape = {size.shape.cols, 1}, .entries = size.shape.rows * size.shape.cols / 100});
+  };
+  const read_options options{.on_size = refuse_any_large,
+                             .on_progress = [](std::size_t, std::size_t) {},
+                             .expected_length = 3};
+  const auto blaming_the_input = [](const auto& read) {
+    try {
+      read();
+    } catch (const error& failure) {
+      expect(failure.code() == error_code::bad_input || failure.code() == error_code::too_large,
+             "the command's refusal blames the input");
+      expect(std::ranges::none_of(std::string_view(failure.what()),
+                                  [](char c) { return c >= 0 && c < ' '; }),
+             "the command's refusal has no control character");
+    }
+  };
+  blaming_the_input([&] {
+    const host_csr<double> matrix = cli::read_matrix_file(folder / "input", options);
+    check_form(matrix);
+    const outcome<host_csr<double>> plain = matrix_in<double>(bytes);
+    expect(!plain.value || same(*plain.value, matrix), "the command reads what the library does");
+  });
+  blaming_the_input([&] {
+    static_cast<void>(
+        cli::read_vector_file(folder / "input", cli::vector_role::right_hand_sides, options));
+  });
+}
+
 template <sparse_value T>
 void check_reader(const std::string& bytes) {
   const outcome<host_csr<T>> matrix = matrix_in<T>(bytes);
@@ -195,6 +260,8 @@ void check_reader(const std::string& bytes) {
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer calls it by this name.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string bytes(data, data + size);
+  sharded::fuzz::check_table(bytes);
+  sharded::fuzz::check_command(bytes);
   // One type an input halves the time, and any mutation of its length tries the other.
   if (size % 2 == 0) {
     sharded::fuzz::check_reader<double>(bytes);

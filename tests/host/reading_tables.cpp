@@ -42,14 +42,13 @@ TEST_CASE("a vector is read however it was saved", "[IO-35][IO-36]") {
            "0,125;-0,5;1250,25",
            "0,125 -0,5 1250,25",
            "\"0,125\"\n\"-0,5\"\n\"1250,25\"",
-           "\"0.125\",\"-0.5\",\"1250.25\"",
+           R"("0.125","-0.5","1250.25")",
            "0.125,\n-0.5,\n1250.25\n,,\n",
            ",0.125\n,-0.5\n,1250.25",
            "load\n0.125\n-0.5\n1250.25",
            "Load case 1\n-----\n\n\"f, in kN\"\n0.125\n-0.5\n1250.25",
            "sep=;\nKraft\n0,125;\n-0,5;\n1250,25;",
-           "\xC3\x9C"
-           "berlast\n0.125 % first\n-0.5\n1250.25",
+           "\u00DCberlast\n0.125 % first\n-0.5\n1250.25",
            "a,b,c\n0.125,-0.5,1250.25",
            "load,0.125,-0.5,1250.25",
            "name,load\nleft,0.125\nmiddle,-0.5\nright,1250.25",
@@ -62,6 +61,11 @@ TEST_CASE("a vector is read however it was saved", "[IO-35][IO-36]") {
            "\"\",\"x\"\n\"1\",0.125\n\"2\",-0.5\n\"3\",1250.25",
            "\"\";\"x\"\n\"1\";0,125\n\"2\";-0,5\n\"3\";1250,25",
            "\"x\"\n\"1\" 0.125\n\"2\" -0.5\n\"3\" 1250.25",
+           "x\n1 0.125\n2 -0.5\n3 1250.25",
+           "\"1\" 0,125\n\"2\" -0,5\n\"3\" 1250,25",
+           "node,load (%),\n102,0.125\n101,-0.5\n205,1250.25",
+           ",Unnamed: 0,0\n0,0,0.125\n1,1,-0.5\n2,2,1250.25",
+           "# index load\n0 0.125\n1 -0.5\n2 1250.25",
            "%%MatrixMarket vector coordinate float general\n3\n3 1250.25\n1 .125\n2 -.5",
        }) {
     CAPTURE(text);
@@ -116,19 +120,35 @@ TEST_CASE("what can be read in two ways is refused, unless the length tells", "[
   CHECK(read_block("error\n1\n2", 2) == block{{1, 2}});
   CHECK(read_block("0\n1.0\n2.0", 2) == block{{1, 2}});
   CHECK(read_block("0\n1.0\n2.0", 3) == block{{0, 1, 2}});
-  CHECK(read_block("0\n1\n2", 2) == block{{0, 1, 2}});
+  check_unclear("0\n1\n2", "line 1:", "pandas", 2);
+  check_unclear("0,1,2\n1.0,0.0,5.0\n2.0,0.5,7.0", "line 1:", "pandas", 3);
+  CHECK(read_block("0,1,2,3\n1.0,0.0,5.0,6.0\n2.0,0.5,7.0,8.0", 4) ==
+        block{{1, 0, 5, 6}, {2, 0.5, 7, 8}});
+  check_unclear("0,1,2\n3,1,4", "line 1:", "pandas", 3);
+  check_unclear("1.250,5\n2.000,5", "line 1:", "thousands", 2);
+  check_unclear("Force, in kN\n7,5\n2,5", "line 2:", "decimal comma", 2);
+  CHECK(read_block("Load (%),T\n7,5\n2,5") == block{{7, 2}, {5, 5}});
+  CHECK(read_block("# a,b\n7,5\n2,5") == block{{7, 2}, {5, 5}});
+  for (const char* text : {"2024 results\n1\n2", "Loads\n\"\"\n1\n2"}) {
+    CHECK(read_block(text, 2) == block{{1, 2}});
+    check_unclear(text, "b, line", "may be a header", 3);
+  }
 }
 
 TEST_CASE("a table with a cell that is no number is refused at that line", "[IO-15][IO-37]") {
   check_unclear("1.5,2\n3,\n", "line 2:", "empty cell");
   check_unclear("1,,3\n", "line 1:", "cell is empty");
   check_unclear(",a\n0,1\n1,\n", "line 3:", "empty cell");
+  check_unclear(",b\n0,\n1,\n2,\n", "line 2:", "empty cell", 3);
   check_unclear(",1.5\n2,3\n", "line 2:", "empty");
   check_unclear("1;2\n3;#N/A\n", "line 2:", "error value");
   check_unclear("1;50%\n", "line 1:", "percent");
   check_unclear("1;%50\n", "line 1:", "percent");
   check_unclear("1;2\n3,5 4\n", "line 2:", "not a number");
   check_unclear("a\n1\n2\nTotal\n", "line 4:", "'Total' is not a number");
+  check_unclear("n/a,1,2\n", "line 1:", "'n/a' is not a number");
+  check_unclear("about 1,2,3\n", "line 1:", "only 2 of 3 values", 3);
+  check_unclear("about 1\n2\n3\n", "line 1:", "only 2 of 3 values", 3);
   check_unclear("only\nwords\n", "line 1:", "'only' is not a number");
   check_unclear(
       "\xE2\x88\x92"
@@ -144,9 +164,13 @@ TEST_CASE("another format is named, with a way to convert it", "[IO-38]") {
     check_throws(error_code::bad_input, {"a, line 1:", format, advice},
                  [&] { static_cast<void>(read_matrix_market<double>(in, "a")); });
   };
-  check_named("# From\tTo\n0\t1\n1\t2\n", "edge list", "skiprows=1).T");
+  check_named("# From\tTo\n0\t1\n1\t2\n", "edge list", "skiprows=1, usecols=range(0, 2)");
   check_named("source,target,weight\n0,1,0.5\n", "edge list", "skiprows=1, delimiter=','");
   check_named("A title     KEY\n  4 1 1 2 0\nRSA   3 3 5 0\n", "Harwell-Boeing", "readHB");
+  check_named("A title\n  4 1 1 2\nrua   3 3 5 0\n", "Harwell-Boeing", "hb_read");
+  check_named("A title\n  4 1 1 2 1\nRUA   3 3 5 0\n", "Harwell-Boeing", "readHB");
+  check_named(",from,to\n0,4,5\n", "edge list", "usecols=range(1, 3)");
+  check_named("0.5,1,0\n", "dense table", "usecols=range(0, 3)");
   check_named("MATLAB 5.0 MAT-file, Platform", "MATLAB .mat", "loadmat");
   check_named("MATLAB 7.3 MAT-file, Platform", "MATLAB 7.3", "-v7");
   check_named("\x93NUMPY\1", "NumPy", "numpy.load");

@@ -246,7 +246,7 @@ TEST_CASE("multigrid refuses what it cannot take", "[AMG-9]") {
 
     sharded_array<double> x = A.make_vector();
     const sharded_array<double> b = upload(group, r);
-    check_refused({"preconditioner_kind::amg"},
+    check_refused({"choose amg as the preconditioner"},
                   [&] { std::ignore = cg(group, A, b, x, {.multigrid = {.block_size = 2}}); });
     check_refused({"function"}, [&] {
       std::ignore = cg(group, M, b, x, {.preconditioner = preconditioner_kind::amg});

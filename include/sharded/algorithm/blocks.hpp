@@ -14,7 +14,7 @@
 #include <vector>
 
 // Blocks of vectors whose width is known only at run time: all their dots in one pass, and linear
-// combinations of them. All are precompiled, and have the same bits for any split and backend.
+// combinations of them. All are precompiled, and bitwise reproducible for any split and backend.
 namespace sharded {
 namespace detail {
 
@@ -31,8 +31,8 @@ struct block_part {
 /// A parameter for some vectors of equal length, which it borrows:
 ///
 ///     x                   one array
-///     {X, k}              a row-major array of k columns, as `spmm` takes
-///     basis               a range of arrays, such as a `std::vector` or a part of one
+///     {X, k}              a row-major array of k columns, as spmm takes
+///     basis               a range of arrays, such as a std::vector or a part of one
 ///     {{X, k}, basis, x}  several of those, side by side
 ///
 /// `T` is const if the call only reads them. No shard may begin inside a row.

@@ -9,7 +9,8 @@
 #include <limits>
 
 // Precompiled random numbers. Element i depends only on the arguments and on its global index, as
-// spec/random.md defines, so it has the same bits for any split, backend and number of processes.
+// spec/random.md defines, so it is bitwise reproducible for any split, backend and number of
+// processes.
 namespace sharded {
 namespace detail {
 

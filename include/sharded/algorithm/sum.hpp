@@ -3,8 +3,9 @@
 #include <sharded/core/numbers.hpp>
 #include <sharded/detail/algorithm/results.hpp>
 
-// Precompiled sums, in the tree of spec/reductions.md: the same bits for any split and backend.
-// Integers wrap, and no elements give zero. The plain forms block; the `_into` forms only enqueue.
+// Precompiled sums. They add in a fixed tree, so they are bitwise reproducible for any split and
+// backend. Integers wrap, and no elements give zero. The plain forms block; the `_into` forms only
+// enqueue.
 namespace sharded {
 namespace detail {
 

@@ -11,9 +11,9 @@
 
 // What a launch declares that it touches. Each of `reads`, `writes` and `updates` takes
 //
-//   (pointer, count)            consecutive elements
-//   (pointer, strided{…})       evenly spaced runs of elements
-//   (span) or (array.shard(i))  all of its elements
+//     (pointer, count)            consecutive elements
+//     (pointer, strided{…})       evenly spaced runs of elements
+//     (span) or (array.shard(i))  all of its elements
 //
 // Given a whole array or a `device_scalar`, they make an operand for `zip` instead.
 namespace sharded {

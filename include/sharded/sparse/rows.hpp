@@ -8,7 +8,7 @@
 #include <type_traits>
 
 // What preconditioners and equilibration need of a matrix. The vectors are operands as a product's
-// are. The results have the same bits for any split and any backend. All are precompiled.
+// are. The results are bitwise reproducible for any split and backend. All are precompiled.
 namespace sharded {
 
 /// The norm that `row_norms` computes.

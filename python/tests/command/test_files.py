@@ -48,11 +48,22 @@ def write_edges(path):
     np.savetxt(path, table, "%d", ",", header="from,to,weight", comments="")
 
 
+def write_triplets_from_one(path):
+    rows, cols = np.nonzero(DENSE)
+    np.savetxt(path, np.column_stack([rows + 1, cols + 1, DENSE[rows, cols]]))
+
+
+def write_harwell_boeing(path):
+    scipy.io.hb_write(path, scipy.sparse.csc_matrix(DENSE * 1.0))
+
+
 def write_matlab(path):
     scipy.io.savemat(path, {"Problem": {"A": scipy.sparse.csc_matrix(DENSE * 1.0)}}, False)
 
 
-@pytest.mark.parametrize("write", [write_edges, write_matlab])
+@pytest.mark.parametrize(
+    "write", [write_edges, write_triplets_from_one, write_harwell_boeing, write_matlab]
+)
 def test_the_advice_converts_the_file(write):
     write("FILE")
     refusal = subprocess.run([COMMAND, "spmv", "FILE"], capture_output=True, text=True, check=False)

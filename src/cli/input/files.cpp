@@ -62,12 +62,13 @@ declared_size size_of_dense(const npy_array& array) {
 }
 
 template <class Result>
-Result read_contents(byte_source bytes, const std::string& name, const readers<Result>& read,
-                     const read_options& options) {
+Result read_contents(input_file& file, byte_source bytes, const std::string& name,
+                     const readers<Result>& read, const read_options& options) {
   source_buffer buffer(std::move(bytes));
   if (buffer.starts_with(npy_magic)) {
     npy_array array(buffer.as_source(), name);
     options.on_size(size_of_dense(array));
+    file.expect_values(static_cast<double>(array.size()));
     array.read_elements(buffer.as_source());
     return read.dense(array);
   }
@@ -97,6 +98,13 @@ class member_choice {
     if (member.ends_with(".npy")) {
       const byte_source bytes = file.contents();
       npy_array array(bytes, file.name() + ": " + member);
+      // The matrix that is made of them takes as much again.
+      array_bytes_ += array.bytes_of_elements();
+      if (array_bytes_ > host_memory_limit() / 2) {
+        throw error(
+            error_code::too_large,
+            fmt::format("{:?} is too large: its arrays take over half of the memory", file.name()));
+      }
       array.read_elements(bytes);
       arrays_.insert_or_assign(member.substr(0, member.size() - 4), std::move(array));
       names_.push_back(member);
@@ -111,7 +119,7 @@ class member_choice {
   }
 
   template <class Result>
-  [[nodiscard]] Result read_one(const std::string& archive_name, const readers<Result>& read,
+  [[nodiscard]] Result read_one(input_file& file, const readers<Result>& read,
                                 const read_options& options) const {
     if (names_.size() == 1 && arrays_.size() == 1) {
       options.on_size(size_of_dense(arrays_.begin()->second));
@@ -120,6 +128,14 @@ class member_choice {
     if (arrays_.contains("format") || arrays_.contains("indptr")) {
       return read.sparse(arrays_);
     }
+    if (const auto matrix = std::ranges::find_if(
+            names_, [](const std::string& name) { return is_named_for_its_folder(name, ""); });
+        matrix != names_.end() && read.name_suffix == "_b") {
+      bad_file(file.name(),
+               "the archive has the matrix {:?} and no NAME_b.mtx beside it; leave out --rhs, or "
+               "name another file",
+               *matrix);
+    }
     // One Matrix Market file among others is the matrix, so it cannot be taken for a vector.
     if (names_.size() == 1 || (market_files_ == 1 && read.name_suffix.empty())) {
       const byte_source bytes = [rest = std::string_view(kept_)](std::span<char> buffer) mutable {
@@ -127,14 +143,14 @@ class member_choice {
         rest.remove_prefix(count);
         return count;
       };
-      return read_contents(bytes, kept_name_, read, options);
+      return read_contents(file, bytes, kept_name_, read, options);
     }
     if (names_.empty()) {
-      bad_file(archive_name, "the archive holds no file of data");
+      bad_file(file.name(), "the archive holds no file of data");
     }
     const std::span<const std::string> shown =
         std::span(names_).first(std::min<std::size_t>(names_.size(), 6));
-    bad_file(archive_name,
+    bad_file(file.name(),
              "any of the archive's {} files may be the {}: {:?}{}; take one out, or pipe it in "
              "with tar -xOf or unzip -p, and give - as its name",
              names_.size(), read.wanted, fmt::join(shown, ", "),
@@ -144,6 +160,7 @@ class member_choice {
  private:
   std::vector<std::string> names_;
   npz_arrays arrays_;
+  std::size_t array_bytes_ = 0;
   std::size_t market_files_ = 0;
   std::string kept_name_;
   std::string kept_;
@@ -155,7 +172,7 @@ Result read_input(input_file& file, const readers<Result>& read, const read_opti
   std::optional<std::string> member = file.next_member();
   for (; file.is_archive(); member = file.next_member()) {
     if (!member) {
-      return choice.read_one(file.name(), read, options);
+      return choice.read_one(file, read, options);
     }
     if (is_named_for_its_folder(*member, read.name_suffix)) {
       break;
@@ -169,18 +186,19 @@ Result read_input(input_file& file, const readers<Result>& read, const read_opti
   }
   choice = {};
   const std::string name = file.name() + (file.is_archive() ? ": " + member.value_or("") : "");
-  Result result = read_contents(file.contents(), name, read, options);
+  Result result = read_contents(file, file.contents(), name, read, options);
   while (member) {
     member = file.next_member();
   }
   return result;
 }
 
-/// `options`, and the size that a file declares also lets it expand that far.
+/// `options`, and each entry that is read also lets the file expand further.
 read_options with_room_for_entries(read_options options, input_file& file) {
-  options.on_size = [&file, check = options.on_size](const declared_size& size) {
-    check(size);
-    file.expect_values(static_cast<double>(size.entries));
+  options.on_progress = [&file, report = options.on_progress, before = std::size_t{0}](
+                            std::size_t done, std::size_t all) mutable {
+    report(done, all);
+    file.expect_values(static_cast<double>(done - std::exchange(before, done)));
   };
   return options;
 }
@@ -195,7 +213,7 @@ struct dense_block {
       bad_file(name, "the array is {} x {}, and so holds no vector", shape.rows, shape.cols);
     }
     if (static_cast<double>(count) *
-            static_cast<double>((length * sizeof(double)) + sizeof(vectors)) >
+            static_cast<double>((length * sizeof(double)) + sizeof(std::vector<double>)) >
         static_cast<double>(host_memory_limit())) {
       throw error(error_code::too_large,
                   fmt::format("{:?}: {} vectors of {} values are too large for the memory", name,
@@ -261,8 +279,7 @@ vector_list read_vector_file(const std::string& path, vector_role role,
     return std::move(block.vectors);
   };
   const std::string_view suffix = role == vector_role::right_hand_sides ? "_b" : "/";
-  vector_list vectors =
-      read_input<vector_list>(file, {"vector", suffix, text, dense, sparse}, sized);
+  auto vectors = read_input<vector_list>(file, {"vector", suffix, text, dense, sparse}, sized);
   if (role == vector_role::single && vectors.size() > 1) {
     bad_file(file.name(), "it holds {} vectors, and one is needed", vectors.size());
   }

@@ -135,13 +135,15 @@ void npy_array::parse_shape(std::string_view tuple) {
 }
 
 void npy_array::read_elements(const byte_source& bytes) {
-  const std::size_t declared = size_ * item_bytes_;
-  // The pages of the reserve are touched only as bytes arrive.
-  elements_.reserve(declared);
+  const std::size_t declared = bytes_of_elements();
   std::vector<char> block(bytes_per_read);
   while (const std::size_t got = bytes(block)) {
     if (elements_.size() + got > declared) {
       bad_file(name_, "more follows the array's {} elements; save one array in a file", size_);
+    }
+    // Memory grows as bytes arrive, in steps so long that little is ever copied.
+    if (const std::size_t size = elements_.size() + got; size > elements_.capacity()) {
+      elements_.reserve(std::min(declared, 256 * size));
     }
     elements_.append(block.data(), got);
   }

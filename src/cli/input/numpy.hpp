@@ -27,6 +27,7 @@ class npy_array {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::span<const std::size_t> shape() const { return shape_; }
   [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::size_t bytes_of_elements() const { return size_ * item_bytes_; }
 
   /// Element `k` in row-major order. An integer that a double does not hold exactly is refused.
   [[nodiscard]] double real(std::size_t k) const;
