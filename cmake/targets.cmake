@@ -30,16 +30,21 @@ endfunction()
 
 # Reading headers is most of the cost of a host source, so those of one directory can be compiled as
 # one. A file that differs with the build's options stays apart, so that ccache can share the rest
-# between builds.
+# between builds. Without CUDA, its .cu files are host sources too.
 function(sharded_unite target)
   if(SHARDED_UNITY_BUILD)
     set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-    list(FILTER ARGN INCLUDE REGEX "\\.cpp$")
+    if(SHARDED_ENABLE_CUDA OR SHARDED_UNITY_BUILD_CU)
+      list(FILTER ARGN INCLUDE REGEX "\\.cpp$")
+    endif()
     foreach(source IN LISTS ARGN)
       cmake_path(NORMAL_PATH source OUTPUT_VARIABLE name)
       cmake_path(GET name PARENT_PATH directory)
       cmake_path(GET directory FILENAME group)
       file(STRINGS ${source} switches REGEX "^#.*SHARDED_HAS_")
+      if(name MATCHES "\\.cu$")
+        file(STRINGS ${source} switches REGEX "^#define ")
+      endif()
       if(group STREQUAL "cuda" OR NOT (switches OR name MATCHES "/main\\.cpp$"))
         set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
       endif()

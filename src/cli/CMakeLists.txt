@@ -22,7 +22,8 @@ target_link_libraries(sharded_command PRIVATE CLI11::CLI11 fmt::fmt-header-only
                                               nlohmann_json::nlohmann_json
                                               LibArchive::LibArchive ZLIB::ZLIB)
 # Optimizing these takes most of the command's build time, and they run once.
-set_source_files_properties(arguments.cpp json_report.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(arguments.cpp json_report.cpp machine.cpp main.cpp
+                            PROPERTIES COMPILE_OPTIONS -O0)
 sharded_link_transports(sharded_command)
 if(SKBUILD)
   install(TARGETS sharded_command DESTINATION ${SKBUILD_SCRIPTS_DIR})
