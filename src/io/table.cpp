@@ -112,8 +112,8 @@ class table_reader {
     }
     // The precise fault of a first line is worth more than the doubt about it.
     if (doubtful_heading_ && rows_ == 0) {
-      add_row(line_reader(*lines_, "", doubtful_heading_->line),
-              std::string(doubtful_heading_->text));
+      const excerpt first = *doubtful_heading_;  // Adding a row may replace it.
+      add_row(line_reader(*lines_, "", first.line), first.text);
     }
     if (rows_ == 0 && !headings_.empty()) {
       add_labelled_rows();
