@@ -17,6 +17,8 @@ constexpr effort spmm_effort{.calls = 3, .samples = 5};
 constexpr effort sweep_effort{.calls = 10, .samples = 3};
 /// How often a plan is built, and how often two splits take turns.
 constexpr std::size_t rounds = 3;
+/// A plan takes a few milliseconds of the host, and single readings vary by a tenth.
+constexpr std::size_t plan_rounds = 41;
 
 double host_microseconds(const std::function<void()>& call) {
   const auto start = std::chrono::steady_clock::now();
@@ -125,7 +127,7 @@ void measure_engine(contest<double>& both, cusparse_spmv_algorithm algorithm, me
 
 void measure_plan(contest<double>& both, std::optional<std::size_t> n_cols, measurement& row) {
   sharded_product<double> product(both, n_cols);
-  std::vector<double> times(rounds);
+  std::vector<double> times(plan_rounds);
   double bytes = 0;
   for (double& time : times) {
     both.matrix.drop_plans();
