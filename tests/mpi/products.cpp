@@ -122,8 +122,13 @@ TEST_CASE("the values of a matrix over processes can be changed", "[MPI-25]") {
 }
 
 TEST_CASE("products over processes have the bits of one", "[MPI-13]") {
-  run_trials(15, check_products<double>, transports::both);
+  run_trials(15, check_products<double>);
   run_trials(6, check_products<float>);
+}
+
+// A case of its own, because NCCL hangs under tools that run one kernel at a time.
+TEST_CASE("products have those bits over a transport that only enqueues", "[MPI-13]") {
+  run_trials(8, check_products<double>, transports::direct);
 }
 
 #if defined(SHARDED_HAS_CUSPARSE)
