@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -22,19 +23,17 @@ matrix_shape checked_extents(const std::string& name, std::size_t rows, std::siz
 
 /// Sorts each row by column, and sums the repeats.
 void sum_repeats(host_csr<double>& matrix, const std::string& name) {
-  std::vector<std::pair<std::int32_t, double>> entries;
+  // Each is a column, a position that keeps repeats in their order, and a value.
+  std::vector<std::tuple<std::int32_t, std::size_t, double>> entries;
   std::size_t next = 0;
   std::size_t kept = 0;
   for (std::size_t row = 0; row < matrix.rows; ++row) {
     for (entries.clear(); std::cmp_less(next, matrix.offsets[row + 1]); ++next) {
-      entries.emplace_back(matrix.colinds[next], matrix.values[next]);
+      entries.emplace_back(matrix.colinds[next], next, matrix.values[next]);
     }
-    const auto by_column = [](const auto& a, const auto& b) { return a.first < b.first; };
-    if (!std::ranges::is_sorted(entries, by_column)) {
-      std::ranges::stable_sort(entries, by_column);
-    }
+    std::ranges::sort(entries);
     const std::size_t first = kept;
-    for (const auto& [col, value] : entries) {
+    for (const auto& [col, position, value] : entries) {
       if (kept == first || matrix.colinds[kept - 1] != col) {
         matrix.colinds[kept] = col;
         matrix.values[kept++] = value;
