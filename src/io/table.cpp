@@ -77,6 +77,14 @@ bool counts_from_zero(std::span<const cell> cells) {
   return std::ranges::all_of(cells, [&next](const cell& one) { return one.is_count(next++); });
 }
 
+/// A column after the first whose header is empty or names an index, and which has held only whole
+/// numbers.
+struct later_index {
+  std::size_t column;
+  std::size_t first_count;
+  bool counts_rows = true;
+};
+
 /// Whether a row could be a single number, cut apart at its decimal comma or between thousands.
 bool may_be_one_number(std::string_view row, separator between) {
   if (between == separator::comma && cell{row}.is_number()) {
@@ -120,6 +128,7 @@ class table_reader {
     }
     numbers_.end(*lines_);
     drop_numbered_header();
+    settle_later_indices(wanted);
     settle_first_column(wanted);
     const bool by_rows =
         wanted == vector_count::one ? rows_ == 1 : vectors_are_rows({rows_, columns_}, *options_);
@@ -213,6 +222,15 @@ class table_reader {
     columns_ = std::max(cells_.size(), first + 1) - first;
     index_is_named_ = columns_ > 1 && has_header_ && names_an_index(header[first].text);
     header_skips_first_ = !headings_.empty() && header.size() + 1 == cells_.size();
+    // Splitting drops a header's empty last cell, but its separator is still there.
+    const bool ends_empty =
+        header_skips_first_ && between_ != separator::blanks &&
+        std::cmp_greater_equal(std::ranges::count(heading_above, static_cast<char>(between_)),
+                               header.size());
+    if (has_header_ || ends_empty) {
+      header.resize(cells_.size());
+      find_later_indices(header, first);
+    }
     first_row_counts_ = !labelled_ && !has_header_ && counts_from_zero(cells_);
     first_index_ = columns_ > 1 && cells_[first].is_count(1) ? 1 : 0;
     first_column_counts_ = columns_ > 1 && !labelled_;
@@ -227,6 +245,14 @@ class table_reader {
       if (!labelled_ && header.size() == cells_.size() &&
           std::ranges::any_of(header, may_be_data)) {
         doubtful_heading_ = heading;
+      }
+    }
+  }
+
+  void find_later_indices(std::span<const cell> header, std::size_t first) {
+    for (std::size_t k = first + 1; k < header.size(); ++k) {
+      if (header[k].is_empty() || names_an_index(header[k].text)) {
+        later_indices_.push_back({k - first, cells_[k].is_count(1) ? 1U : 0U});
       }
     }
   }
@@ -250,6 +276,11 @@ class table_reader {
     }
     check_width(at, trimmed(row), numbers.size());
     index_is_named_ = index_is_named_ && numbers[0].is_digits();
+    std::erase_if(later_indices_,
+                  [&](const later_index& one) { return !numbers[one.column].is_digits(); });
+    for (later_index& one : later_indices_) {
+      one.counts_rows = one.counts_rows && numbers[one.column].is_count(one.first_count + rows_);
+    }
     first_column_counts_ = first_column_counts_ && numbers[0].is_count(first_index_ + rows_);
     rows_may_be_numbers_ = rows_may_be_numbers_ && may_be_one_number(trimmed(row), between_);
     if (++rows_ % entries_between_reports == 0 && options_->on_progress) {
@@ -296,25 +327,48 @@ class table_reader {
     has_header_ = true;
   }
 
+  /// One such column is dropped if it counts the rows. Anything else may as well be a vector.
+  void settle_later_indices(vector_count wanted) {
+    if (later_indices_.empty() || rows_may_be_numbers_) {
+      return;
+    }
+    const later_index& last = later_indices_.back();
+    // A spreadsheet writes a title over two vectors just as it does one name and an empty header.
+    const bool may_be_titled = header_skips_first_ && columns_ == 2 && wanted != vector_count::one;
+    if (may_be_titled || later_indices_.size() > 1 || !last.counts_rows || rows_ < 3 ||
+        (index_is_named_ && columns_ == 2)) {
+      reject_excerpt(*lines_, first_row_, " has a whole number in column ",
+                     margin_ + (labelled_ ? 2 : 1) + last.column,
+                     ", whose header suggests an index; delete that column, or give it another ",
+                     "name if it is a vector");
+    }
+    drop_column(last.column);
+    first_column_counts_ = false;
+  }
+
   /// Drops a first column of whole numbers that is named as an index. So it does with one that
   /// counts the rows, if the header leaves it out or it cannot be a vector.
   void settle_first_column(vector_count wanted) {
     const bool counts = first_column_counts_ && rows_ > 2 && !rows_may_be_numbers_;
     if (index_is_named_ ||
         (counts && (header_skips_first_ || (wanted == vector_count::one && columns_ == 2)))) {
-      std::size_t kept = 0;
-      for (std::size_t k = 0; k < values_.size(); ++k) {
-        if (k % columns_ != 0) {
-          values_[kept++] = values_[k];
-        }
-      }
-      values_.resize(kept);
-      --columns_;
+      drop_column(0);
     } else if (counts && !has_header_) {
       reject_excerpt(*lines_, first_row_, " starts a column that counts the rows, which may be an ",
                      "index or a vector; add a header line that calls it 'index', or that gives ",
                      "it another name if it is a vector");
     }
+  }
+
+  void drop_column(std::size_t column) {
+    std::size_t kept = 0;
+    for (std::size_t k = 0; k < values_.size(); ++k) {
+      if (k % columns_ != column) {
+        values_[kept++] = values_[k];
+      }
+    }
+    values_.resize(kept);
+    --columns_;
   }
 
   [[noreturn]] void reject_as_one_number() const {
@@ -387,6 +441,7 @@ class table_reader {
 
   // What has held for every row so far.
   bool index_is_named_ = false;
+  std::vector<later_index> later_indices_;
   bool later_rows_have_points_ = true;
   std::size_t first_index_ = 0;
   bool first_column_counts_ = false;

@@ -65,6 +65,7 @@ TEST_CASE("a vector is read however it was saved", "[IO-35][IO-36]") {
            "\"1\" 0,125\n\"2\" -0,5\n\"3\" 1250,25",
            "node,load (%),\n102,0.125\n101,-0.5\n205,1250.25",
            ",Unnamed: 0,0\n0,0,0.125\n1,1,-0.5\n2,2,1250.25",
+           "load node\n0.125 1\n-0.5 2\n1250.25 3",
            "# index load\n0 0.125\n1 -0.5\n2 1250.25",
            "%%MatrixMarket vector coordinate float general\n3\n3 1250.25\n1 .125\n2 -.5",
        }) {
@@ -74,6 +75,11 @@ TEST_CASE("a vector is read however it was saved", "[IO-35][IO-36]") {
     CHECK(read_one(text) == std::vector{0.125, -0.5, 1250.25});
   }
   CHECK(read_block(",0\n,1\n,2") == block{{0, 1, 2}});
+  for (const char* text : {"load,\n0.5,0\n0.25,1\n4,2", "load\t\n0.5\t0\n0.25\t1\n4\t2",
+                           "\"x\";\"\"\n0,5;\"1\"\n0,25;\"2\"\n4;\"3\""}) {
+    CHECK(read_one(text) == std::vector{0.5, 0.25, 4.0});
+    check_unclear(text, "line 2:", "column 2, whose header", 3);
+  }
   CHECK(read_block(",0") == block{{0}});
   CHECK(read_one("1 0.5\n2 0.25\n3 4") == std::vector{0.5, 0.25, 4.0});
 }
@@ -93,9 +99,11 @@ TEST_CASE("long rows and long lists of labels are read", "[IO-18][IO-35]") {
 
 TEST_CASE("the vectors of a block are its columns, or the rows that fit", "[IO-34][IO-35]") {
   const block both{{1, 0, 5}, {2, 0.5, 7}};
-  for (const char* text : {"1 2\n0 0.5\n5 7", "a;b\n1;2\n0;0,5\n5;7", "1,0,5\n2,0.5,7",
-                           ",a,b\n0,1,2\n1,0,0.5\n2,5,7", "0,1\n1.0,2.0\n0.0,0.5\n5.0,7.0",
-                           "%%MatrixMarket matrix array real general\n2 3\n1\n2\n0\n.5\n5\n7"}) {
+  for (const char* text :
+       {"1 2\n0 0.5\n5 7", "a;b\n1;2\n0;0,5\n5;7", "1,0,5\n2,0.5,7", ",a,b\n0,1,2\n1,0,0.5\n2,5,7",
+        "a,,b\n1,0,2\n0,1,0.5\n5,2,7", "a,b,\n1,2,0\n0,0.5,1\n5,7,2", "a,\n1,2\n0,0.5\n5,7",
+        ",a,id,b\n0,1,1,2\n1,0,2,0.5\n2,5,3,7", "0,1\n1.0,2.0\n0.0,0.5\n5.0,7.0",
+        "%%MatrixMarket matrix array real general\n2 3\n1\n2\n0\n.5\n5\n7"}) {
     CAPTURE(text);
     CHECK(read_block(text, 3) == both);
   }
@@ -113,6 +121,9 @@ TEST_CASE("what can be read in two ways is refused, unless the length tells", "[
   check_unclear("1,250;2,500", "line 1:", "thousands", 2);
   check_unclear("1.250;0,5", "line 1:", "thousands", 2);
   check_unclear("0,1.0\n1,0.0\n2,1.0", "line 1:", "index", 3);
+  check_unclear("a,,b\n1.0,7,2\n0.5,3,4\n2.5,5,6", "line 2:", "column 2, whose header", 3);
+  check_unclear(",a,node\n0,1.0,7\n1,0.5,3\n2,2.5,5", "line 2:", "column 3, whose header", 3);
+  check_unclear("id,row\n7,0\n3,1\n5,2", "line 2:", "column 2, whose header", 3);
   check_unclear("NA\n1\n2", "line 1:", "may be a header", 3);
   check_unclear("x,1\n2,3.5\n4,5", "line 1:", "may be a header");
   check_unclear("1,5", "line 1:", "decimal comma", 1);
