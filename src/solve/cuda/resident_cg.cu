@@ -97,15 +97,25 @@ class block_product {
       sum_long_rows();
       __syncthreads();
     }
+    const T* own[thread_rows];
+    int counts[thread_rows];
 #pragma unroll
     for (unsigned k = 0; k < thread_rows; ++k) {
       const int* const start = starts_ + (row(k) - first_row_);
       const int length = has_row(k) ? start[1] - start[0] : 0;
-      const int count = length > int{native::max_sequential_row} ? 1 : length;
+      own[k] = terms_ + (has_row(k) ? *start : 0);
+      counts[k] = length > int{native::max_sequential_row} ? 1 : length;
       q[k] = 0;
-#pragma unroll 4
-      for (int at = 0; at < count; ++at) {
-        q[k] = add_rounded(q[k], terms_[*start + at]);
+    }
+    // The two sums take turns, so that one's wait hides the other's. Adding -0 changes nothing.
+#pragma unroll 1
+    for (int first = 0; first < ::max(counts[0], counts[1]); first += 4) {
+#pragma unroll
+      for (int at = first; at < first + 4; ++at) {
+#pragma unroll
+        for (unsigned k = 0; k < thread_rows; ++k) {
+          q[k] = add_rounded(q[k], at < counts[k] ? own[k][at] : -T{0});
+        }
       }
     }
   }
@@ -114,7 +124,7 @@ class block_product {
   template <class Load>
   __device__ void form_terms(T beta, const T* all_values, const int* all_columns,
                              const Load& load) const {
-    constexpr int batch = 4;
+    constexpr int batch = 5;
     const auto threads = static_cast<int>(blockDim.x);
     for (auto first = static_cast<int>(threadIdx.x); first < entries_; first += batch * threads) {
       int columns[batch];
@@ -139,7 +149,8 @@ class block_product {
     }
   }
 
-  /// Eight threads sum a row, into the place of its first term. For 32 lanes each takes four.
+  /// Eight threads sum a row, into the place of its first term. For 32 lanes each takes four,
+  /// side by side, since the whole grid waits for its longest chain of additions.
   __device__ void sum_long_rows() const {
     constexpr unsigned lanes = native::subwarp_lanes;
     const unsigned lane = threadIdx.x % lanes;
@@ -148,22 +159,23 @@ class block_product {
          row += blockDim.x / lanes) {
       const auto length = static_cast<unsigned>(starts_[row + 1] - starts_[row]);
       T* const own = terms_ + starts_[row];
-      const auto sum_of_lane = [&](unsigned first, unsigned stride) {
-        T sum = 0;
-#pragma unroll 4
-        for (unsigned at = first; at < length; at += stride) {
-          sum = add_rounded(sum, own[at]);
-        }
-        return sum;
-      };
       T sum = 0;
       if (length > native::max_subwarp_row) {
-        const auto of = [&](unsigned nth) {
-          return sum_of_lane(lane + (nth * lanes), native::warp_lanes);
-        };
-        sum = add_rounded(add_rounded(of(0), of(2)), add_rounded(of(1), of(3)));
+        T of[native::warp_lanes / lanes]{};
+#pragma unroll 2
+        for (unsigned first = lane; first < length; first += native::warp_lanes) {
+#pragma unroll
+          for (unsigned nth = 0; nth < native::warp_lanes / lanes; ++nth) {
+            const unsigned at = first + (nth * lanes);
+            of[nth] = add_rounded(of[nth], at < length ? own[at] : -T{0});
+          }
+        }
+        sum = add_rounded(add_rounded(of[0], of[2]), add_rounded(of[1], of[3]));
       } else if (length > native::max_sequential_row) {
-        sum = sum_of_lane(lane, lanes);
+#pragma unroll 4
+        for (unsigned at = lane; at < length; at += lanes) {
+          sum = add_rounded(sum, own[at]);
+        }
       }
       for (unsigned half = lanes / 2; half != 0; half /= 2) {
         sum = add_rounded(sum, __shfl_down_sync(~0U, sum, half, lanes));
