@@ -28,25 +28,11 @@ namespace {
 
 /// AmgX's milliseconds are for an H100; docs/performance.md says how they were measured.
 struct suite_member {
+  std::size_t rows;
   std::size_t most_iterations;
   double amgx_total;
   double amgx_solve;
 };
-
-/// For the suite at its full sizes.
-std::optional<suite_member> member_named(const std::string& name) {
-  static const std::map<std::string, suite_member> suite{{"gen:poisson5:4000", {25, 404, 126}},
-                                                         {"gen:poisson7:240", {25, 398, 111}},
-                                                         {"gen:poisson27:150", {25, 199, 39}},
-                                                         {"reservoir", {25, 175, 37}},
-                                                         {"poisson", {35, 90, 41}},
-                                                         {"jumps", {35, 94, 53}},
-                                                         {"anisotropic", {200, 295, 231}},
-                                                         {"convection", {50, 191, 122}},
-                                                         {"elasticity", {70, 1230, 1091}}};
-  const auto found = suite.find(name);
-  return found != suite.end() ? std::optional(found->second) : std::nullopt;
-}
 
 struct linear_system {
   std::string name;
@@ -54,6 +40,25 @@ struct linear_system {
   std::vector<double> b;
   amg_options<double> options{};
 };
+
+/// Nothing for a system of that name at another size.
+std::optional<suite_member> as_member(const linear_system& system) {
+  static const std::map<std::string, suite_member> suite{
+      {"gen:poisson5:4000", {16'000'000, 25, 404, 126}},
+      {"gen:poisson7:240", {13'824'000, 25, 398, 111}},
+      {"gen:poisson27:150", {3'375'000, 25, 199, 39}},
+      {"reservoir", {4'018'560, 25, 175, 37}},
+      {"poisson", {972'066, 35, 90, 41}},
+      {"jumps", {972'066, 35, 94, 53}},
+      {"anisotropic", {972'066, 200, 295, 231}},
+      {"convection", {972'066, 50, 191, 122}},
+      {"elasticity", {983'934, 70, 1230, 1091}}};
+  const auto found = suite.find(system.name);
+  if (found == suite.end() || found->second.rows != system.matrix.rows) {
+    return std::nullopt;
+  }
+  return found->second;
+}
 
 linear_system load_system(const std::string& source) {
   if (source.starts_with("gen:")) {
@@ -159,7 +164,7 @@ class time_to_solution {
     shares_of_two_.push_back(ours.total / on_two.total);
     rows_ << std::fixed << std::setprecision(0) << "| " << system.name << " | " << ours.setup()
           << " | " << ours.again << " | " << refresh << " | " << on_two.total << " | ";
-    const std::optional<suite_member> member = member_named(system.name);
+    const std::optional<suite_member> member = as_member(system);
     if (!member || make_group().place(0).device_name.find("H100") == std::string::npos) {
       rows_ << "| | | |\n";
       return;
@@ -185,6 +190,8 @@ class time_to_solution {
     if (!total_gains_.empty()) {
       met = meets("set-up and solve over AmgX", total_gains_, 2, 1) && met;
       met = meets("solve over AmgX", solve_gains_, 2.5, 1.3) && met;
+    } else {
+      std::cout << "- over AmgX: not run, since its times are for the suite on an H100\n";
     }
     return met;
   }
@@ -207,7 +214,7 @@ bool compare(const linear_system& system, time_to_solution& second_table) {
     second_table.add(system, ours, costs.refresh);
   }
   const double complexity = ours.result.multigrid->operator_complexity();
-  const std::optional<suite_member> member = member_named(system.name);
+  const std::optional<suite_member> member = as_member(system);
   const bool met = (!member || ours.result.iterations <= member->most_iterations) &&
                    complexity < 2.3 && costs.kept <= 3 && costs.peak <= 6 &&
                    ours.total < jacobi.total;

@@ -18,6 +18,7 @@ namespace {
 
 constexpr unsigned most_threads = 1024;
 constexpr unsigned thread_rows = 2;
+constexpr unsigned thread_entries = 4;
 /// So few entries take one block less time than several would spend on meeting.
 constexpr std::size_t entries_for_one_block = 8192;
 
@@ -124,7 +125,9 @@ class block_product {
   template <class Load>
   __device__ void form_terms(T beta, const T* all_values, const int* all_columns,
                              const Load& load) const {
-    constexpr int batch = 5;
+    // A block that has run out of threads takes more entries for each, and a second pass would cost
+    // another wait for the L2 cache. A sixth load slows all the others.
+    constexpr int batch = thread_entries + 1;
     const auto threads = static_cast<int>(blockDim.x);
     for (auto first = static_cast<int>(threadIdx.x); first < entries_; first += batch * threads) {
       int columns[batch];
@@ -370,9 +373,9 @@ std::optional<resident_shape> deal_rows(std::span<const std::int64_t> offsets,
   if (longest > native::chunk_entries) {
     return std::nullopt;
   }
-  const std::size_t threads =
-      std::max({block_rows / thread_rows, std::bit_ceil(static_cast<std::size_t>(most_entries) / 4),
-                most_blocks});
+  const std::size_t threads = std::max(
+      {block_rows / thread_rows,
+       std::bit_ceil(static_cast<std::size_t>(most_entries) / thread_entries), most_blocks});
   return resident_shape{
       .blocks = static_cast<unsigned>(ceil_div(rows, block_rows)),
       .block_rows = static_cast<unsigned>(block_rows),
