@@ -148,7 +148,22 @@ bool stands_for_a_value(std::string_view cell) {
 }
 
 bool names_an_index(std::string_view cell) {
-  return is_among(cell, "|index|idx|id|i|row|node|dof|no|no.|nr|unnamed: 0|");
+  // pandas gives this name to an index that it has read back as a column.
+  if (cell.starts_with("Unnamed: 0")) {
+    return true;
+  }
+  constexpr std::string_view gaps = " _.-#";
+  bool has_word = false;
+  for (std::size_t at = cell.find_first_not_of(gaps); at != std::string_view::npos;
+       at = cell.find_first_not_of(gaps, at)) {
+    const std::string_view word = cell.substr(at, cell.find_first_of(gaps, at) - at);
+    if (!is_among(word, "|index|idx|id|i|row|node|nodeid|dof|no|nr|num|number|")) {
+      return false;
+    }
+    has_word = true;
+    at += word.size();
+  }
+  return has_word;
 }
 
 bool is_grouped_number(std::string_view text, char mark) {

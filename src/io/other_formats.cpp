@@ -81,10 +81,11 @@ bool is_vertex(const cell& one) {
   return one.is_number() && value >= 0 && value == std::floor(value);
 }
 
+constexpr std::size_t most_edge_columns = 4;
+
 /// `row` is the first row of a table, after `skipped` columns of labels.
-std::string table_advice(std::span<const cell> row, std::size_t skipped, separator between,
-                         std::size_t lines_before) {
-  const bool is_edge = row.size() <= 4 && is_vertex(row[0]) && is_vertex(row[1]);
+std::string table_advice(bool is_edge, std::span<const cell> row, std::size_t skipped,
+                         separator between, std::size_t lines_before) {
   const std::size_t edge_columns = row.size() > 2 && row[2].is_number() ? 3 : 2;
   const bool blank = between == separator::blanks || between == separator::tab;
   const std::string load = concat(
@@ -107,11 +108,16 @@ std::string table_advice(std::span<const cell> row, std::size_t skipped, separat
 std::string advice_for_text(line_reader& lines) {
   constexpr std::size_t most_lines = 100;
   std::vector<cell> cells;
-  std::string as_table;
+  std::string as_dense;
+  std::string as_edges;
+  std::size_t rows = 0;
+  std::size_t columns = 0;
   std::size_t seen = 0;
   std::size_t labels = 0;
   bool has_fifth_count = false;
-  for (bool more = true; more && seen < 3 && lines.line() <= most_lines; more = lines.next()) {
+  for (bool more = true;
+       more && (seen < 3 || (rows != 0 && rows <= most_edge_columns)) && lines.line() <= most_lines;
+       more = lines.next()) {
     const std::string_view line = trimmed(lines.text());
     if (line.empty() || line.starts_with('#') || line.starts_with('%')) {
       continue;
@@ -124,12 +130,25 @@ std::string advice_for_text(line_reader& lines) {
     has_fifth_count = cells.size() == 5 && !cells[4].is_count(0);
     if (seen++ == 0 && !cells.empty() && cells[0].is_empty()) {
       labels = 1;  // The header of an index.
-    } else if (as_table.empty() && cells.size() >= labels + 2 && cells[labels].is_number() &&
+    } else if (cells.size() >= labels + 2 && cells[labels].is_number() &&
                cells[labels + 1].is_number()) {
-      as_table = table_advice(std::span(cells).subspan(labels), labels, between, lines.line() - 1);
+      if (rows++ != 0) {
+        continue;
+      }
+      const std::span<const cell> row = std::span(cells).subspan(labels);
+      columns = row.size();
+      as_dense = table_advice(false, row, labels, between, lines.line() - 1);
+      if (columns <= most_edge_columns && is_vertex(row[0]) && is_vertex(row[1])) {
+        as_edges = table_advice(true, row, labels, between, lines.line() - 1);
+      }
     }
   }
-  return as_table;
+  if (as_edges.empty()) {
+    return as_dense;
+  }
+  return rows != columns ? as_edges
+                         : concat("It is square, so it may be either of two things. 1. ", as_dense,
+                                  " 2. ", as_edges);
 }
 
 }  // namespace

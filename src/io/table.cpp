@@ -9,6 +9,7 @@
 #include "core/escape.hpp"
 #include "io/cells.hpp"
 #include "io/empty_cells.hpp"
+#include "io/index_columns.hpp"
 #include "io/parser.hpp"
 #include "io/reader.hpp"
 
@@ -71,19 +72,10 @@ class number_reader {
   bool has_point_ = false;
 };
 
-/// Whether the cells are 0, 1, 2 and so on, which is how pandas names columns that have no names.
-bool counts_from_zero(std::span<const cell> cells) {
-  std::size_t next = 0;
+/// pandas numbers columns that have no names from 0.
+bool counts_from(std::size_t next, std::span<const cell> cells) {
   return std::ranges::all_of(cells, [&next](const cell& one) { return one.is_count(next++); });
 }
-
-/// A column after the first whose header is empty or names an index, and which has held only whole
-/// numbers.
-struct later_index {
-  std::size_t column;
-  std::size_t first_count;
-  bool counts_rows = true;
-};
 
 /// Whether a row could be a single number, cut apart at its decimal comma or between thousands.
 bool may_be_one_number(std::string_view row, separator between) {
@@ -128,8 +120,7 @@ class table_reader {
     }
     numbers_.end(*lines_);
     drop_numbered_header();
-    settle_later_indices(wanted);
-    settle_first_column(wanted);
+    drop_index_columns(wanted);
     const bool by_rows =
         wanted == vector_count::one ? rows_ == 1 : vectors_are_rows({rows_, columns_}, *options_);
     const std::size_t length = by_rows ? columns_ : rows_;
@@ -153,7 +144,7 @@ class table_reader {
     split_cells(line, separator_of(line), cells_);
     const auto first = std::ranges::find_if_not(cells_, &cell::is_empty);
     const bool numbered = first == cells_.begin() + 1 && !last_heading_counts_ &&
-                          counts_from_zero(std::span(first, cells_.end()));
+                          counts_from(0, std::span(first, cells_.end()));
     if (!numbered && (first == cells_.end() || !is_text(first->text))) {
       const auto fits = [](const cell& one) { return one.is_empty() || one.is_number(); };
       if (options_->expected_length && !doubtful_heading_ &&
@@ -182,8 +173,13 @@ class table_reader {
     const separator between = separator_of(headings_.back().text);
     const auto is_row = [&](const excerpt& held) {
       split_cells(held.text, between, cells_);
-      return cells_.size() > 1 && !cells_[0].is_empty() && !stands_for_a_value(cells_[0].text) &&
-             cells_[1].is_number();
+      if (cells_.size() < 2 || cells_[0].is_empty() || stands_for_a_value(cells_[0].text)) {
+        return false;
+      }
+      const std::span<const cell> rest = std::span(cells_).subspan(1);
+      const bool is_index = names_an_index(cells_[0].text) && rest.size() > 1 &&
+                            (counts_from(0, rest) || counts_from(1, rest));
+      return rest[0].is_number() && !is_index;
     };
     const auto first = std::ranges::find_if(headings_, is_row);
     labelled_ = first != headings_.end();
@@ -220,20 +216,9 @@ class table_reader {
         (width > 1 && cells_[0].quoted && !cells_[1].quoted && !has_header_);
     const std::size_t first = margin_ + (labelled_ ? 1 : 0);
     columns_ = std::max(cells_.size(), first + 1) - first;
-    index_is_named_ = columns_ > 1 && has_header_ && names_an_index(header[first].text);
-    header_skips_first_ = !headings_.empty() && header.size() + 1 == cells_.size();
-    // Splitting drops a header's empty last cell, but its separator is still there.
-    const bool ends_empty =
-        header_skips_first_ && between_ != separator::blanks &&
-        std::cmp_greater_equal(std::ranges::count(heading_above, static_cast<char>(between_)),
-                               header.size());
-    if (has_header_ || ends_empty) {
-      header.resize(cells_.size());
-      find_later_indices(header, first);
-    }
-    first_row_counts_ = !labelled_ && !has_header_ && counts_from_zero(cells_);
-    first_index_ = columns_ > 1 && cells_[first].is_count(1) ? 1 : 0;
-    first_column_counts_ = columns_ > 1 && !labelled_;
+    indices_ = find_indices(header, heading_above, first);
+    first_row_counts_ =
+        !labelled_ && !has_header_ && counts_from(0, std::span(cells_).subspan(margin_));
     // A comma with a space after it is a title's, and no separator.
     rows_may_be_numbers_ = width > 1 && !labelled_ &&
                            (!has_header_ || heading_above.find(", ") != std::string_view::npos);
@@ -249,12 +234,24 @@ class table_reader {
     }
   }
 
-  void find_later_indices(std::span<const cell> header, std::size_t first) {
-    for (std::size_t k = first + 1; k < header.size(); ++k) {
-      if (header[k].is_empty() || names_an_index(header[k].text)) {
-        later_indices_.push_back({k - first, cells_[k].is_count(1) ? 1U : 0U});
-      }
+  /// Lines the names of a header up with the first row.
+  [[nodiscard]] index_columns find_indices(std::vector<cell> names, std::string_view heading,
+                                           std::size_t first) const {
+    const bool is_short = !headings_.empty() && names.size() + 1 == cells_.size();
+    if (is_short) {
+      // Splitting drops an empty last cell, but its separator is still there.
+      const bool ends_empty =
+          between_ != separator::blanks &&
+          std::cmp_greater_equal(std::ranges::count(heading, static_cast<char>(between_)),
+                                 names.size());
+      names.insert(ends_empty ? names.end() : names.begin(), cell{});
+    } else if (!has_header_) {
+      names.clear();
     }
+    return {
+        {.first = first, .labelled = labelled_, .header_is_short = is_short, .between = between_},
+        cells_.size(),
+        names};
   }
 
   void add_row(const line_reader& at, std::string_view row) {
@@ -275,13 +272,7 @@ class table_reader {
       later_rows_have_points_ = later_rows_have_points_ && (rows_ == 0 || !number.is_digits());
     }
     check_width(at, trimmed(row), numbers.size());
-    index_is_named_ = index_is_named_ && numbers[0].is_digits();
-    std::erase_if(later_indices_,
-                  [&](const later_index& one) { return !numbers[one.column].is_digits(); });
-    for (later_index& one : later_indices_) {
-      one.counts_rows = one.counts_rows && numbers[one.column].is_count(one.first_count + rows_);
-    }
-    first_column_counts_ = first_column_counts_ && numbers[0].is_count(first_index_ + rows_);
+    indices_.add(cells_);
     rows_may_be_numbers_ = rows_may_be_numbers_ && may_be_one_number(trimmed(row), between_);
     if (++rows_ % entries_between_reports == 0 && options_->on_progress) {
       options_->on_progress(rows_ - (first_row_counts_ ? 1 : 0), 0);
@@ -291,6 +282,12 @@ class table_reader {
   void check_width(const line_reader& at, std::string_view row, std::size_t found) const {
     if (found == 0) {
       at.reject("there is an empty cell; put a number in it");
+    }
+    const bool fills_margin =
+        !std::ranges::all_of(std::span(cells_).first(margin_), &cell::is_empty);
+    if (rows_ == 1 && first_row_counts_ && (fills_margin || found > columns_)) {
+      reject_excerpt(*lines_, first_row_, " has empty cells, or is the header that pandas writes; ",
+                     "fill them, or save with index=False and header=False");
     }
     if (found < columns_ && rows_may_be_numbers_) {
       reject_as_one_number();
@@ -304,7 +301,7 @@ class table_reader {
           found < columns_ ? "; fill each empty cell, and do not wrap a vector over several lines"
                            : "; fill each empty cell, and write nothing between thousands");
     }
-    if (!std::ranges::all_of(std::span(cells_).first(margin_), &cell::is_empty)) {
+    if (fills_margin) {
       at.reject("a column is empty on line ", first_row_.line,
                 " and not here; fill the empty cell");
     }
@@ -314,7 +311,7 @@ class table_reader {
   /// it is told from a row by the points in all other numbers.
   void drop_numbered_header() {
     const std::optional<std::size_t> length = options_->expected_length;
-    if (!first_row_counts_ || rows_ < 2 ||
+    if (!first_row_counts_ || margin_ != 0 || rows_ < 2 ||
         (length != rows_ - 1 && (columns_ < 3 || length != columns_))) {
       return;
     }
@@ -327,36 +324,16 @@ class table_reader {
     has_header_ = true;
   }
 
-  /// One such column is dropped if it counts the rows. Anything else may as well be a vector.
-  void settle_later_indices(vector_count wanted) {
-    if (later_indices_.empty() || rows_may_be_numbers_) {
+  void drop_index_columns(vector_count wanted) {
+    if (rows_ == 0 || rows_may_be_numbers_) {
       return;
     }
-    const later_index& last = later_indices_.back();
-    // A spreadsheet writes a title over two vectors just as it does one name and an empty header.
-    const bool may_be_titled = header_skips_first_ && columns_ == 2 && wanted != vector_count::one;
-    if (may_be_titled || later_indices_.size() > 1 || !last.counts_rows || rows_ < 3 ||
-        (index_is_named_ && columns_ == 2)) {
-      reject_excerpt(*lines_, first_row_, " has a whole number in column ",
-                     margin_ + (labelled_ ? 2 : 1) + last.column,
-                     ", whose header suggests an index; delete that column, or give it another ",
-                     "name if it is a vector");
+    const index_columns::verdict found = indices_.judge(wanted);
+    if (!found.doubt.empty()) {
+      reject_excerpt(*lines_, first_row_, found.doubt);
     }
-    drop_column(last.column);
-    first_column_counts_ = false;
-  }
-
-  /// Drops a first column of whole numbers that is named as an index. So it does with one that
-  /// counts the rows, if the header leaves it out or it cannot be a vector.
-  void settle_first_column(vector_count wanted) {
-    const bool counts = first_column_counts_ && rows_ > 2 && !rows_may_be_numbers_;
-    if (index_is_named_ ||
-        (counts && (header_skips_first_ || (wanted == vector_count::one && columns_ == 2)))) {
-      drop_column(0);
-    } else if (counts && !has_header_) {
-      reject_excerpt(*lines_, first_row_, " starts a column that counts the rows, which may be an ",
-                     "index or a vector; add a header line that calls it 'index', or that gives ",
-                     "it another name if it is a vector");
+    for (const std::size_t column : found.skipped) {
+      drop_column(column);
     }
   }
 
@@ -435,16 +412,12 @@ class table_reader {
   bool labelled_ = false;   ///< Whether the next column holds the rows' names.
   std::size_t columns_ = 1;
   bool has_header_ = false;  ///< One that names each of several columns.
-  bool header_skips_first_ = false;
   bool first_row_counts_ = false;
   std::optional<excerpt> doubtful_heading_;
 
   // What has held for every row so far.
-  bool index_is_named_ = false;
-  std::vector<later_index> later_indices_;
+  index_columns indices_;
   bool later_rows_have_points_ = true;
-  std::size_t first_index_ = 0;
-  bool first_column_counts_ = false;
   bool rows_may_be_numbers_ = false;
 };
 

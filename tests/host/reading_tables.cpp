@@ -66,6 +66,13 @@ TEST_CASE("a vector is read however it was saved", "[IO-35][IO-36]") {
            "node,load (%),\n102,0.125\n101,-0.5\n205,1250.25",
            ",Unnamed: 0,0\n0,0,0.125\n1,1,-0.5\n2,2,1250.25",
            "load node\n0.125 1\n-0.5 2\n1250.25 3",
+           "# node load\n1.0e+00 0.125\n2.0e+00 -0.5\n3.0e+00 1250.25",
+           "\"node\" \"b\"\n\"1\" 1 0.125\n\"2\" 2 -0.5\n\"3\" 3 1250.25",
+           "\"b\" \"node\"\n\"1\" 0.125 1\n\"2\" -0.5 2\n\"3\" 1250.25 3",
+           "node b\n1 1 0.125\n2 2 -0.5\n3 3 1250.25",
+           "Node No.,load\n4,0.125\n5,-0.5\n6,1250.25",
+           "Unnamed: 0.1,node_id,load\n0,1,0.125\n1,2,-0.5\n2,3,1250.25",
+           "node,1,2,3\nload,0.125,-0.5,1250.25",
            "# index load\n0 0.125\n1 -0.5\n2 1250.25",
            "%%MatrixMarket vector coordinate float general\n3\n3 1250.25\n1 .125\n2 -.5",
        }) {
@@ -78,7 +85,7 @@ TEST_CASE("a vector is read however it was saved", "[IO-35][IO-36]") {
   for (const char* text : {"load,\n0.5,0\n0.25,1\n4,2", "load\t\n0.5\t0\n0.25\t1\n4\t2",
                            "\"x\";\"\"\n0,5;\"1\"\n0,25;\"2\"\n4;\"3\""}) {
     CHECK(read_one(text) == std::vector{0.5, 0.25, 4.0});
-    check_unclear(text, "line 2:", "column 2, whose header", 3);
+    check_unclear(text, "line 2:", "column 2, which may be an index", 3);
   }
   CHECK(read_block(",0") == block{{0}});
   CHECK(read_one("1 0.5\n2 0.25\n3 4") == std::vector{0.5, 0.25, 4.0});
@@ -101,7 +108,7 @@ TEST_CASE("the vectors of a block are its columns, or the rows that fit", "[IO-3
   const block both{{1, 0, 5}, {2, 0.5, 7}};
   for (const char* text :
        {"1 2\n0 0.5\n5 7", "a;b\n1;2\n0;0,5\n5;7", "1,0,5\n2,0.5,7", ",a,b\n0,1,2\n1,0,0.5\n2,5,7",
-        "a,,b\n1,0,2\n0,1,0.5\n5,2,7", "a,b,\n1,2,0\n0,0.5,1\n5,7,2", "a,\n1,2\n0,0.5\n5,7",
+        "a,id,b\n1,0,2\n0,1,0.5\n5,2,7", "a,\n1,2\n0,0.5\n5,7",
         ",a,id,b\n0,1,1,2\n1,0,2,0.5\n2,5,3,7", "0,1\n1.0,2.0\n0.0,0.5\n5.0,7.0",
         "%%MatrixMarket matrix array real general\n2 3\n1\n2\n0\n.5\n5\n7"}) {
     CAPTURE(text);
@@ -121,9 +128,6 @@ TEST_CASE("what can be read in two ways is refused, unless the length tells", "[
   check_unclear("1,250;2,500", "line 1:", "thousands", 2);
   check_unclear("1.250;0,5", "line 1:", "thousands", 2);
   check_unclear("0,1.0\n1,0.0\n2,1.0", "line 1:", "index", 3);
-  check_unclear("a,,b\n1.0,7,2\n0.5,3,4\n2.5,5,6", "line 2:", "column 2, whose header", 3);
-  check_unclear(",a,node\n0,1.0,7\n1,0.5,3\n2,2.5,5", "line 2:", "column 3, whose header", 3);
-  check_unclear("id,row\n7,0\n3,1\n5,2", "line 2:", "column 2, whose header", 3);
   check_unclear("NA\n1\n2", "line 1:", "may be a header", 3);
   check_unclear("x,1\n2,3.5\n4,5", "line 1:", "may be a header");
   check_unclear("1,5", "line 1:", "decimal comma", 1);
@@ -144,6 +148,40 @@ TEST_CASE("what can be read in two ways is refused, unless the length tells", "[
     CHECK(read_block(text, 2) == block{{1, 2}});
     check_unclear(text, "b, line", "may be a header", 3);
   }
+}
+
+TEST_CASE("a column that is only in part like an index is refused", "[IO-36][IO-37]") {
+  for (const char* text : {
+           "\"\",\"b\"\n0.5,0.5\n0.25,2\n1.5,7",
+           "\"\",\"b\"\n1,0.5\n0,2\n0,7",
+           "fx,fy\n,kN\n0.5,1.5\n1.5,2.5\n2.5,3.5",
+           "\"0,5\",1\n\"1,5\",2\n\"2,5\",7",
+           "i,j,k\n1,0,0\n0,1,0\n0,0,1",
+           "b\n3\t0.5\n4\t-2.25\n6\t7",
+       }) {
+    check_unclear(text, "b, line", "column 1, which may be an index or a vector", 3);
+  }
+  for (const char* text : {
+           "a,b,\n1.5,2,0\n0,0.5,1\n5,7,2",
+           "a,b,c\nkN,kN,\n0.5,2.5,1\n1.5,1,2\n2.5,1,3",
+           "# Loads per node\n0.5 1 1\n-2.25 -4.5 2\n7 14 3",
+           ",a,node\n0,1.0,7\n1,0.5,3\n2,2.5,5",
+       }) {
+    check_unclear(text, "b, line", "column 3, which may be an index or a vector", 3);
+  }
+  for (const char* text : {"node,b\n2,0.5\n1,4\n3,7", ",b\n2,0.5\n0,4\n1,7"}) {
+    check_unclear(text, "line 2:", "out of order", 3);
+  }
+  check_unclear(" 0\n0 0.5\n1 4\n2 7", "line 1:", "pandas", 3);
+  check_unclear(",,0\n0,0,0.5\n0,1,4\n1,0,7", "line 1:", "pandas", 3);
+}
+
+TEST_CASE("whole numbers under a title are values", "[IO-36]") {
+  CHECK(read_block("Load on each node\n1 0 0 1") == block{{1, 0, 0, 1}});
+  CHECK(read_block("Loads;\n1;5\n2;0\n3;2") == block{{5, 0, 2}});
+  CHECK(read_block("Loads,\n0.5,1\n2.5,0\n3.5,0") == block{{0.5, 2.5, 3.5}, {1, 0, 0}});
+  CHECK(read_block("# Loads per node\n0.5 1 1\n2 3 0\n7 4 0").size() == 3);
+  CHECK(read_block("I,V\n2.0,0.5\n5.0,4\n3.0,7") == block{{2, 5, 3}, {0.5, 4, 7}});
 }
 
 TEST_CASE("a table with a cell that is no number is refused at that line", "[IO-15][IO-37]") {
@@ -182,6 +220,7 @@ TEST_CASE("another format is named, with a way to convert it", "[IO-38]") {
   check_named("A title\n  4 1 1 2 1\nRUA   3 3 5 0\n", "Harwell-Boeing", "readHB");
   check_named(",from,to\n0,4,5\n", "edge list", "usecols=range(1, 3)");
   check_named("0.5,1,0\n", "dense table", "usecols=range(0, 3)");
+  check_named("4 1 0\n0 5 2\n1 0 6\n", "dense table", "edge list");
   check_named("MATLAB 5.0 MAT-file, Platform", "MATLAB .mat", "loadmat");
   check_named("MATLAB 7.3 MAT-file, Platform", "MATLAB 7.3", "-v7");
   check_named("\x93NUMPY\1", "NumPy", "numpy.load");
