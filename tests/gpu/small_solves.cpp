@@ -32,22 +32,25 @@ host_csr<T> path_with_hubs(std::size_t rows, const std::vector<std::size_t>& hub
 }
 
 template <sparse_value T>
-void check_against_the_cpu() {
+std::vector<host_csr<T>> paths() {
+  return {path_with_hubs<T>(1, {}), path_with_hubs<T>(333, {29, 30, 200}),
+          path_with_hubs<T>(2049, {253, 254, 255, 1021}), path_with_hubs<T>(9001, {40, 700}),
+          path_with_hubs<T>(3000, {1500})};
+}
+
+template <sparse_value T>
+std::vector<host_csr<T>> grids() {
+  return {neumann_grid<T>(50), indefinite_grid<T>(70), generate_matrix<T>("gen:fem3:11"),
+          generate_matrix<T>("gen:poisson5:512"), generate_matrix<T>("gen:poisson5:513")};
+}
+
+template <sparse_value T>
+void check_against_the_cpu(const std::vector<host_csr<T>>& systems, std::size_t limit = 1000) {
   const place_group gpu = place_group::by_devices({0});
-  std::vector<host_csr<T>> systems{path_with_hubs<T>(1, {}),
-                                   path_with_hubs<T>(333, {29, 30, 200}),
-                                   path_with_hubs<T>(2049, {253, 254, 255, 1021}),
-                                   path_with_hubs<T>(9001, {40, 700}),
-                                   path_with_hubs<T>(3000, {1500}),
-                                   neumann_grid<T>(50),
-                                   indefinite_grid<T>(70)};
-  for (const char* name : {"gen:fem3:11", "gen:poisson5:512", "gen:poisson5:513"}) {
-    systems.push_back(generate_matrix<T>(name));
-  }
   for (const host_csr<T>& A : systems) {
     const std::vector<T> b = random_values<T>(A.rows, 1);
     for (const auto kind : {preconditioner_kind::jacobi, preconditioner_kind::none}) {
-      const cg_options<T> options{.max_iterations = A.rows < 10'000 ? 1000 : 45,
+      const cg_options<T> options{.max_iterations = A.rows < 10'000 ? limit : 45,
                                   .preconditioner = kind,
                                   .block_length = 1 + (A.rows % 19)};
       const solution<T> expected = solve_once(place_group::cpu(1), A, b, options);
@@ -63,8 +66,16 @@ void check_against_the_cpu() {
 }
 
 TEST_CASE("CG on a whole GPU has the CPU's bits, however small the system", "[CG-31]") {
-  check_against_the_cpu<double>();
-  check_against_the_cpu<float>();
+  check_against_the_cpu(paths<double>());
+  check_against_the_cpu(paths<float>());
+  check_against_the_cpu(grids<double>());
+  check_against_the_cpu(grids<float>());
+}
+
+// This one is short enough for compute-sanitizer.
+TEST_CASE("CG on a whole GPU has the CPU's bits when it is cut short", "[CG-31]") {
+  check_against_the_cpu(paths<double>(), 4);
+  check_against_the_cpu(paths<float>(), 4);
 }
 
 }  // namespace
