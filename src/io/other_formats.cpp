@@ -112,6 +112,7 @@ std::string advice_for_text(line_reader& lines) {
   std::string as_edges;
   std::size_t rows = 0;
   std::size_t columns = 0;
+  bool has_heading = false;
   std::size_t seen = 0;
   std::size_t labels = 0;
   bool has_fifth_count = false;
@@ -137,6 +138,7 @@ std::string advice_for_text(line_reader& lines) {
       }
       const std::span<const cell> row = std::span(cells).subspan(labels);
       columns = row.size();
+      has_heading = lines.line() > 1;
       as_dense = table_advice(false, row, labels, between, lines.line() - 1);
       if (columns <= most_edge_columns && is_vertex(row[0]) && is_vertex(row[1])) {
         as_edges = table_advice(true, row, labels, between, lines.line() - 1);
@@ -146,9 +148,10 @@ std::string advice_for_text(line_reader& lines) {
   if (as_edges.empty()) {
     return as_dense;
   }
-  return rows != columns ? as_edges
-                         : concat("It is square, so it may be either of two things. 1. ", as_dense,
-                                  " 2. ", as_edges);
+  // A header such as "from,to" settles the matter.
+  return rows != columns || has_heading
+             ? as_edges
+             : concat(as_edges, " But it is square, so there is another reading. ", as_dense);
 }
 
 }  // namespace

@@ -221,6 +221,13 @@ TEST_CASE("another format is named, with a way to convert it", "[IO-38]") {
   check_named(",from,to\n0,4,5\n", "edge list", "usecols=range(1, 3)");
   check_named("0.5,1,0\n", "dense table", "usecols=range(0, 3)");
   check_named("4 1 0\n0 5 2\n1 0 6\n", "dense table", "edge list");
+  try {
+    std::istringstream edges("from,to\n0,1\n1,2\n");
+    static_cast<void>(read_matrix_market<double>(edges, "a"));
+    FAIL("an edge list was read");
+  } catch (const error& failure) {
+    CHECK(std::string_view(failure.what()).find("dense") == std::string_view::npos);
+  }
   check_named("MATLAB 5.0 MAT-file, Platform", "MATLAB .mat", "loadmat");
   check_named("MATLAB 7.3 MAT-file, Platform", "MATLAB 7.3", "-v7");
   check_named("\x93NUMPY\1", "NumPy", "numpy.load");
