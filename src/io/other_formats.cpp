@@ -104,20 +104,53 @@ std::string table_advice(bool is_edge, std::span<const cell> row, std::size_t sk
       "s.mmwrite('A.mtx', p.coo_matrix((e.T[2:].prod(0), ij), [ij.max() + 1] * 2))\"");
 }
 
+/// The first rows of a table of numbers, which may be a dense matrix or an edge list.
+class table_sample {
+ public:
+  /// The arguments are those of table_advice().
+  void add(std::span<const cell> row, std::size_t skipped, separator between,
+           std::size_t lines_before) {
+    if (rows_++ != 0) {
+      return;
+    }
+    columns_ = row.size();
+    has_heading_ = lines_before > 0;
+    as_dense_ = table_advice(false, row, skipped, between, lines_before);
+    if (columns_ <= most_edge_columns && is_vertex(row[0]) && is_vertex(row[1])) {
+      as_edges_ = table_advice(true, row, skipped, between, lines_before);
+    }
+  }
+
+  /// Whether another row could change the advice.
+  [[nodiscard]] bool wants_more() const { return rows_ != 0 && rows_ <= most_edge_columns; }
+
+  [[nodiscard]] std::string advice() const {
+    if (as_edges_.empty()) {
+      return as_dense_;
+    }
+    // A header such as "from,to" settles the matter.
+    return rows_ != columns_ || has_heading_
+               ? as_edges_
+               : concat(as_edges_, " But it is square, so there is another reading. ", as_dense_);
+  }
+
+ private:
+  std::string as_dense_;
+  std::string as_edges_;
+  std::size_t rows_ = 0;
+  std::size_t columns_ = 0;
+  bool has_heading_ = false;
+};
+
 /// What the first lines show the file to be, if anything.
 std::string advice_for_text(line_reader& lines) {
   constexpr std::size_t most_lines = 100;
   std::vector<cell> cells;
-  std::string as_dense;
-  std::string as_edges;
-  std::size_t rows = 0;
-  std::size_t columns = 0;
-  bool has_heading = false;
+  table_sample table;
   std::size_t seen = 0;
   std::size_t labels = 0;
   bool has_fifth_count = false;
-  for (bool more = true;
-       more && (seen < 3 || (rows != 0 && rows <= most_edge_columns)) && lines.line() <= most_lines;
+  for (bool more = true; more && (seen < 3 || table.wants_more()) && lines.line() <= most_lines;
        more = lines.next()) {
     const std::string_view line = trimmed(lines.text());
     if (line.empty() || line.starts_with('#') || line.starts_with('%')) {
@@ -133,25 +166,10 @@ std::string advice_for_text(line_reader& lines) {
       labels = 1;  // The header of an index.
     } else if (cells.size() >= labels + 2 && cells[labels].is_number() &&
                cells[labels + 1].is_number()) {
-      if (rows++ != 0) {
-        continue;
-      }
-      const std::span<const cell> row = std::span(cells).subspan(labels);
-      columns = row.size();
-      has_heading = lines.line() > 1;
-      as_dense = table_advice(false, row, labels, between, lines.line() - 1);
-      if (columns <= most_edge_columns && is_vertex(row[0]) && is_vertex(row[1])) {
-        as_edges = table_advice(true, row, labels, between, lines.line() - 1);
-      }
+      table.add(std::span(cells).subspan(labels), labels, between, lines.line() - 1);
     }
   }
-  if (as_edges.empty()) {
-    return as_dense;
-  }
-  // A header such as "from,to" settles the matter.
-  return rows != columns || has_heading
-             ? as_edges
-             : concat(as_edges, " But it is square, so there is another reading. ", as_dense);
+  return table.advice();
 }
 
 }  // namespace
