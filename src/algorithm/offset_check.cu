@@ -132,7 +132,7 @@ struct clear_suspects {
   SHARDED_FN void operator()(std::size_t i) const { suspects[i] = segments::none; }
 };
 
-struct judge_offsets {
+struct report_first_fault {
   segments at;
   const std::size_t* suspects;
   bool* are_valid;
@@ -206,16 +206,16 @@ void enqueue_offset_check(const place_group& group, const origin& from, const se
   }
   work.run(blocking::no);
 
-  judge_offsets judge{.at = at,
-                      .suspects = memory.suspects.as<std::size_t>(),
-                      .are_valid = memory.verdict.as<bool>(),
-                      .report = memory.report.as<offset_fault>(),
-                      .late = late ? late->memory().as<fault_slot>() : nullptr,
-                      .blank = {}};
-  judge.blank.is_signed = at.type.is_signed;
-  judge.blank.size = at.size;
-  from.label.copy(judge.blank.call.data(), judge.blank.call.size() - 1);
-  step& task = work.add(home, make_index_entries(1, judge))
+  report_first_fault reporter{.at = at,
+                              .suspects = memory.suspects.as<std::size_t>(),
+                              .are_valid = memory.verdict.as<bool>(),
+                              .report = memory.report.as<offset_fault>(),
+                              .late = late ? late->memory().as<fault_slot>() : nullptr,
+                              .blank = {}};
+  reporter.blank.is_signed = at.type.is_signed;
+  reporter.blank.size = at.size;
+  from.label.copy(reporter.blank.call.data(), reporter.blank.call.size() - 1);
+  step& task = work.add(home, make_index_entries(1, reporter))
                    .uses(offsets, access_mode::read)
                    .reads(memory.table)
                    .reads(memory.suspects)

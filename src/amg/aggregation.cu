@@ -228,7 +228,7 @@ struct number_locally {
   }
 };
 
-struct measure_room {
+struct count_link_slots {
   std::size_t block_size;
 
   SHARDED_FN void operator()(std::size_t node, const matrix_rows& matrix,
@@ -242,17 +242,17 @@ struct measure_room {
 };
 
 /// A row for each node, of which only the length matters.
-csr_pattern room_for_links(const setup_call& call, const index_split& nodes, const level& fine) {
+csr_pattern link_storage(const setup_call& call, const index_split& nodes, const level& fine) {
   if (fine.block_size == 1) {
     return fine.matrix.indices();
   }
-  csr_pattern room = pattern_from_counts(
+  csr_pattern storage = pattern_from_counts(
       call, nodes, 1, fine.matrix.shape().color, [&](const sharded_array<std::int64_t>& counts) {
-        for_each_in(call, nodes, measure_room{fine.block_size}, any_row_of(call, fine.matrix),
+        for_each_in(call, nodes, count_link_slots{fine.block_size}, any_row_of(call, fine.matrix),
                     own_part(counts));
       });
-  fill(call.group, as_array<std::int32_t>(room.colinds), 0, blocking::no);
-  return room;
+  fill(call.group, as_array<std::int32_t>(storage.colinds), 0, blocking::no);
+  return storage;
 }
 
 /// Decides every key, and returns the number of roots in each process.
@@ -321,9 +321,9 @@ aggregates aggregate(const setup_call& call, const level& fine, double strong_sh
   const std::size_t block_size = fine.block_size;
   const index_split nodes = index_split(fine.matrix).in_blocks(block_size);
   const index_map map = fine.rows.in_blocks(call, block_size);
-  const csr_pattern room = room_for_links(call, nodes, fine);
-  const csr_state links(room, element_type::of<std::int32_t>(), call.from);
-  const csr_state weights(room, element_type::of<float>(), call.from);
+  const csr_pattern storage = link_storage(call, nodes, fine);
+  const csr_state links(storage, element_type::of<std::int32_t>(), call.from);
+  const csr_state weights(storage, element_type::of<float>(), call.from);
   const auto keys = nodes.allocate<std::uint32_t>(call);
   const auto find_links = [&]<class Couplings>(const Couplings& couplings,
                                                const sharded_array<double>& of_node) {

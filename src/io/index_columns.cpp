@@ -85,15 +85,15 @@ index_columns::contents index_columns::column::holds() const {
   return is_count(sorted) ? contents::shuffled : contents::distinct;
 }
 
-index_columns::verdict index_columns::judge(vector_count wanted) const {
+index_columns::verdict index_columns::classify(vector_count wanted) const {
   verdict result;
   for (const column& suspect : suspects_) {
     if (suspect.position < form_.first) {
-      judge_labels(suspect, result);
+      classify_labels(suspect, result);
     } else if (suspect.position == form_.first) {
-      judge_first(suspect, wanted, result);
+      classify_first(suspect, wanted, result);
     } else {
-      judge_later(suspect, wanted, result);
+      classify_later(suspect, wanted, result);
     }
     if (!result.doubt.empty()) {
       break;
@@ -103,7 +103,7 @@ index_columns::verdict index_columns::judge(vector_count wanted) const {
   return result;
 }
 
-void index_columns::judge_labels(const column& labels, verdict& result) {
+void index_columns::classify_labels(const column& labels, verdict& result) {
   const contents held = labels.holds();
   if (held == contents::values || held == contents::repeats) {
     result.doubt = may_be_either(labels.position);
@@ -112,7 +112,8 @@ void index_columns::judge_labels(const column& labels, verdict& result) {
   }
 }
 
-void index_columns::judge_first(const column& first, vector_count wanted, verdict& result) const {
+void index_columns::classify_first(const column& first, vector_count wanted,
+                                   verdict& result) const {
   const contents held = first.holds();
   const bool tells = rows_ >= fewest_telling_rows;
   // NumPy writes an index as 1.0e+00, like the rest.
@@ -137,7 +138,8 @@ void index_columns::judge_first(const column& first, vector_count wanted, verdic
   }
 }
 
-void index_columns::judge_later(const column& later, vector_count wanted, verdict& result) const {
+void index_columns::classify_later(const column& later, vector_count wanted,
+                                   verdict& result) const {
   const std::size_t left = numbers_in_row_ - result.skipped.size();
   if (left == 1 || rows_ < fewest_telling_rows) {
     return;

@@ -32,7 +32,7 @@ class index_columns {
   index_columns(const table_form& form, std::size_t width, std::span<const cell> names);
 
   void add(std::span<const cell> row);
-  [[nodiscard]] verdict judge(vector_count wanted) const;
+  [[nodiscard]] verdict classify(vector_count wanted) const;
 
  private:
   enum class name_kind : std::uint8_t { none, empty, index, other };
@@ -57,9 +57,9 @@ class index_columns {
     [[nodiscard]] contents holds() const;
   };
 
-  static void judge_labels(const column& labels, verdict& result);
-  void judge_first(const column& first, vector_count wanted, verdict& result) const;
-  void judge_later(const column& later, vector_count wanted, verdict& result) const;
+  static void classify_labels(const column& labels, verdict& result);
+  void classify_first(const column& first, vector_count wanted, verdict& result) const;
+  void classify_later(const column& later, vector_count wanted, verdict& result) const;
 
   table_form form_;
   std::size_t numbers_in_row_ = 0;

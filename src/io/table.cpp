@@ -328,7 +328,7 @@ class table_reader {
     if (rows_ == 0 || rows_may_be_numbers_) {
       return;
     }
-    const index_columns::verdict found = indices_.judge(wanted);
+    const index_columns::verdict found = indices_.classify(wanted);
     if (!found.doubt.empty()) {
       reject_excerpt(*lines_, first_row_, found.doubt);
     }

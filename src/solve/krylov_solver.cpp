@@ -85,7 +85,7 @@ std::optional<linear_operator<T>> own_preconditioner(const solve_options<T>& opt
   if (const auto* const given = std::get_if<linear_operator<T>>(&options.preconditioner)) {
     return *given;
   }
-  const auto* const function = std::get_if<preconditioner_function<T>>(&options.preconditioner);
+  const auto* const function = std::get_if<operator_function<T>>(&options.preconditioner);
   if (function == nullptr) {
     return std::nullopt;
   }
@@ -197,7 +197,7 @@ void krylov_solver<T>::check_options() const {
       length == 0 || length > max_block_length) {
     refuse(name_, "the block length is ", length, "; it must be from 1 to ", max_block_length);
   }
-  const auto* const custom = std::get_if<preconditioner_function<T>>(&options_.preconditioner);
+  const auto* const custom = std::get_if<operator_function<T>>(&options_.preconditioner);
   if (custom != nullptr && !*custom) {
     refuse(name_, "the preconditioner is an empty function; for none, pass ",
            "preconditioner_kind::none");

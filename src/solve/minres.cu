@@ -170,7 +170,7 @@ struct take_step {
   }
 };
 
-struct judge_step {
+struct check_convergence {
   bool is_start;
 
   template <sparse_value T>
@@ -250,7 +250,8 @@ class method final : public krylov_method<T> {
         zip(updates(v.x), updates(v.r), updates(v.p), updates(old_w_), updates(w_), reads(u_),
             reads(z_), reads(v.inverse_diagonal), reads(step_), reads(scales_))
             .unless(stop_),
-        take_step{}, zip(updates(state_), writes(stop_), writes(record)), judge_step{is_start});
+        take_step{}, zip(updates(state_), writes(stop_), writes(record)),
+        check_convergence{is_start});
   }
 
   std::optional<linear_operator<T>> custom_;

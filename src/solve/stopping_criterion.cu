@@ -230,7 +230,7 @@ template <sparse_value T>
 true_residual<T> stopping_criterion<T>::measure() const {
   copy(group_, vectors_->x, vectors_->p, blocking::no);
   matrix_->apply(group_, vectors_->p, vectors_->q);
-  return judge_product();
+  return measure_from_product();
 }
 
 template <sparse_value T>
@@ -239,11 +239,11 @@ true_residual<T> stopping_criterion<T>::measure_guess() const {
     return measure();
   }
   fill(group_, vectors_->q, T{0}, blocking::no);
-  return judge_product();
+  return measure_from_product();
 }
 
 template <sparse_value T>
-true_residual<T> stopping_criterion<T>::judge_product() const {
+true_residual<T> stopping_criterion<T>::measure_from_product() const {
   true_residual<T> found = subtract_product();
   found.relative = norm_ratio(found.plain, norm_b_);
   found.scaled_relative = norm_ratio(found.scaled, scaled_norm_b_);

@@ -145,7 +145,7 @@ class stopping_criterion {
   /// Sets q to a product that is as large as the rounding errors of A x, over epsilon.
   void apply_to_perturbed_x(std::uint64_t draw) const;
   /// `measure`, given q = A x.
-  [[nodiscard]] true_residual<T> judge_product() const;
+  [[nodiscard]] true_residual<T> measure_from_product() const;
   /// Sets r = b - q, and leaves the relative fields unset.
   [[nodiscard]] true_residual<T> subtract_product() const;
   [[nodiscard]] bool is_rounding(const wide_norm<T>& scaled) const;

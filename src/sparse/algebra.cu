@@ -119,7 +119,7 @@ class merge_call {
 
 /// From the first counts: at least how many entries there are, how many rows are still to be
 /// counted, and at most how many are too long for some team.
-struct tally_counts {
+struct summarize_counts {
   SHARDED_FN std::array<std::int64_t, 3> operator()(std::int64_t count) const {
     return {count < 0 ? -count : count, count < 0 ? 1 : 0,
             count < 0 || count > teams::least_capacity ? 1 : 0};
@@ -214,7 +214,7 @@ std::unique_ptr<csr_state> find_pattern(
   const pattern_pass counting(call, call.left(), &internals::raw(offsets).at(0).memory);
   counting.find_short_rows();
   const auto [least_nnz, uncounted, long_rows] =
-      transform_sums(group, zip(reads(offsets)), tally_counts{});
+      transform_sums(group, zip(reads(offsets)), summarize_counts{});
   if (std::cmp_greater(least_nnz, most_nonzeros)) {
     return nullptr;
   }

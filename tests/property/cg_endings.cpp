@@ -141,7 +141,7 @@ TEST_CASE("CG refuses what it cannot take", "[CG-8]") {
     check_options("absolute tolerance", {.absolute_tolerance = -1});
     check_options("block length", {.block_length = 0});
     check_options("block length", {.block_length = max_block_length + 1});
-    check_options("empty function", {.preconditioner = preconditioner_function<double>()});
+    check_options("empty function", {.preconditioner = operator_function<double>()});
     CHECK(x.to_host() == std::vector<double>{7, 8});
     CHECK(cg(group, A, b, longer.slice(1, 3), {.block_length = 1}).converged());
   });

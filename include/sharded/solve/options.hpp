@@ -71,13 +71,6 @@ struct iteration_report {
   const sharded_array<T>* x;
 };
 
-/// A function that writes z = M r, where M approximates the inverse of the matrix. For CG and
-/// MINRES, M must be symmetric and definite. It may be captured in a graph, like the function of a
-/// `linear_operator`. Across processes it gets only this process's part of r and z. It may still
-/// run for up to two blocks of iterations after the solve has converged or failed.
-template <sparse_value T>
-using preconditioner_function = operator_function<T>;
-
 /// The limit of `solve_options::block_length`.
 inline constexpr std::size_t max_block_length = 1024;
 /// The most iterations of GMRES between two restarts.
@@ -92,7 +85,12 @@ struct solve_options {
   /// The iteration limit. By default it is ten per row, and at least 1,000.
   std::optional<std::size_t> max_iterations{};
   /// A built-in preconditioner, or a function or an operator of your own, such as an `amg`.
-  std::variant<preconditioner_kind, preconditioner_function<T>, linear_operator<T>> preconditioner =
+  ///
+  /// A function writes z = M r, where M approximates the inverse of the matrix. For CG and MINRES,
+  /// M must be symmetric and definite. The function may be captured in a graph, like that of a
+  /// `linear_operator`. Across processes it gets only this process's part of r and z. It may still
+  /// run for up to two blocks of iterations after the solve has converged or failed.
+  std::variant<preconditioner_kind, operator_function<T>, linear_operator<T>> preconditioner =
       preconditioner_kind::automatic;
   /// What multiplies by the system, if that is given as a matrix.
   sparse_engine engine = native_engine();
