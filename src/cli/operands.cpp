@@ -15,6 +15,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <system_error>
 #include <utility>
 
 namespace sharded::cli {
@@ -212,7 +214,10 @@ host_vectors read_given_vectors(const request& wanted, std::string_view flag,
   };
   vector_role role = is_solve ? vector_role::block : vector_role::single;
   if (flag == "--rhs") {
-    role = vector_role::right_hand_sides;
+    std::error_code not_a_file;
+    role = std::filesystem::equivalent(path, wanted.matrix, not_a_file)
+               ? vector_role::beside_the_matrix
+               : vector_role::right_hand_sides;
   }
   host_vectors vectors = read_vector_file(path, role, options);
   check.shape({.rows = vectors.front().size(), .cols = vectors.size()});

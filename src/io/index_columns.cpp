@@ -127,10 +127,10 @@ void index_columns::classify_first(const column& first, vector_count wanted,
   } else if (may_be_unnamed_index && held == contents::counts) {
     if (form_.header_is_short || (wanted == vector_count::one && numbers_in_row_ == 2)) {
       result.skipped.push_back(0);
-    } else if (first.name == name_kind::none) {
+    } else if (first.name == name_kind::none || form_.header_may_be_title) {
       result.doubt =
           " starts a column that counts the rows, which may be an index or a vector; add a header "
-          "line that calls it 'index', or that gives it another name if it is a vector";
+          "line that calls it 'index', or write its numbers with a point if it is a vector";
     }
   } else if (is_index || (may_be_unnamed_index && form_.header_is_short &&
                           held != contents::repeats && std::ranges::min(first.numbers) >= 1)) {

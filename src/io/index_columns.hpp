@@ -18,7 +18,8 @@ class index_columns {
   struct table_form {
     std::size_t first = 0;  ///< The first column of numbers. Any labels are in the one before.
     bool labelled = false;
-    bool header_is_short = false;  ///< By one cell, as R writes it, or as a title may be.
+    bool header_is_short = false;      ///< By one cell, as R writes it, or as a title may be.
+    bool header_may_be_title = false;  ///< One that has a word for each column by chance.
     separator between = separator::blanks;
   };
 

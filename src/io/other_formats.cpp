@@ -46,7 +46,8 @@ std::optional<std::string> matlab_format_of(std::string_view head) {
            "convert";
   }
   if (head.starts_with("MATLAB 5.0 MAT-file")) {
-    return "a MATLAB .mat file; put its variable's name for A, and convert it with: python3 -c "
+    return "a MATLAB .mat file; put its variable's name for A, and convert the unpacked file with: "
+           "python3 -c "
            "\"import scipy.io as s; "
            "m = s.loadmat('FILE', simplify_cells=True); "
            "s.mmwrite('A.mtx', m.get('Problem', m)['A'])\"";

@@ -77,6 +77,17 @@ bool counts_from(std::size_t next, std::span<const cell> cells) {
   return std::ranges::all_of(cells, [&next](const cell& one) { return one.is_count(next++); });
 }
 
+/// A comma with a space after it may be a title's, and no separator.
+bool has_comma_of_prose(std::string_view heading) {
+  return heading.find(", ") != std::string_view::npos;
+}
+
+/// MATLAB displays `1.0e+03 *` above values that it has divided by that.
+bool is_scale_factor(std::string_view line) {
+  const std::string_view factor = trimmed(line.substr(line.rfind('=') + 1));
+  return factor.ends_with('*') && cell{trimmed(factor.substr(0, factor.size() - 1))}.is_number();
+}
+
 /// Whether a row could be a single number, cut apart at its decimal comma or between thousands.
 bool may_be_one_number(std::string_view row, separator between) {
   if (between == separator::comma && cell{row}.is_number()) {
@@ -141,14 +152,17 @@ class table_reader {
   bool hold_if_heading() {
     constexpr std::size_t most_headings = 32;
     const std::string_view line = lines_->text();
-    split_cells(line, separator_of(line), cells_);
+    if (is_scale_factor(line)) {
+      lines_->reject(quote(trimmed(line)), " is the scale factor of values that MATLAB rounded ",
+                     "for display; save the values themselves, with writematrix");
+    }
+    const separator between = separator_of(line);
+    split_cells(line, between, cells_);
     const auto first = std::ranges::find_if_not(cells_, &cell::is_empty);
     const bool numbered = first == cells_.begin() + 1 && !last_heading_counts_ &&
                           counts_from(0, std::span(first, cells_.end()));
     if (!numbered && (first == cells_.end() || !is_text(first->text))) {
-      const auto fits = [](const cell& one) { return one.is_empty() || one.is_number(); };
-      if (options_->expected_length && !doubtful_heading_ &&
-          (cells_.empty() || !std::ranges::all_of(cells_, fits))) {
+      if (options_->expected_length && !doubtful_heading_ && !may_be_a_row(between)) {
         doubtful_heading_ = {lines_->line(), std::string(line)};
         return true;
       }
@@ -165,6 +179,20 @@ class table_reader {
     last_heading_counts_ = numbered;
     headings_.push_back({lines_->line(), std::string(line)});
     return true;
+  }
+
+  /// Whether the current cells are numbers. Under the empty header of an index, the first may be
+  /// anything, such as a date.
+  [[nodiscard]] bool may_be_a_row(separator between) const {
+    std::vector<cell> header;
+    if (!headings_.empty()) {
+      split_cells(headings_.back().text, between, header);
+    }
+    const bool has_label =
+        header.size() > 1 && header.size() == cells_.size() && header[0].is_empty();
+    const auto fits = [](const cell& one) { return one.is_empty() || one.is_number(); };
+    return !cells_.empty() &&
+           std::ranges::all_of(std::span(cells_).subspan(has_label ? 1 : 0), fits);
   }
 
   /// No line has started with a number, so the last of those held must be rows that start with a
@@ -219,9 +247,8 @@ class table_reader {
     indices_ = find_indices(header, heading_above, first);
     first_row_counts_ =
         !labelled_ && !has_header_ && counts_from(0, std::span(cells_).subspan(margin_));
-    // A comma with a space after it is a title's, and no separator.
-    rows_may_be_numbers_ = width > 1 && !labelled_ &&
-                           (!has_header_ || heading_above.find(", ") != std::string_view::npos);
+    rows_may_be_numbers_ =
+        width > 1 && !labelled_ && (!has_header_ || has_comma_of_prose(heading_above));
     for (const excerpt& heading : headings_) {
       split_cells(heading.text, between_, header);
       const auto may_be_data = [&](const cell& one) {
@@ -248,10 +275,15 @@ class table_reader {
     } else if (!has_header_) {
       names.clear();
     }
-    return {
-        {.first = first, .labelled = labelled_, .header_is_short = is_short, .between = between_},
-        cells_.size(),
-        names};
+    const bool may_be_title =
+        !heading.starts_with('"') && (between_ == separator::blanks || has_comma_of_prose(heading));
+    return {{.first = first,
+             .labelled = labelled_,
+             .header_is_short = is_short,
+             .header_may_be_title = may_be_title,
+             .between = between_},
+            cells_.size(),
+            names};
   }
 
   void add_row(const line_reader& at, std::string_view row) {

@@ -94,7 +94,12 @@ TEST_CASE("a SuiteSparse download gives its matrix and its right-hand side", "[C
   check_refused(sh, packed("zip", "", {{"a.mtx", matrix_text}, {"b\n.mtx", matrix_text}}),
                 {"2 files may be the matrix", R"("a.mtx", "b\n.mtx")", "unzip -p"});
   sh.put("b", packed("pax", "", {{"i/i.mtx", sh.get("i")}}));
-  sh.check_fails(2, "sharded solve b --rhs b", {"no NAME_b.mtx"});
+  sh.check_fails(2, "sharded solve i --rhs b", {"no NAME_b.mtx"});
+  for (const std::string& matrix_alone :
+       {sh.get("b"), packed("pax", "gzip", {{"i.mtx", sh.get("i")}}), sh.get("i")}) {
+    sh.put("b", matrix_alone);
+    sh.check_fails(2, "sharded solve b --rhs ./b", {"no NAME_b.mtx"});
+  }
   check_refused(sh, packed("pax", "", {{"d/", ""}}), {"no file of data"});
   check_refused(sh, packed("pax", "", {{"d/a.mtx", "1.5\n"}}), {"m: d/a.mtx, line 1"});
   check_refused(sh, packed("zip", "", {{"[Content_Types].xml", "<"}}), {"save it as CSV"});

@@ -57,6 +57,8 @@ TEST_CASE("a vector is read however it was saved", "[IO-35][IO-36]") {
            "\t0\n7\t0.125\n3\t-0.5\n5\t1250.25",
            ",0\na,0.125\nb,-0.5\nc,1250.25",
            ",0,1,2\n0,0.125,-0.5,1250.25",
+           ",b\n2020-01-01,0.125\n2020-01-02,-0.5\n2020-01-03,1250.25",
+           ",0\n08:00:00,0.125\n09:00:00,-0.5\n10:00:00,1250.25",
            "Index,load\n0,0.125\n1,-0.5\n2,1250.25",
            "\"\",\"x\"\n\"1\",0.125\n\"2\",-0.5\n\"3\",1250.25",
            "\"\";\"x\"\n\"1\";0,125\n\"2\";-0,5\n\"3\";1250,25",
@@ -174,6 +176,27 @@ TEST_CASE("a column that is only in part like an index is refused", "[IO-36][IO-
   }
   check_unclear(" 0\n0 0.5\n1 4\n2 7", "line 1:", "pandas", 3);
   check_unclear(",,0\n0,0,0.5\n0,1,4\n1,0,7", "line 1:", "pandas", 3);
+}
+
+TEST_CASE("a title's words do not make a vector of an index", "[IO-36][IO-37]") {
+  for (const char* text : {"Nodal loads\n1 1.5\n2 2.5\n3 7", "# b (kN)\n0 1.5\n1 2.5\n2 7",
+                           "Loads, kN\n1,1.5\n2,2.5\n3,7.0"}) {
+    check_unclear(text, "line 2:", "may be an index or a vector", 3);
+    CHECK(read_one(text) == std::vector{1.5, 2.5, 7.0});
+  }
+  for (const char* text : {"x y\n1.0 4\n2.0 5\n3.0 6", "\"x\" \"y\"\n1 4\n2 5\n3 6"}) {
+    CHECK(read_block(text, 3) == block{{1, 2, 3}, {4, 5, 6}});
+  }
+}
+
+TEST_CASE("the scale factor that MATLAB displays is never skipped", "[IO-37]") {
+  for (const char* text : {"b =\n\n   1.0e+03 *\n\n  1.0000\n  0.5000\n  1.0000",
+                           "b =\n\n   1.0e-04 *\n\n  1.0000  0.5000  1.0000",
+                           "\n\nb = 1.0e+03 *\n1.0000\n0.5000\n1.0000"}) {
+    check_unclear(text, "line 3:", "scale factor", 3);
+    check_unclear(text, "line 3:", "scale factor");
+  }
+  CHECK(read_block("Load case 1 *\n1\n2", 2) == block{{1, 2}});
 }
 
 TEST_CASE("whole numbers under a title are values", "[IO-36]") {

@@ -55,6 +55,7 @@ struct readers {
   std::function<Result(std::istream&, const std::string&)> text;
   std::function<Result(const npy_array&)> dense;
   std::function<Result(const npz_arrays&)> sparse;
+  bool holds_the_matrix = false;  ///< Then only the member with that suffix is something else.
 };
 
 declared_size size_of_dense(const npy_array& array) {
@@ -167,11 +168,21 @@ class member_choice {
 };
 
 template <class Result>
+void refuse_if_matrix(const input_file& file, const readers<Result>& read) {
+  if (read.holds_the_matrix) {
+    bad_file(file.name(),
+             "this is the matrix's own file, and it has no NAME_b.mtx in a folder NAME; leave out "
+             "--rhs, or name another file");
+  }
+}
+
+template <class Result>
 Result read_input(input_file& file, const readers<Result>& read, const read_options& options) {
   member_choice choice;
   std::optional<std::string> member = file.next_member();
   for (; file.is_archive(); member = file.next_member()) {
     if (!member) {
+      refuse_if_matrix(file, read);
       return choice.read_one(file, read, options);
     }
     if (is_named_for_its_folder(*member, read.name_suffix)) {
@@ -185,6 +196,9 @@ Result read_input(input_file& file, const readers<Result>& read, const read_opti
     }
   }
   choice = {};
+  if (!file.is_archive()) {
+    refuse_if_matrix(file, read);
+  }
   const std::string name = file.name() + (file.is_archive() ? ": " + member.value_or("") : "");
   Result result = read_contents(file, file.contents(), name, read, options);
   while (member) {
@@ -278,8 +292,11 @@ vector_list read_vector_file(const std::string& path, vector_role role,
     }
     return std::move(block.vectors);
   };
-  const std::string_view suffix = role == vector_role::right_hand_sides ? "_b" : "/";
-  auto vectors = read_input<vector_list>(file, {"vector", suffix, text, dense, sparse}, sized);
+  const bool holds_the_matrix = role == vector_role::beside_the_matrix;
+  const std::string_view suffix =
+      holds_the_matrix || role == vector_role::right_hand_sides ? "_b" : "/";
+  auto vectors = read_input<vector_list>(
+      file, {"vector", suffix, text, dense, sparse, holds_the_matrix}, sized);
   if (role == vector_role::single && vectors.size() > 1) {
     bad_file(file.name(), "it holds {} vectors, and one is needed", vectors.size());
   }

@@ -16,9 +16,10 @@ namespace sharded::cli {
                                                 const read_options& options);
 
 enum class vector_role : std::uint8_t {
-  single,            ///< There must be one vector.
-  block,             ///< There may be several.
-  right_hand_sides,  ///< So there may, and a SuiteSparse archive has them in NAME/NAME_b.mtx.
+  single,             ///< There must be one vector.
+  block,              ///< There may be several.
+  right_hand_sides,   ///< So there may, and a SuiteSparse archive has them in NAME/NAME_b.mtx.
+  beside_the_matrix,  ///< Right-hand sides in the matrix's own file, so only that member will do.
 };
 
 /// At least one vector. Their length is not checked, except by `options.on_size`.
