@@ -19,9 +19,22 @@ std::string may_be_either(std::size_t position) {
                 "give each vector a name, and none such as 'id', in a header line");
 }
 
+std::string counts_the_rows(std::size_t position) {
+  return concat(" starts a count of the rows in column ", position + 1,
+                ", which may be an index or a vector; call that column 'index' in a header line, ",
+                "or write its numbers with a point if it is a vector");
+}
+
 std::string is_out_of_order(std::size_t position) {
   return concat(" starts rows whose index, in column ", position + 1,
                 ", is out of order; sort the rows by it, or delete it to keep their order");
+}
+
+/// Whether two names are like `b1` and `b2`, or `fx` and `fy`.
+bool are_a_series(std::string_view first, std::string_view second) {
+  const auto [a, b] = std::ranges::mismatch(first, second);
+  return a != first.end() && b != second.end() && *b == *a + 1 &&
+         std::equal(a + 1, first.end(), b + 1, second.end());
 }
 
 }  // namespace
@@ -34,7 +47,9 @@ index_columns::index_columns(const table_form& form, std::size_t width, std::spa
   for (std::size_t k = form.first; k < width && numbers_in_row_ > 1; ++k) {
     name_kind name = name_kind::none;
     if (!names.empty()) {
-      name = names_an_index(names[k].text) ? name_kind::index : name_kind::other;
+      const bool starts_series = k + 1 < width && are_a_series(names[k].text, names[k + 1].text);
+      name = starts_series ? name_kind::series : name_kind::other;
+      name = names_an_index(names[k].text) ? name_kind::index : name;
       name = names[k].is_empty() ? name_kind::empty : name;
     }
     if (k == form.first || name == name_kind::index || name == name_kind::empty) {
@@ -119,21 +134,22 @@ void index_columns::classify_first(const column& first, vector_count wanted,
   // NumPy writes an index as 1.0e+00, like the rest.
   const bool is_index =
       first.name == name_kind::index && (first.is_digits || (tells && held >= contents::shuffled));
-  const bool may_be_unnamed_index = !form_.labelled && first.is_digits && tells;
+  // A table with labels may have an older index too, which R calls X.
+  const bool may_be_index =
+      (!form_.labelled || first.name == name_kind::other) && first.is_digits && tells;
+  const bool lacks_header = form_.header_is_short && !form_.labelled;
   if (is_index && held == contents::shuffled) {
     result.doubt = is_out_of_order(first.position);
   } else if (is_index && held != contents::repeats) {
     result.skipped.push_back(0);
-  } else if (may_be_unnamed_index && held == contents::counts) {
-    if (form_.header_is_short || (wanted == vector_count::one && numbers_in_row_ == 2)) {
+  } else if (may_be_index && held == contents::counts) {
+    if (lacks_header || (wanted == vector_count::one && numbers_in_row_ == 2)) {
       result.skipped.push_back(0);
-    } else if (first.name == name_kind::none || form_.header_may_be_title) {
-      result.doubt =
-          " starts a column that counts the rows, which may be an index or a vector; add a header "
-          "line that calls it 'index', or write its numbers with a point if it is a vector";
+    } else if (first.name != name_kind::series || form_.header_may_be_title) {
+      result.doubt = counts_the_rows(first.position);
     }
-  } else if (is_index || (may_be_unnamed_index && form_.header_is_short &&
-                          held != contents::repeats && std::ranges::min(first.numbers) >= 1)) {
+  } else if (is_index || (may_be_index && lacks_header && held != contents::repeats &&
+                          std::ranges::min(first.numbers) >= 1)) {
     result.doubt = may_be_either(first.position);
   }
 }

@@ -36,7 +36,13 @@ class index_columns {
   [[nodiscard]] verdict classify(vector_count wanted) const;
 
  private:
-  enum class name_kind : std::uint8_t { none, empty, index, other };
+  enum class name_kind : std::uint8_t {
+    none,
+    empty,
+    index,
+    series,  ///< Such as b1 before b2.
+    other,
+  };
   enum class contents : std::uint8_t {
     text,
     values,

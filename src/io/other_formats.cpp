@@ -39,13 +39,22 @@ constexpr std::array<binary_format, 11> binary_formats{{
     {0, "\xFF\xFE\0\0"sv, "UTF-32 text; save it as UTF-8"},
 }};
 
-/// MATLAB's own files start with one line of text, and then are binary.
+/// Version 4 starts with five small 32-bit integers: a type, two sizes, whether the values are
+/// complex, and the length of the name that follows.
+bool is_matlab_4(std::string_view head) {
+  constexpr std::size_t name_offset = 20;
+  return head.size() > name_offset && head.substr(1, 3) == "\0\0\0"sv &&
+         head.substr(13, 3) == "\0\0\0"sv && head.substr(17, 3) == "\0\0\0"sv &&
+         (head[12] & ~1) == 0 && is_text(head.substr(name_offset));
+}
+
+/// Later versions start with one line of text, and then are binary.
 std::optional<std::string> matlab_format_of(std::string_view head) {
   if (head.starts_with("MATLAB 7.3 MAT-file")) {
     return "a MATLAB 7.3 .mat file; save it again with save('FILE', 'A', '-v7'), which SciPy can "
            "convert";
   }
-  if (head.starts_with("MATLAB 5.0 MAT-file")) {
+  if (head.starts_with("MATLAB 5.0 MAT-file") || is_matlab_4(head)) {
     return "a MATLAB .mat file; put its variable's name for A, and convert the unpacked file with: "
            "python3 -c "
            "\"import scipy.io as s; "

@@ -189,6 +189,30 @@ TEST_CASE("a title's words do not make a vector of an index", "[IO-36][IO-37]") 
   }
 }
 
+TEST_CASE("a name alone does not make a vector of an index", "[IO-36][IO-37]") {
+  for (const char* text : {
+           "\"X\",\"x\"\n1,1.5\n2,2.5\n3,7",
+           "\"\",\"X\",\"x\"\n\"1\",1,1.5\n\"2\",2,2.5\n\"3\",3,7",
+           "Knoten;Last\n1;1,5\n2;2,5\n3;7",
+           "n\tb\n0\t1.5\n1\t2.5\n2\t7",
+           ",vertex,b\n0,1,1.5\n1,2,2.5\n2,3,7.0",
+       }) {
+    check_unclear(text, "line 2:", "may be an index or a vector", 3);
+    CHECK(read_one(text) == std::vector{1.5, 2.5, 7.0});
+  }
+  for (const char* text : {
+           "b1,b2\n1,1.5\n2,2.5\n3,7",
+           "\"\",\"V1\",\"V2\"\n\"1\",1,1.5\n\"2\",2,2.5\n\"3\",3,7",
+           ",0,1\n0,1,1.5\n1,2,2.5\n2,3,7.0",
+           "fx (kN);fy (kN)\n1;1,5\n2;2,5\n3;7",
+           "ramp,load\n1.0,1.5\n2.0,2.5\n3.0,7.0",
+           "node,ramp,load\n1,1,1.5\n2,2,2.5\n3,3,7.0",
+       }) {
+    CAPTURE(text);
+    CHECK(read_block(text, 3) == block{{1, 2, 3}, {1.5, 2.5, 7}});
+  }
+}
+
 TEST_CASE("the scale factor that MATLAB displays is never skipped", "[IO-37]") {
   for (const char* text : {"b =\n\n   1.0e+03 *\n\n  1.0000\n  0.5000\n  1.0000",
                            "b =\n\n   1.0e-04 *\n\n  1.0000  0.5000  1.0000",
@@ -252,6 +276,9 @@ TEST_CASE("another format is named, with a way to convert it", "[IO-38]") {
     CHECK(std::string_view(failure.what()).find("dense") == std::string_view::npos);
   }
   check_named("MATLAB 5.0 MAT-file, Platform", "MATLAB .mat", "loadmat");
+  // Version 4 has no text: a type, two sizes, a flag, the length of a name, and that name.
+  using namespace std::string_literals;
+  check_named("\2\0\0\0\4\0\0\0\3\0\0\0\0\0\0\0\2\0\0\0A\0"s, "MATLAB .mat", "loadmat");
   check_named("MATLAB 7.3 MAT-file, Platform", "MATLAB 7.3", "-v7");
   check_named("\x93NUMPY\1", "NumPy", "numpy.load");
 }
