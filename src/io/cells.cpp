@@ -11,6 +11,9 @@ namespace sharded::detail {
 namespace {
 
 constexpr std::string_view digit_characters = "0123456789";
+constexpr std::string_view octave_shorthands =
+    "|range|double_range|sparse matrix|sparse bool matrix|diagonal matrix|float diagonal matrix|"
+    "permutation matrix|";
 
 /// Whether `list`, which has a `|` around each of its words, has this one in any letter case.
 bool is_among(std::string_view word, std::string_view list) {
@@ -109,6 +112,10 @@ void split_cells(std::string_view line, separator between, std::vector<cell>& ce
   }
 }
 
+bool counts_from(std::size_t next, std::span<const cell> cells) {
+  return std::ranges::all_of(cells, [&next](const cell& one) { return one.is_count(next++); });
+}
+
 separator separator_of(std::string_view line) {
   std::optional<separator> likeliest;
   std::vector<cell> cells;
@@ -186,6 +193,11 @@ void check_comment(const line_reader& lines, std::string_view line, bool after_a
   if (resembles_banner(line)) {
     lines.reject(quote(line), " is a misplaced or damaged banner; make it the first line, with ",
                  "plain spaces between its words");
+  }
+  if (constexpr std::string_view octave = "# type: ";
+      line.starts_with(octave) && is_among(line.substr(octave.size()), octave_shorthands)) {
+    lines.reject(quote(line), " is a form in which Octave does not list every value; write ",
+                 "the vector with dlmwrite('b.csv', full(b))");
   }
   if (line.starts_with('#') && !is_spaced_comment(line) &&
       (after_a_value || resembles_cell(line))) {

@@ -32,6 +32,9 @@ struct cell {
 /// stays with its cell, with all that follows, for `fields` to tell a comment from a percentage.
 void split_cells(std::string_view line, separator between, std::vector<cell>& cells);
 
+/// Whether these are `next` and the numbers after it. pandas names its columns so, from 0.
+[[nodiscard]] bool counts_from(std::size_t next, std::span<const cell> cells);
+
 /// The separator that makes numbers of all but the first cell, or else the likeliest.
 [[nodiscard]] separator separator_of(std::string_view line);
 

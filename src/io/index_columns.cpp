@@ -12,6 +12,10 @@ namespace {
 
 /// Fewer whole numbers count the rows, or are all different, too often by chance.
 constexpr std::size_t fewest_telling_rows = 3;
+/// And fewer rise too often.
+constexpr std::size_t fewest_rising_rows = 5;
+/// Each time that a table is read back and saved, it may gain an index.
+constexpr std::size_t most_leading_indices = 4;
 
 std::string may_be_either(std::size_t position) {
   return concat(" has a number in column ", position + 1,
@@ -19,10 +23,10 @@ std::string may_be_either(std::size_t position) {
                 "give each vector a name, and none such as 'id', in a header line");
 }
 
-std::string counts_the_rows(std::size_t position) {
-  return concat(" starts a count of the rows in column ", position + 1,
-                ", which may be an index or a vector; call that column 'index' in a header line, ",
-                "or write its numbers with a point if it is a vector");
+std::string numbers_the_rows(std::size_t position) {
+  return concat(" starts rows that column ", position + 1, " seems to number, so it may be an ",
+                "index or a vector; delete that column if it is an index, or write its numbers ",
+                "with a point, or name the vectors b1, b2 and so on in a header line");
 }
 
 std::string is_out_of_order(std::size_t position) {
@@ -52,7 +56,8 @@ index_columns::index_columns(const table_form& form, std::size_t width, std::spa
       name = names_an_index(names[k].text) ? name_kind::index : name;
       name = names[k].is_empty() ? name_kind::empty : name;
     }
-    if (k == form.first || name == name_kind::index || name == name_kind::empty) {
+    if (k < form.first + most_leading_indices || name == name_kind::index ||
+        name == name_kind::empty) {
       suspects_.push_back({k, name});
     }
   }
@@ -105,9 +110,11 @@ index_columns::verdict index_columns::classify(vector_count wanted) const {
   for (const column& suspect : suspects_) {
     if (suspect.position < form_.first) {
       classify_labels(suspect, result);
-    } else if (suspect.position == form_.first) {
-      classify_first(suspect, wanted, result);
-    } else {
+    } else if (columns_left(result) == 1) {
+      break;
+    } else if (suspect.position == form_.first + result.skipped.size()) {
+      classify_leading(suspect, wanted, result);
+    } else if (suspect.name == name_kind::index || suspect.name == name_kind::empty) {
       classify_later(suspect, wanted, result);
     }
     if (!result.doubt.empty()) {
@@ -127,39 +134,44 @@ void index_columns::classify_labels(const column& labels, verdict& result) {
   }
 }
 
-void index_columns::classify_first(const column& first, vector_count wanted,
-                                   verdict& result) const {
-  const contents held = first.holds();
+void index_columns::classify_leading(const column& lead, vector_count wanted,
+                                     verdict& result) const {
+  const contents held = lead.holds();
   const bool tells = rows_ >= fewest_telling_rows;
   // NumPy writes an index as 1.0e+00, like the rest.
-  const bool is_index =
-      first.name == name_kind::index && (first.is_digits || (tells && held >= contents::shuffled));
-  // A table with labels may have an older index too, which R calls X.
-  const bool may_be_index =
-      (!form_.labelled || first.name == name_kind::other) && first.is_digits && tells;
-  const bool lacks_header = form_.header_is_short && !form_.labelled;
-  if (is_index && held == contents::shuffled) {
-    result.doubt = is_out_of_order(first.position);
-  } else if (is_index && held != contents::repeats) {
-    result.skipped.push_back(0);
-  } else if (may_be_index && held == contents::counts) {
-    if (lacks_header || (wanted == vector_count::one && numbers_in_row_ == 2)) {
-      result.skipped.push_back(0);
-    } else if (first.name != name_kind::series || form_.header_may_be_title) {
-      result.doubt = counts_the_rows(first.position);
+  if (lead.name == name_kind::index && (lead.is_digits || (tells && held >= contents::shuffled))) {
+    if (held == contents::shuffled) {
+      result.doubt = is_out_of_order(lead.position);
+    } else if (held == contents::repeats) {
+      result.doubt = may_be_either(lead.position);
+    } else {
+      result.skipped.push_back(lead.position - form_.first);
     }
-  } else if (is_index || (may_be_index && lacks_header && held != contents::repeats &&
-                          std::ranges::min(first.numbers) >= 1)) {
-    result.doubt = may_be_either(first.position);
+    return;
+  }
+  if (!lead.is_digits || !tells || held == contents::repeats) {
+    return;
+  }
+  const bool lacks_header =
+      form_.header_is_short && !form_.labelled && lead.position == form_.first;
+  const bool rises = rows_ >= fewest_rising_rows && lead.numbers.front() >= 0 &&
+                     std::ranges::is_sorted(lead.numbers);
+  if (held == contents::counts &&
+      (lacks_header || (wanted == vector_count::one && columns_left(result) == 2))) {
+    result.skipped.push_back(lead.position - form_.first);
+  } else if (lacks_header && std::ranges::min(lead.numbers) >= 1) {
+    result.doubt = may_be_either(lead.position);
+  } else if (lead.name != name_kind::series && (held >= contents::shuffled || rises)) {
+    result.doubt = numbers_the_rows(lead.position);
   }
 }
 
 void index_columns::classify_later(const column& later, vector_count wanted,
                                    verdict& result) const {
-  const std::size_t left = numbers_in_row_ - result.skipped.size();
-  if (left == 1 || rows_ < fewest_telling_rows) {
+  if (rows_ < fewest_telling_rows) {
     return;
   }
+  const std::size_t left = columns_left(result);
   const contents held = later.holds();
   // Between blanks, the words of a title pass for a header.
   const bool is_named = later.name == name_kind::index;

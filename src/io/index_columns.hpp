@@ -18,8 +18,7 @@ class index_columns {
   struct table_form {
     std::size_t first = 0;  ///< The first column of numbers. Any labels are in the one before.
     bool labelled = false;
-    bool header_is_short = false;      ///< By one cell, as R writes it, or as a title may be.
-    bool header_may_be_title = false;  ///< One that has a word for each column by chance.
+    bool header_is_short = false;  ///< By one cell, as R writes it, or as a title may be.
     separator between = separator::blanks;
   };
 
@@ -65,8 +64,12 @@ class index_columns {
   };
 
   static void classify_labels(const column& labels, verdict& result);
-  void classify_first(const column& first, vector_count wanted, verdict& result) const;
+  /// For a column that has only labels and skipped ones before it.
+  void classify_leading(const column& lead, vector_count wanted, verdict& result) const;
   void classify_later(const column& later, vector_count wanted, verdict& result) const;
+  [[nodiscard]] std::size_t columns_left(const verdict& result) const {
+    return numbers_in_row_ - result.skipped.size();
+  }
 
   table_form form_;
   std::size_t numbers_in_row_ = 0;

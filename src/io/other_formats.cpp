@@ -45,7 +45,7 @@ bool is_matlab_4(std::string_view head) {
   constexpr std::size_t name_offset = 20;
   return head.size() > name_offset && head.substr(1, 3) == "\0\0\0"sv &&
          head.substr(13, 3) == "\0\0\0"sv && head.substr(17, 3) == "\0\0\0"sv &&
-         (head[12] & ~1) == 0 && is_text(head.substr(name_offset));
+         (head[12] & ~1) == 0 && head[16] > 1 && is_text(head.substr(name_offset));
 }
 
 /// Later versions start with one line of text, and then are binary.
@@ -58,8 +58,8 @@ std::optional<std::string> matlab_format_of(std::string_view head) {
     return "a MATLAB .mat file; put its variable's name for A, and convert the unpacked file with: "
            "python3 -c "
            "\"import scipy.io as s; "
-           "m = s.loadmat('FILE', simplify_cells=True); "
-           "s.mmwrite('A.mtx', m.get('Problem', m)['A'])\"";
+           "m = s.loadmat('FILE'); "
+           "s.mmwrite('A.mtx', m['Problem']['A'].item() if 'Problem' in m else m['A'])\"";
   }
   return std::nullopt;
 }
@@ -98,11 +98,15 @@ std::string table_advice(bool is_edge, std::span<const cell> row, std::size_t sk
                          separator between, std::size_t lines_before) {
   const std::size_t edge_columns = row.size() > 2 && row[2].is_number() ? 3 : 2;
   const bool blank = between == separator::blanks || between == separator::tab;
+  const bool has_comma = std::ranges::any_of(
+      row, [](const cell& one) { return one.text.find(',') != std::string_view::npos; });
   const std::string load = concat(
       "python3 -c \"import numpy as n, scipy.io as s, scipy.sparse as p; e = n.loadtxt('FILE', ",
       "ndmin=2, encoding='utf-8-sig', quotechar=chr(34), skiprows=", lines_before,
-      blank ? "" : concat(", delimiter='", static_cast<char>(between), "'"), ", usecols=range(",
-      skipped, ", ", skipped + (is_edge ? edge_columns : row.size()), ")); ");
+      blank ? "" : concat(", delimiter='", static_cast<char>(between), "'"),
+      has_comma || between == separator::semicolon ? ", converters=lambda t: t.replace(',', '.')"
+                                                   : "",
+      ", usecols=range(", skipped, ", ", skipped + (is_edge ? edge_columns : row.size()), ")); ");
   if (!is_edge) {
     return concat("It looks like a dense table. Convert the unpacked file with: ", load,
                   "s.mmwrite('A.mtx', p.coo_matrix(e))\"");
@@ -112,6 +116,12 @@ std::string table_advice(bool is_edge, std::span<const cell> row, std::size_t sk
       "an edge list. Convert the unpacked list, which counts from 1 if it has no vertex ",
       "0, with: ", load, "ij = e.T[:2].astype(int); ij -= ij.min() > 0; ",
       "s.mmwrite('A.mtx', p.coo_matrix((e.T[2:].prod(0), ij), [ij.max() + 1] * 2))\"");
+}
+
+/// Whether these are the names that pandas, R or MATLAB give to the columns of a matrix.
+bool are_automatic_names(std::span<const cell> names) {
+  return !names.empty() && (counts_from(0, names) || names[0].text == "V1" ||
+                            names[0].text == "X1" || names[0].text == "Var1");
 }
 
 /// The first rows of a table of numbers, which may be a dense matrix or an edge list.
@@ -124,12 +134,13 @@ class table_sample {
       return;
     }
     columns_ = row.size();
-    has_heading_ = lines_before > 0;
     as_dense_ = table_advice(false, row, skipped, between, lines_before);
     if (columns_ <= most_edge_columns && is_vertex(row[0]) && is_vertex(row[1])) {
       as_edges_ = table_advice(true, row, skipped, between, lines_before);
     }
   }
+
+  void add_header(std::span<const cell> names) { has_heading_ = !are_automatic_names(names); }
 
   /// Whether another row could change the advice.
   [[nodiscard]] bool wants_more() const { return rows_ != 0 && rows_ <= most_edge_columns; }
@@ -172,11 +183,21 @@ std::string advice_for_text(line_reader& lines) {
       return harwell_boeing_advice(cells[0].text, has_fifth_count);
     }
     has_fifth_count = cells.size() == 5 && !cells[4].is_count(0);
-    if (seen++ == 0 && !cells.empty() && cells[0].is_empty()) {
-      labels = 1;  // The header of an index.
-    } else if (cells.size() >= labels + 2 && cells[labels].is_number() &&
-               cells[labels + 1].is_number()) {
-      table.add(std::span(cells).subspan(labels), labels, between, lines.line() - 1);
+    const bool is_first = seen++ == 0;
+    if (cells.size() < 2) {
+      continue;
+    }
+    // pandas leaves the header of its index empty, and R quotes the names of the rows.
+    const bool heads_index = is_first && cells[0].is_empty();
+    labels = heads_index || (cells[0].quoted && !cells[1].quoted) ? 1 : labels;
+    const std::span<const cell> row = std::span(cells).subspan(labels);
+    // An edge list may start with 0,1,2.
+    const bool is_numbered = is_first && row.size() > most_edge_columns && counts_from(0, row);
+    if (!heads_index && !is_numbered && row.size() >= 2 && row[0].is_number() &&
+        row[1].is_number()) {
+      table.add(row, labels, between, lines.line() - 1);
+    } else {
+      table.add_header(row);
     }
   }
   return table.advice();

@@ -14,6 +14,7 @@
 #include "io/reader.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -72,11 +73,6 @@ class number_reader {
   bool has_point_ = false;
 };
 
-/// pandas numbers columns that have no names from 0.
-bool counts_from(std::size_t next, std::span<const cell> cells) {
-  return std::ranges::all_of(cells, [&next](const cell& one) { return one.is_count(next++); });
-}
-
 /// A comma with a space after it may be a title's, and no separator.
 bool has_comma_of_prose(std::string_view heading) {
   return heading.find(", ") != std::string_view::npos;
@@ -126,7 +122,9 @@ class table_reader {
       const excerpt first = *doubtful_heading_;  // Adding a row may replace it.
       add_row(line_reader(*lines_, "", first.line), first.text);
     }
-    if (rows_ == 0 && !headings_.empty()) {
+    if (rows_ == 0 && last_heading_is_numbers_) {
+      add_held_rows(headings_.size() - 1);
+    } else if (rows_ == 0 && !headings_.empty()) {
       add_labelled_rows();
     }
     numbers_.end(*lines_);
@@ -159,15 +157,15 @@ class table_reader {
     const separator between = separator_of(line);
     split_cells(line, between, cells_);
     const auto first = std::ranges::find_if_not(cells_, &cell::is_empty);
-    const bool numbered = first == cells_.begin() + 1 && !last_heading_counts_ &&
-                          counts_from(0, std::span(first, cells_.end()));
+    const bool numbered = first == cells_.begin() + 1 && !last_heading_is_numbers_ &&
+                          std::all_of(first, cells_.end(), std::mem_fn(&cell::is_digits));
     if (!numbered && (first == cells_.end() || !is_text(first->text))) {
       if (options_->expected_length && !doubtful_heading_ && !may_be_a_row(between)) {
         doubtful_heading_ = {lines_->line(), std::string(line)};
         return true;
       }
       // With no index under it, that was a row after an empty column.
-      if (last_heading_counts_ && first != cells_.begin()) {
+      if (last_heading_is_numbers_ && first != cells_.begin()) {
         add_held_rows(headings_.size() - 1);
       }
       return false;
@@ -176,7 +174,7 @@ class table_reader {
       add_labelled_rows();
       return false;
     }
-    last_heading_counts_ = numbered;
+    last_heading_is_numbers_ = numbered;
     headings_.push_back({lines_->line(), std::string(line)});
     return true;
   }
@@ -218,6 +216,7 @@ class table_reader {
     const std::vector<excerpt> held(headings_.begin() + static_cast<std::ptrdiff_t>(first),
                                     headings_.end());
     headings_.resize(first);
+    last_heading_is_numbers_ = false;
     for (const excerpt& row : held) {
       add_row(line_reader(*lines_, "", row.line), row.text);
     }
@@ -245,8 +244,13 @@ class table_reader {
     const std::size_t first = margin_ + (labelled_ ? 1 : 0);
     columns_ = std::max(cells_.size(), first + 1) - first;
     indices_ = find_indices(header, heading_above, first);
+    const bool may_be_header =
+        !labelled_ || (headings_.empty() && first < cells_.size() && is_text(cells_[margin_].text));
     first_row_counts_ =
-        !labelled_ && !has_header_ && counts_from(0, std::span(cells_).subspan(margin_));
+        may_be_header && !has_header_ && counts_from(0, std::span(cells_).subspan(first));
+    if (last_heading_is_numbers_ && has_header_ && !counts_from(0, std::span(header).subspan(1))) {
+      doubtful_heading_ = headings_.back();
+    }
     rows_may_be_numbers_ =
         width > 1 && !labelled_ && (!has_header_ || has_comma_of_prose(heading_above));
     for (const excerpt& heading : headings_) {
@@ -275,15 +279,10 @@ class table_reader {
     } else if (!has_header_) {
       names.clear();
     }
-    const bool may_be_title =
-        !heading.starts_with('"') && (between_ == separator::blanks || has_comma_of_prose(heading));
-    return {{.first = first,
-             .labelled = labelled_,
-             .header_is_short = is_short,
-             .header_may_be_title = may_be_title,
-             .between = between_},
-            cells_.size(),
-            names};
+    return {
+        {.first = first, .labelled = labelled_, .header_is_short = is_short, .between = between_},
+        cells_.size(),
+        names};
   }
 
   void add_row(const line_reader& at, std::string_view row) {
@@ -430,8 +429,8 @@ class table_reader {
 
   line_reader* lines_;
   const read_options* options_;
-  std::vector<excerpt> headings_;     ///< The lines of text above the first row.
-  bool last_heading_counts_ = false;  ///< Whether the last of them is like ",0,1".
+  std::vector<excerpt> headings_;         ///< The lines of text above the first row.
+  bool last_heading_is_numbers_ = false;  ///< Whether the last of them is like ",0,1".
   std::string last_comment_;
   std::vector<cell> cells_;
   number_reader numbers_;

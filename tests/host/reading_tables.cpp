@@ -196,20 +196,64 @@ TEST_CASE("a name alone does not make a vector of an index", "[IO-36][IO-37]") {
            "Knoten;Last\n1;1,5\n2;2,5\n3;7",
            "n\tb\n0\t1.5\n1\t2.5\n2\t7",
            ",vertex,b\n0,1,1.5\n1,2,2.5\n2,3,7.0",
+           "Unnamed: 0,vertex,b\n0,1,1.5\n1,2,2.5\n2,3,7.0",
+           "index,X,x\n1,1,1.5\n2,2,2.5\n3,3,7",
+           "X x\n1 1 1.5\n2 2 2.5\n3 3 7",
+           "# loads\n\"1\" 1 1.5\n\"2\" 2 2.5\n\"3\" 3 7",
+           "# loads\na,1,1.5\nb,2,2.5\nc,3,7.0",
        }) {
     check_unclear(text, "line 2:", "may be an index or a vector", 3);
     CHECK(read_one(text) == std::vector{1.5, 2.5, 7.0});
   }
   for (const char* text : {
+           "b1 b2\n1 1.5\n2 2.5\n3 7",
            "b1,b2\n1,1.5\n2,2.5\n3,7",
            "\"\",\"V1\",\"V2\"\n\"1\",1,1.5\n\"2\",2,2.5\n\"3\",3,7",
            ",0,1\n0,1,1.5\n1,2,2.5\n2,3,7.0",
            "fx (kN);fy (kN)\n1;1,5\n2;2,5\n3;7",
            "ramp,load\n1.0,1.5\n2.0,2.5\n3.0,7.0",
-           "node,ramp,load\n1,1,1.5\n2,2,2.5\n3,3,7.0",
+           "node,u,v\n1,1,1.5\n2,2,2.5\n3,3,7.0",
        }) {
     CAPTURE(text);
     CHECK(read_block(text, 3) == block{{1, 2, 3}, {1.5, 2.5, 7}});
+  }
+}
+
+TEST_CASE("an index that is shuffled or has gaps is not taken for a vector", "[IO-36][IO-37]") {
+  for (const char* text : {
+           "vertex,b\n2,1.5\n0,2.5\n1,7.0",
+           "2,1.5\n0,2.5\n1,7.0",
+           ",vertex,b\n0,3,1.5\n1,1,2.5\n2,2,7.0",
+           "0,1.5\n2,2.5\n5,7.0\n6,1.0\n9,1.0",
+           "vertex;b\n10;1,5\n20;2,5\n30;7\n40;1\n50;1",
+       }) {
+    check_unclear(text, "b, line", "may be an index or a vector");
+  }
+  CHECK(read_block("1 0.5\n3 2\n5 7") == block{{1, 3, 5}, {0.5, 2, 7}});
+  CHECK(read_block("1 0.5\n3 2\n9 7\n4 1\n5 1") == block{{1, 3, 9, 4, 5}, {0.5, 2, 7, 1, 1}});
+  CHECK(read_block("u,v\n1,0.5\n3,2\n4,7\n5,1\n9,1") == block{{1, 3, 4, 5, 9}, {0.5, 2, 7, 1, 1}});
+}
+
+TEST_CASE("the numbers that pandas writes as names are no values", "[IO-36][IO-37]") {
+  for (const char* text : {",1\n0,1.5\n1,2.5\n2,7.0", ",2024\n0,1.5\n1,2.5\n2,7.0",
+                           "name,0\na,1.5\nb,2.5\nc,7.0", "name,0,1,2\nb,1.5,2.5,7.0"}) {
+    CAPTURE(text);
+    CHECK(read_block(text, 3) == block{{1.5, 2.5, 7}});
+  }
+  check_unclear(",1\n0,1.5\n1,2.5\n2,7.0", "line 1:", "may be a header");
+  check_unclear("name,0\na,1\nb,2", "line 1:", "pandas", 2);
+  CHECK(read_block("left,0\nright,1.5", 2) == block{{0, 1.5}});
+  CHECK(read_block("Loads\n,4,5,7") == block{{4, 5, 7}});
+  CHECK(read_block("Loads\n,4\n,5\n,7") == block{{4, 5, 7}});
+}
+
+TEST_CASE("Octave's text is read only where it lists every value", "[IO-37]") {
+  const std::string head = "# Created by Octave 8.4.0\n# name: b\n# type: ";
+  CHECK(read_one(head + "matrix\n# rows: 2\n# columns: 1\n 3\n 5\n\n") == std::vector{3.0, 5.0});
+  for (const char* rest : {"double_range\n# base, limit, increment\n1 3 1",
+                           "sparse matrix\n# nnz: 2\n# rows: 3\n# columns: 1\n1 1 3\n3 1 5",
+                           "diagonal matrix\n# rows: 3\n# columns: 3\n1\n1\n1"}) {
+    check_unclear(head + rest, "line 3:", "Octave", 3);
   }
 }
 
@@ -266,6 +310,8 @@ TEST_CASE("another format is named, with a way to convert it", "[IO-38]") {
   check_named("A title\n  4 1 1 2\nrua   3 3 5 0\n", "Harwell-Boeing", "hb_read");
   check_named("A title\n  4 1 1 2 1\nRUA   3 3 5 0\n", "Harwell-Boeing", "readHB");
   check_named(",from,to\n0,4,5\n", "edge list", "usecols=range(1, 3)");
+  check_named("\"from\" \"to\"\n\"1\" 4 5\n", "edge list", "usecols=range(1, 3)");
+  check_named("\"V1\",\"V2\"\n4,1\n1,4\n", "dense table", "edge list");
   check_named("0.5,1,0\n", "dense table", "usecols=range(0, 3)");
   check_named("4 1 0\n0 5 2\n1 0 6\n", "dense table", "edge list");
   try {

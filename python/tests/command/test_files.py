@@ -61,12 +61,57 @@ def write_matlab(path):
     scipy.io.savemat(path, {"Problem": {"A": scipy.sparse.csc_matrix(DENSE * 1.0)}}, False)
 
 
+def write_triplets_as_r_does(path):
+    entries = enumerate(zip(*np.nonzero(DENSE), strict=True), 1)
+    rows = [f'"{k}" {i + 1} {j + 1} {DENSE[i, j]}\n' for k, (i, j) in entries]
+    Path(path).write_text("".join(['"from" "to" "w"\n', *rows]))
+
+
+def follow_the_advice(*arguments):
+    refusal = subprocess.run([COMMAND, *arguments], capture_output=True, text=True, check=False)
+    assert refusal.returncode == 2
+    subprocess.run([sys.executable, *shlex.split(refusal.stderr.split("python3")[-1])], check=True)
+
+
 @pytest.mark.parametrize(
-    "write", [write_edges, write_triplets_from_one, write_harwell_boeing, write_matlab]
+    "write",
+    [
+        write_edges,
+        write_triplets_from_one,
+        write_triplets_as_r_does,
+        write_harwell_boeing,
+        write_matlab,
+    ],
 )
 def test_the_advice_converts_the_file(write):
     write("FILE")
-    refusal = subprocess.run([COMMAND, "spmv", "FILE"], capture_output=True, text=True, check=False)
-    assert refusal.returncode == 2
-    subprocess.run([sys.executable, *shlex.split(refusal.stderr.split("python3")[1])], check=True)
+    follow_the_advice("spmv", "FILE")
     assert_array_equal(product("A.mtx"), DENSE @ X)
+
+
+@pytest.mark.parametrize("size", [3, 6])
+@pytest.mark.parametrize(
+    ("name", "label", "between", "point"),
+    [("{}", "{}", ",", "."), ('"V{}"', '"{}"', ",", "."), ('"V{}"', '"{}"', ";", ",")],
+)
+def test_the_advice_converts_a_dense_table(size, name, label, between, point):
+    dense = 4 * np.eye(size) + np.eye(size, k=2) / 2
+    first = 0 if name == "{}" else 1
+    lines = [["", *(name.format(first + k) for k in range(size))]]
+    for k, row in enumerate(dense):
+        lines.append([label.format(first + k), *(str(v).replace(".", point) for v in row)])
+    # Without an index, the header of three columns cannot be told from an edge.
+    for skipped in [0] if size == 3 else [0, 1]:
+        Path("FILE").write_text("".join(between.join(line[skipped:]) + "\n" for line in lines))
+        follow_the_advice("info", "FILE")
+        assert_array_equal(scipy.io.mmread("A.mtx").toarray(), dense)
+
+
+@pytest.mark.parametrize("version", ["4", "5"])
+@pytest.mark.parametrize("shape", ["row", "column"])
+def test_the_advice_converts_a_matlab_vector(version, shape):
+    np.save("a.npy", DENSE)
+    scipy.io.savemat("FILE", {"A": X * 2.0}, False, format=version, oned_as=shape)
+    follow_the_advice("spmv", "a.npy", "--x", "FILE")
+    subprocess.run([COMMAND, "spmv", "a.npy", "--x", "A.mtx", "--out", "y.npy"], check=True)
+    assert_array_equal(np.load("y.npy"), DENSE @ X * 2)
