@@ -236,9 +236,12 @@ class table_reader {
                                        cells_.begin());
     const std::size_t width = cells_.size() - margin_;
     has_header_ = width > 1 && header.size() == cells_.size();
+    const bool is_bare_index = width == 1 && between_ != separator::blanks &&
+                               header.size() > cells_.size() &&
+                               names_an_index(header[margin_].text);
     // pandas leaves the header of its index empty, and R quotes the names of the rows.
     labelled_ =
-        labelled_ ||
+        labelled_ || is_bare_index ||
         (header.size() >= cells_.size() && margin_ < header.size() && header[margin_].is_empty()) ||
         (width > 1 && cells_[0].quoted && !cells_[1].quoted && !has_header_);
     const std::size_t first = margin_ + (labelled_ ? 1 : 0);

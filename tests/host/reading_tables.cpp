@@ -280,6 +280,9 @@ TEST_CASE("a table with a cell that is no number is refused at that line", "[IO-
   check_unclear("1,,3\n", "line 1:", "cell is empty");
   check_unclear(",a\n0,1\n1,\n", "line 3:", "empty cell");
   check_unclear(",b\n0,\n1,\n2,\n", "line 2:", "empty cell", 3);
+  check_unclear("node,b\n1,\n2,\n3,\n", "line 2:", "empty cell", 3);
+  CHECK(read_block("b,notes\n1,\n2,\n3,\n") == block{{1, 2, 3}});
+  CHECK(read_block("Node loads\n1\n2\n3\n") == block{{1, 2, 3}});
   check_unclear(",1.5\n2,3\n", "line 2:", "empty");
   check_unclear("1;2\n3;#N/A\n", "line 2:", "error value");
   check_unclear("1;50%\n", "line 1:", "percent");
